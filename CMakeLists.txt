@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.28)
+project(onnxvet VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONNXVET_CUDA "Build the CUDA plug-in if a CUDA toolkit is found" ON)
+option(ONNXVET_TESTS "Build the tests" ON)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Library.cmake)
+
+add_subdirectory(support)
+add_subdirectory(ir)
+add_subdirectory(passes)
+add_subdirectory(runtime)
+add_subdirectory(validate)
+add_subdirectory(api)
+add_subdirectory(cli)
+
+if(ONNXVET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

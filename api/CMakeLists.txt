@@ -1,0 +1,2 @@
+onnxvet_library(api)
+target_link_libraries(onnxvet_api PUBLIC onnxvet_passes onnxvet_validate)

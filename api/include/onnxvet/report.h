@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Names in a report are the model's own bytes: escape them before showing them.
+namespace onnxvet {
+
+struct ModelSummary {
+  std::string path;
+  uint64_t bytes = 0;
+  uint64_t nodes = 0;  // without Constant; subgraphs and function bodies count
+  uint64_t parameters = 0;
+  int64_t ir_version = 0;
+  std::map<std::string, int64_t> opsets;
+  std::map<std::string, uint64_t> operators;
+  struct Port {
+    std::string name;
+    std::string type;  // "float[batch,3,224,224]"
+  };
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+// A few nodes, to be drawn. Equal value names are an edge.
+struct SketchValue {
+  std::string name;
+  std::string type;
+  bool constant = false;
+};
+struct SketchNode {
+  std::string op;
+  std::string name;
+  std::vector<SketchValue> inputs;
+  std::vector<SketchValue> outputs;
+};
+using Sketch = std::vector<SketchNode>;
+
+// How a backend failed.
+struct Fault {
+  std::string call;
+  std::string status;
+  std::string shapes;
+};
+
+struct RewriteRecord {
+  std::string rule;
+  std::string key;
+  std::vector<std::string> nodes;
+  std::optional<double> error;  // of its fragments, where they were run
+  Sketch before;
+  Sketch after;
+};
+
+struct Rejection {
+  enum class By : uint8_t { Rule, Constraint, Cost, Execution, User };
+  std::string rule;
+  std::string key;
+  std::vector<std::string> nodes;
+  By by = By::Rule;
+  std::string constraint;
+  std::string reason;
+  std::optional<Fault> fault;
+  std::optional<double> fused_ms;  // with Fuse::Measured
+  std::optional<double> unfused_ms;
+  Sketch before;
+  Sketch after;
+};
+
+struct Finding {
+  enum class Severity : uint8_t { Note, Error };
+  std::string id;
+  Severity severity = Severity::Error;
+  std::string node;  // with its path through subgraphs and functions
+  std::string op;
+  std::string shapes;
+  std::string cause;
+  std::string fix;
+  std::string evidence;
+  std::optional<Fault> fault;
+  bool repaired = false;
+  Sketch sketch;
+};
+
+struct Verdict {
+  enum class Status : uint8_t { Verified, Failed, NotChecked };
+  Status status = Status::NotChecked;
+  std::string reason;  // why it failed, was not checked, or ran on the CPU only
+  std::string backend;
+  std::string device;
+  bool on_gpu = false;
+  std::optional<double> largest_error;  // relative, comparable with `tolerance`
+  std::optional<double> tolerance;
+  std::vector<std::string> test_shapes;  // one line for each run
+  std::vector<std::string> nodes_on_cpu;
+  uint64_t fragments_checked = 0;
+};
+
+struct Report {
+  std::string command;  // "optimize", "check", "compare" or "reduce"
+  std::string target;
+  ModelSummary before;
+  std::optional<ModelSummary> after;  // the written model; for compare, the second
+  std::vector<RewriteRecord> rewrites;
+  std::vector<Rejection> rejections;
+  std::vector<Rejection> explanations;
+  std::vector<Finding> findings;
+  std::vector<std::string> notes;
+  Verdict verdict;
+  bool requirement_met = true;                          // false if the device that was required could not be used
+  std::vector<std::pair<std::string, double>> seconds;  // by stage
+};
+
+}  // namespace onnxvet

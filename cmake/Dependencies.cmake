@@ -1,0 +1,10 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# Headers only: ONNX Runtime's symbols are versioned by release, so it is opened at run time and never linked.
+find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime REQUIRED)

@@ -1,0 +1,2 @@
+onnxvet_library(passes)
+target_link_libraries(onnxvet_passes PUBLIC onnxvet_ir)

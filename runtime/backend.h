@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "ir/model.h"
+
+namespace onnxvet::runtime {
+
+// An input or output on the host: a tensor, a sequence of them, or an optional (with one or none).
+struct Datum {
+  ir::Kind kind = ir::Kind::Tensor;
+  std::vector<ir::Tensor> tensors;
+};
+
+using Feeds = std::map<std::string, Datum>;
+
+struct Failure {
+  enum class Kind : uint8_t {
+    Unavailable,  // no GPU, driver or library
+    Unsupported,  // the backend lacks the operator or type: no fault of the model
+    Refused,      // at load
+    Failed,       // while running
+    Probe,        // a call that the target would make failed; execution went on
+    Crashed,
+    TimedOut,
+    OutOfMemory,
+  };
+  Kind kind = Kind::Failed;
+  std::string message;
+  // As far as known:
+  std::string node = {};  // its name, or "Op:first output" if it has none
+  std::string op = {};
+  std::string call = {};    // "cudnnAddTensor"
+  std::string status = {};  // "CUDNN_STATUS_BAD_PARAM"
+  std::string shapes = {};
+};
+
+class BackendError : public std::runtime_error {
+ public:
+  explicit BackendError(Failure what) : std::runtime_error(what.message), failure(std::move(what)) {}
+  Failure failure;
+};
+
+struct SessionOptions {
+  bool probe = false;        // cuda: also make the cuDNN calls of ONNX Runtime's CUDA provider
+  bool cpu_fallback = true;  // a node without a GPU kernel runs on the CPU; else it is Unsupported
+  bool tf32 = false;
+  bool optimize = false;  // ort: with its own graph optimizations on
+};
+
+struct RunResult {
+  std::vector<Datum> outputs;             // in the graph's order
+  std::vector<Failure> probe_failures;    // all of them, not the first
+  std::vector<std::string> nodes_on_cpu;  // that fell back; shape arithmetic on the host does not count
+};
+
+struct Timing {
+  double median_ms = 0;
+  std::vector<std::pair<std::string, double>> node_ms;  // if asked for
+};
+
+// Backends and sessions throw BackendError.
+class Session {
+ public:
+  virtual ~Session() = default;
+  virtual RunResult run(const Feeds& feeds) = 0;
+  // Steady latency, host inputs to host outputs, after warming up.
+  virtual Timing time(const Feeds& feeds, int runs, bool per_node) = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  // "NVIDIA H100, cuDNN 9.19"
+  virtual std::string device() = 0;
+  // Local functions are allowed. The session keeps what it needs, so `model` may go.
+  virtual std::unique_ptr<Session> open(const ir::Model& model, const SessionOptions& options) = 0;
+};
+
+// Exported with C linkage by the plug-in libonnxvet_cuda.so. `fallback` outlives the result, and may be null.
+using CreateCudaBackend = Backend*(Backend* fallback);
+inline constexpr const char* kCreateCudaBackend = "onnxvet_create_cuda_backend";
+
+}  // namespace onnxvet::runtime

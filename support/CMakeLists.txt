@@ -1,0 +1,3 @@
+onnxvet_library(support)
+target_include_directories(onnxvet_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/api/include)
+target_link_libraries(onnxvet_support PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Test code is not worth optimizing, and builds three times as fast without.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+# onnxvet_tests(FOLDER LIBRARY...): the program FOLDER_tests, from every .cc below that folder.
+function(onnxvet_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(sources)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+    gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  endif()
+endfunction()
+
+onnxvet_tests(support onnxvet_support)
+onnxvet_tests(ir onnxvet_ir)
+onnxvet_tests(passes onnxvet_passes)
+onnxvet_tests(runtime onnxvet_runtime)
+onnxvet_tests(validate onnxvet_validate)
+onnxvet_tests(api onnxvet_api)

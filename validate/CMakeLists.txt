@@ -1,0 +1,2 @@
+onnxvet_library(validate)
+target_link_libraries(onnxvet_validate PUBLIC onnxvet_ir onnxvet_runtime)
