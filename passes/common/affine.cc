@@ -1,0 +1,99 @@
+#include "passes/common/affine.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace onnxvet::passes {
+namespace {
+
+using Numbers = std::vector<double>;
+
+bool is_training(const Node& norm, int64_t opset) {
+  const auto statistics = norm.outputs().subspan(1);
+  return norm.int_or("training_mode", 0) != 0 || (opset < 7 && norm.int_or("is_test", 0) == 0) ||
+         std::any_of(statistics.begin(), statistics.end(), [](const Value* output) { return output != nullptr; });
+}
+
+Checked<Affine> read_batch_norm(const Node& norm, const Channels& channels, int64_t opset) {
+  if (is_training(norm, opset)) return Unfit{"the BatchNormalization is in training mode"};
+  if (channels.axis != 1) return Unfit{"the BatchNormalization runs over another axis"};
+  std::vector<Numbers> parameters;  // gain, bias, mean, variance
+  for (size_t i = 1; i <= 4; ++i) {
+    if (!norm.input(i)) return Unfit{"the BatchNormalization lacks a parameter"};
+    const auto parameter = channel_parameter(norm.input(i), channels.count, 0);
+    if (!parameter) return parameter.unfit();
+    parameters.push_back(*parameter);
+  }
+  const double epsilon = norm.float_or("epsilon", 1e-5F);
+  Affine affine{parameters[0], parameters[1]};
+  for (size_t c = 0; c < affine.scale.size(); ++c) {
+    affine.scale[c] /= std::sqrt(parameters[3][c] + epsilon);
+    affine.shift[c] -= parameters[2][c] * affine.scale[c];
+  }
+  return affine;
+}
+
+Checked<Affine> read_arithmetic(const Node& node, const Value* x, const Channels& channels) {
+  if (node.find_attribute("axis")) return Unfit{"it broadcasts by the rules before opset 7"};
+  const bool x_first = node.input(0) == x;
+  const ir::Tensor* constant = node.constant_input(x_first ? 1 : 0);
+  if (!constant) return Unfit{"the other operand is not constant"};
+  if (node.is("Div") && !x_first) return Unfit{"it is the divisor"};
+  const auto values = per_channel(*constant, channels);
+  if (!values) return values.unfit();
+
+  Affine affine{Numbers(values->size(), 1), Numbers(values->size(), 0)};
+  if (node.is("Mul")) {
+    affine.scale = *values;
+  } else if (node.is("Div")) {
+    std::transform(values->begin(), values->end(), affine.scale.begin(), [](double value) { return 1 / value; });
+  } else if (node.is("Sub") && x_first) {
+    std::transform(values->begin(), values->end(), affine.shift.begin(), [](double value) { return -value; });
+  } else {
+    affine.shift = *values;
+    if (node.is("Sub")) affine.scale.assign(values->size(), -1);
+  }
+  return affine;
+}
+
+}  // namespace
+
+bool Affine::scales() const {
+  return std::any_of(scale.begin(), scale.end(), [](double factor) { return factor != 1; });
+}
+
+bool Affine::shifts() const {
+  return std::any_of(shift.begin(), shift.end(), [](double term) { return term != 0; });
+}
+
+Numbers Affine::apply(Numbers values) const {
+  for (size_t c = 0; c < values.size(); ++c) values[c] = (values[c] * scale[c]) + shift[c];
+  return values;
+}
+
+Checked<Numbers> per_channel(const ir::Tensor& constant, const Channels& channels) {
+  if (!ir::is_float(constant.dtype())) return Unfit{"the constant is not floating-point"};
+  if (constant.rank() > channels.rank) return Unfit{"the constant has a higher rank than the tensor"};
+  if (constant.count() == 1) return Numbers(static_cast<size_t>(channels.count), constant.at(0));
+  const int64_t axis = channels.axis - (channels.rank - constant.rank());
+  if (axis < 0 || constant.count() != channels.count || constant.dims()[static_cast<size_t>(axis)] != channels.count) {
+    return Unfit{text("the constant {} is not per channel", list_text(constant.dims()))};
+  }
+  return constant.doubles();
+}
+
+Checked<Affine> read_affine(const Node& node, const Value* x, const Channels& channels, int64_t opset) {
+  return node.is("BatchNormalization") ? read_batch_norm(node, channels, opset) : read_arithmetic(node, x, channels);
+}
+
+Checked<Numbers> channel_parameter(const Value* input, int64_t count, double fallback) {
+  if (!input) return Numbers(static_cast<size_t>(count), fallback);
+  const ir::Tensor* tensor = input->constant();
+  if (!tensor) return Unfit{text("'{}' is not constant", input->name)};
+  if (!ir::is_float(tensor->dtype()) || tensor->dims() != ir::Ints{count}) {
+    return Unfit{text("'{}' does not hold one number for each of {} channels", input->name, count)};
+  }
+  return tensor->doubles();
+}
+
+}  // namespace onnxvet::passes

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/common/checked.h"
+
+namespace onnxvet::passes {
+
+// The channel axis of a tensor.
+struct Channels {
+  int64_t rank;
+  int64_t axis;
+  int64_t count;
+};
+
+// scale * x + shift, with one number of each for every channel.
+struct Affine {
+  std::vector<double> scale;
+  std::vector<double> shift;
+
+  bool scales() const;
+  bool shifts() const;
+  // The image of `values`, one for each channel.
+  std::vector<double> apply(std::vector<double> values) const;
+};
+
+// The value that a float `constant` has in each channel when it is broadcast against such a tensor.
+Checked<std::vector<double>> per_channel(const ir::Tensor& constant, const Channels& channels);
+
+// What `node` does to its input `x`: a BatchNormalization, or an Add, Sub, Mul or Div with a constant.
+Checked<Affine> read_affine(const Node& node, const Value* x, const Channels& channels, int64_t opset);
+
+// An optional input that holds one constant for each channel, such as a bias. An omitted one is all `fallback`.
+Checked<std::vector<double>> channel_parameter(const Value* input, int64_t count, double fallback);
+
+}  // namespace onnxvet::passes

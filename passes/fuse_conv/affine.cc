@@ -1,0 +1,165 @@
+// A per-channel scale or shift next to a convolution goes into its weight and bias.
+#include "passes/common/affine.h"
+
+#include <algorithm>
+
+#include "passes/common/weights.h"
+#include "passes/fuse_conv/rules.h"
+
+namespace onnxvet::passes::fuse_conv {
+namespace {
+
+using ir::Tensor;
+
+// A Conv's weight is [outputs, inputs / groups, kernel...]; a ConvTranspose's is [inputs, outputs / groups, kernel...].
+struct Filter {
+  const Value* weight;
+  int64_t rank;
+  int64_t groups;
+  int64_t rows;
+  int64_t columns;
+  int64_t kernel_size;
+
+  int64_t grouped_columns() const { return columns * groups; }
+  // The channel that a column stands for in this row's group.
+  size_t channel_at(int64_t row, int64_t column) const {
+    return static_cast<size_t>((row / (rows / groups) * columns) + column);
+  }
+};
+
+Checked<Filter> read_filter(const Node& conv) {
+  if (reads_dequantized(conv)) return Unfit{kQuantized};
+  const Tensor& weight = *conv.constant_input(1);
+  const int64_t groups = conv.int_or("group", 1);
+  if (!ir::is_float(weight.dtype()) || weight.rank() < 3 || weight.count() == 0 || groups < 1 ||
+      weight.dims()[0] % groups != 0) {
+    return Unfit{"the weight is empty or malformed"};
+  }
+  const int64_t rows = weight.dims()[0];
+  const int64_t columns = weight.dims()[1];
+  return Filter{conv.input(1), weight.rank(), groups, rows, columns, weight.count() / rows / columns};
+}
+
+Checked<Tensor> scale_rows(const Filter& filter, const std::vector<double>& factors) {
+  return scale_runs(*filter.weight->constant(), factors, filter.columns * filter.kernel_size);
+}
+
+Checked<Tensor> scale_columns(const Filter& filter, const std::vector<double>& factors) {
+  if (filter.groups == 1) return scale_runs(*filter.weight->constant(), factors, filter.kernel_size);
+  std::vector<double> spread;
+  for (int64_t row = 0; row < filter.rows; ++row) {
+    for (int64_t column = 0; column < filter.columns; ++column) spread.push_back(factors[filter.channel_at(row, column)]);
+  }
+  return scale_runs(*filter.weight->constant(), spread, filter.kernel_size);
+}
+
+using Scaler = Checked<Tensor> (*)(const Filter&, const std::vector<double>&);
+
+// Replaces the root by the convolution of `x` with a scaled weight and with `bias`.
+Rewrite rebuild(const Match& m, const Value* x, const Filter& filter, const Affine& affine, Scaler scale,
+                const std::vector<double>& bias) {
+  const Node& conv = m.node("conv");
+  Patch patch = m.patch();
+  Inputs inputs{x, filter.weight};
+  if (conv.input(2) || affine.shifts()) {
+    const auto tensor = finite_tensor(filter.weight->constant()->dtype(), {std::ssize(bias)}, bias);
+    if (!tensor) return tensor.declined();
+    inputs.push_back(patch.constant(*tensor));
+  }
+  if (affine.scales()) {
+    if (too_costly_to_copy(*filter.weight, m.context())) return decline(kSharedWeight);
+    const auto weight = scale(filter, affine.scale);
+    if (!weight) return weight.declined();
+    inputs[1] = patch.constant(*weight);
+  }
+  return patch.replace(m.root().output(), patch.add_like(conv, inputs).output());
+}
+
+// affine(conv(x))  ->  conv(x)
+Rewrite fuse_output_affine(const Match& m) {
+  const Node& conv = m.node("conv");
+  const auto filter = read_filter(conv);
+  if (!filter) return filter.declined();
+  const bool transposed = conv.is("ConvTranspose");
+  const Channels channels{filter->rank, 1, transposed ? filter->grouped_columns() : filter->rows};
+  const auto affine = read_affine(m.root(), conv.output(), channels, m.opset());
+  if (!affine) return affine.declined();
+  const auto bias = channel_parameter(conv.input(2), channels.count, 0);
+  if (!bias) return bias.declined();
+  return rebuild(m, conv.input(0), *filter, *affine, transposed ? scale_columns : scale_rows, affine->apply(*bias));
+}
+
+bool is_padded(const Node& conv) {
+  const ir::Ints pads = conv.ints_or("pads", {});
+  return conv.string_or("auto_pad", "").starts_with("SAME") ||
+         std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; });
+}
+
+// Adds what the filter makes of an input that is `shift` everywhere.
+void add_response(const Filter& filter, const std::vector<double>& shift, std::vector<double>& bias) {
+  const Tensor& weight = *filter.weight->constant();
+  int64_t at = 0;
+  for (int64_t row = 0; row < filter.rows; ++row) {
+    for (int64_t column = 0; column < filter.columns; ++column) {
+      double sum = 0;
+      for (int64_t k = 0; k < filter.kernel_size; ++k) sum += weight.at(at++);
+      bias[static_cast<size_t>(row)] += sum * shift[filter.channel_at(row, column)];
+    }
+  }
+}
+
+// conv(affine(x))  ->  conv(x)
+Rewrite fuse_input_affine(const Match& m) {
+  const Node& conv = m.root();
+  const Value* x = m.value("x");
+  const auto filter = read_filter(conv);
+  if (!filter) return filter.declined();
+  if (reads_dequantized(m.node("affine"))) return decline(kQuantized);
+  const Channels channels{filter->rank, 1, filter->grouped_columns()};
+  if (x->rank() != channels.rank || !((*x->shape())[1] == channels.count)) {
+    return decline("the constant may broadcast the input");
+  }
+  const auto affine = read_affine(m.node("affine"), x, channels, m.opset());
+  if (!affine) return affine.declined();
+  if (affine->shifts() && is_padded(conv)) return decline("the shift does not reach the Conv's padding");
+  if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
+  const auto old_bias = channel_parameter(conv.input(2), filter->rows, 0);
+  if (!old_bias) return old_bias.declined();
+  std::vector<double> bias = *old_bias;
+  if (affine->shifts()) add_response(*filter, affine->shift, bias);
+  return rebuild(m, x, *filter, *affine, scale_columns, bias);
+}
+
+}  // namespace
+
+void add_affine_rules(Rules& rules) {
+  const std::string conv = "conv:Conv|ConvTranspose(_, #w, ...)";
+  rules.push_back({.name = "fuse-conv/batch-norm",
+                   .summary = "Fold a BatchNormalization into the Conv or ConvTranspose before it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"BatchNormalization(" + conv + ", ...)"},
+                   .rewrite = fuse_output_affine,
+                   .computes = true});
+  rules.push_back({.name = "fuse-conv/add",
+                   .summary = "Fold a per-channel Add or Sub into the bias of the Conv or ConvTranspose before it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Add(" + conv + ", #k)", "Sub(" + conv + ", #k)", "Sub(#k, " + conv + ")"},
+                   .rewrite = fuse_output_affine,
+                   .computes = true});
+  rules.push_back({.name = "fuse-conv/mul",
+                   .summary = "Fold a per-channel Mul or Div into the Conv or ConvTranspose before it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Mul(" + conv + ", #k)", "Div(" + conv + ", #k)"},
+                   .rewrite = fuse_output_affine,
+                   .computes = true});
+  rules.push_back({.name = "fuse-conv/input-affine",
+                   .summary = "Fold a per-channel scale, or a shift where nothing is padded, into the Conv after it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"conv:Conv(affine:Mul(x, #k), #w, ...)", "conv:Conv(affine:Add(x, #k), #w, ...)",
+                                "conv:Conv(affine:Div|Sub(x, #k), #w, ...)",
+                                "conv:Conv(affine:BatchNormalization(x, ...), #w, ...)"},
+                   .rewrite = fuse_input_affine,
+                   .computes = true});
+}
+
+}  // namespace onnxvet::passes::fuse_conv

@@ -1,0 +1,125 @@
+// A Pad in front of a sliding window becomes the window's own padding.
+#include <algorithm>
+#include <limits>
+
+#include "passes/common/parameters.h"
+#include "passes/common/weights.h"
+#include "passes/fuse_conv/rules.h"
+
+namespace onnxvet::passes::fuse_conv {
+namespace {
+
+using ir::Ints;
+
+bool all_equal(const Ints& numbers, int64_t value) {
+  return std::all_of(numbers.begin(), numbers.end(), [value](int64_t number) { return number == value; });
+}
+
+Checked<Padding> read_constant_pad(const Node& pad) {
+  if (reads_dequantized(pad)) return Unfit{kQuantized};
+  const auto padding = read_pad(pad);
+  if (!padding || !padding->value) return Unfit{"the Pad's parameters are not constant"};
+  if (padding->mode != "constant") return Unfit{text("the Pad's mode is {}", padding->mode)};
+  return *padding;
+}
+
+// The `pads` attribute of `window` once it does the work of the Pad too.
+Checked<Ints> joined_pads(const Padding& padding, const Node& window) {
+  constexpr int64_t kLargestPad = std::numeric_limits<int32_t>::max() / 2;
+  const std::string auto_pad = window.string_or("auto_pad", "");
+  if (reads_dequantized(window)) return Unfit{kQuantized};
+  if (auto_pad.starts_with("SAME")) return Unfit{"the window pads by auto_pad"};
+  if (padding.before.size() < 3) return Unfit{"the input has no spatial axis"};
+  Ints pads;
+  for (const Ints* side : {&padding.before, &padding.after}) {
+    if ((*side)[0] != 0 || (*side)[1] != 0) return Unfit{"the Pad changes the batch or the channels"};
+    pads.insert(pads.end(), side->begin() + 2, side->end());
+  }
+  const Ints own = auto_pad == "VALID" ? Ints(pads.size()) : window.ints_or("pads", Ints(pads.size()));
+  if (own.size() != pads.size()) return Unfit{"the pads do not fit the rank"};
+  for (size_t i = 0; i < pads.size(); ++i) {
+    if (std::min(own[i], pads[i]) < 0) return Unfit{"a negative pad crops"};
+    if (std::max(own[i], pads[i]) > kLargestPad) return Unfit{"the pads are too large"};
+    pads[i] += own[i];
+  }
+  return pads;
+}
+
+Rewrite absorb(const Match& m, ir::Attributes changed) {
+  const Node& window = m.root();
+  if (window.find_attribute("auto_pad")) changed.push_back({"auto_pad", std::string("NOTSET")});
+  Inputs inputs(window.inputs().begin(), window.inputs().end());
+  inputs[0] = m.value("x");
+  Patch patch = m.patch();
+  return patch.replace(window, patch.add_like(window, inputs, changed));
+}
+
+Rewrite fuse_into_conv(const Match& m) {
+  const auto padding = read_constant_pad(m.node("pad"));
+  if (!padding) return padding.declined();
+  if (padding->value != 0) return decline("the fill is not zero");
+  const auto pads = joined_pads(*padding, m.root());
+  if (!pads) return pads.declined();
+  return absorb(m, {{"pads", *pads}});
+}
+
+// MaxPool ignores its own padding, which is the same as a fill that never wins.
+bool never_wins(double fill, const Value& x) {
+  return fill == -std::numeric_limits<double>::infinity() ||
+         (x.dtype() == ir::DType::Float32 && fill == std::numeric_limits<float>::lowest()) ||
+         (fill <= 0 && x.produced_by("Relu"));
+}
+
+std::optional<std::string> why_fill_differs(const Match& m, double fill) {
+  const Node& pool = m.root();
+  if (pool.is("MaxPool")) {
+    if (pool.output(1)) return "the indices count the padding";
+    if (!never_wins(fill, *m.value("x"))) return "the fill may win the maximum";
+    return std::nullopt;
+  }
+  if (fill != 0) return "the fill is not zero";
+  if (!pool.is("AveragePool")) return std::nullopt;
+  if (m.opset() < 7) return "this opset has no count_include_pad";
+  if (pool.int_or("count_include_pad", 0) == 0 && !all_equal(pool.ints_or("pads", {}), 0)) {
+    return "the average would count only some of the padding";
+  }
+  return std::nullopt;
+}
+
+Rewrite fuse_into_pool(const Match& m) {
+  const Node& pool = m.root();
+  const auto padding = read_constant_pad(m.node("pad"));
+  if (!padding) return padding.declined();
+  if (auto why = why_fill_differs(m, padding->value.value_or(0))) return decline(*why);
+  if (pool.int_or("ceil_mode", 0) != 0) return decline("ceil_mode drops a window that starts in the pool's padding");
+  if (!all_equal(pool.ints_or("dilations", {}), 1)) return decline("a dilated window may see only padding");
+  const Ints kernel = pool.ints_or("kernel_shape", {});
+  const auto pads = joined_pads(*padding, pool);
+  if (!pads) return pads.declined();
+  if (pads->size() != 2 * kernel.size()) return decline("the kernel does not fit the rank");
+  for (size_t i = 0; i < pads->size(); ++i) {
+    if ((*pads)[i] >= kernel[i % kernel.size()]) return decline("a window would see only padding");
+  }
+  ir::Attributes changed{{"pads", *pads}};
+  if (pool.is("AveragePool")) changed.push_back({"count_include_pad", int64_t{1}});
+  return absorb(m, std::move(changed));
+}
+
+}  // namespace
+
+void add_pad_rules(Rules& rules) {
+  rules.push_back({.name = "fuse-conv/pad",
+                   .summary = "Fold a Pad with zeros into the Conv after it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Conv(pad:&Pad(x, ...), w, ...)"},
+                   .rewrite = fuse_into_conv,
+                   .computes = true});
+  rules.push_back({.name = "fuse-conv/pad-pool",
+                   .summary = "Fold a Pad into the AveragePool, LpPool or MaxPool after it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"AveragePool|LpPool|MaxPool(pad:&Pad(x, ...))"},
+                   .rewrite = fuse_into_pool,
+                   .computes = true});
+}
+
+}  // namespace onnxvet::passes::fuse_conv
