@@ -33,6 +33,8 @@ struct Model {
   std::vector<Function> functions;
   std::string extra;               // encoded fields that we do not model: producer, metadata, doc string
   bool had_external_data = false;  // the file kept weights beside it
+  // The model file and then its data files, so that saving can spare them.
+  std::vector<std::string> source_files;
 
   // 0 if the domain is not imported.
   int64_t opset(std::string_view domain = {}) const;

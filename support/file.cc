@@ -1,0 +1,177 @@
+#include "support/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <atomic>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "support/error.h"
+
+namespace onnxvet {
+namespace {
+
+// Below this, gathering writes is cheaper than a system call for each.
+constexpr size_t kGatherSize = size_t{128} << 10;
+
+std::optional<struct stat> status_of(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
+std::string temporary_beside(const std::string& path) {
+  static std::atomic<int> count = 0;
+  return text("{}/.onnxvet-{}-{}.tmp", folder_of(path), ::getpid(), count++);
+}
+
+void sync_folder_of(const std::string& path) {
+  const Descriptor folder(::open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder) ::fsync(folder.get());
+}
+
+}  // namespace
+
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string name_in_folder(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::optional<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  if (::realpath(path.c_str(), resolved.data()) == nullptr) return std::nullopt;
+  return resolved.data();
+}
+
+bool file_exists(const std::string& path) { return status_of(path).has_value(); }
+
+bool is_regular_file(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISREG(status->st_mode);
+}
+
+bool same_file(const std::string& first, const std::string& second) {
+  const auto a = status_of(first);
+  const auto b = status_of(second);
+  return a && b && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  if (path_.empty()) fail("cannot write a file with an empty name");
+  const auto old = status_of(path_);
+  if (old && S_ISDIR(old->st_mode)) fail("cannot write {}: it is a folder", path_);
+  is_stream_ = old && !S_ISREG(old->st_mode);
+  file_ = Descriptor(is_stream_ ? ::open(path_.c_str(), O_WRONLY | O_CLOEXEC)
+                                : ::open(folder_of(path_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+  if (!is_stream_ && (!file_ || !file_exists("/proc/self/fd"))) {
+    temporary_path_ = temporary_beside(path_);
+    guard_.emplace(temporary_path_);
+    file_ = Descriptor(::open(temporary_path_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
+  }
+  if (!file_) fail_writing();
+  if (old && !is_stream_) ::fchmod(file_.get(), old->st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
+}
+
+void AtomicFile::fail_writing() const { fail("cannot write {}: {}", path_, system_cause()); }
+
+void AtomicFile::write_through(std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(file_.get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) fail_writing();
+    if (written > 0) content.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+void AtomicFile::flush() {
+  write_through(pending_);
+  pending_.clear();
+}
+
+void AtomicFile::write(std::string_view content) {
+  size_ += content.size();
+  if (pending_.size() + content.size() > kGatherSize) flush();
+  if (content.size() > kGatherSize) {
+    write_through(content);
+  } else {
+    pending_ += content;
+  }
+}
+
+void AtomicFile::write(const Bytes& content) {
+  size_t copied = 0;
+  if (const auto& source = content.file(); source && content.size() > kGatherSize) {
+    flush();
+    auto offset = static_cast<off64_t>(source->offset);
+    while (copied < content.size()) {
+      const ssize_t step =
+          ::copy_file_range(source->descriptor, &offset, file_.get(), nullptr, content.size() - copied, 0);
+      if (step <= 0) break;  // across file systems, say: a plain write goes on, or reports the cause
+      copied += static_cast<size_t>(step);
+    }
+    size_ += copied;
+  }
+  write(content.view().substr(copied));
+}
+
+void AtomicFile::finish(bool sync) {
+  flush();
+  sync_ = sync && !is_stream_;
+  if (sync_ && ::fsync(file_.get()) != 0) fail_writing();
+  // Network file systems report a full disk only when a descriptor is closed.
+  if (::close(::dup(file_.get())) != 0) fail_writing();
+}
+
+bool AtomicFile::link_as(const std::string& path) const {
+  const std::string self = temporary_path_.empty() ? text("/proc/self/fd/{}", file_.get()) : temporary_path_;
+  return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+void AtomicFile::publish(const std::string& path) {
+  if (is_stream_) return;
+  const InterruptsDeferred deferred;
+  if (!link_as(path)) {
+    // A link cannot replace a file, but a rename can.
+    std::string staged = temporary_beside(path);
+    if (!link_as(staged)) {
+      if (temporary_path_.empty()) fail_writing();
+      // No links on this file system: this name takes the file, and a further one would need a copy.
+      if (!file_exists(temporary_path_)) {
+        AtomicFile copy(path);
+        copy.write(Bytes::map_descriptor(::dup(file_.get()), path_));
+        copy.finish(sync_);
+        copy.publish();
+        return;
+      }
+      staged = temporary_path_;
+    }
+    if (std::rename(staged.c_str(), path.c_str()) != 0) {
+      const std::string cause = system_cause();
+      ::unlink(staged.c_str());
+      fail("cannot write {}: {}", path, cause);
+    }
+  }
+  if (sync_) sync_folder_of(path);
+}
+
+void require_writable(const std::string& path) {
+  // Opening a pipe would end its reader's input.
+  if (const auto status = status_of(path); status && S_ISFIFO(status->st_mode)) return;
+  const AtomicFile trial(path);
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.finish(false);
+  file.publish();
+}
+
+}  // namespace onnxvet
