@@ -1,0 +1,8 @@
+onnxvet_library(cli EXCLUDE "main\\.cc$")
+target_link_libraries(onnxvet_cli PUBLIC onnxvet_api PRIVATE CLI11::CLI11)
+# CLI11 is slow to optimize, and parsing a command line needs no speed.
+set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(onnxvet main.cc)
+target_link_libraries(onnxvet PRIVATE onnxvet_cli)
+target_link_options(onnxvet PRIVATE LINKER:--unresolved-symbols=ignore-all)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "onnxvet/onnxvet.h"
+
+// Results as text for a terminal, as JSON and as a page. Model text is escaped for each.
+namespace onnxvet {
+
+// Raised when a field of the JSON goes away or changes its meaning. New fields do not raise it.
+inline constexpr int kReportFormatVersion = 1;
+
+struct TextStyle {
+  size_t width = 100;
+  bool colour = false;
+  bool everything = false;  // else long lists are cut to fit a screen
+};
+
+std::string to_text(const Report& report, const TextStyle& style = {});
+std::string to_text(const ModelSummary& model, const TextStyle& style = {});
+std::string to_text(const std::vector<RuleInfo>& rules, const TextStyle& style = {});
+
+std::string to_json(const Report& report);
+std::string to_json(const ModelSummary& model);
+std::string to_json(const std::vector<RuleInfo>& rules);
+
+// 0: done. 1: a finding. 3: what was asked for could not be checked here.
+int exit_status(const Report& report);
+
+}  // namespace onnxvet

@@ -1,0 +1,25 @@
+#include <algorithm>
+
+#include "onnxvet/render.h"
+
+namespace onnxvet {
+namespace {
+
+bool has_finding(const Report& report) {
+  if (report.command == "reduce") return !report.after && report.requirement_met;
+  if (report.verdict.status == Verdict::Status::Failed) return true;
+  if (report.command == "optimize") return false;  // a hazard that the input brought is reported, and no failure
+  return std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
+    return finding.severity == Finding::Severity::Error && !finding.repaired;
+  });
+}
+
+}  // namespace
+
+int exit_status(const Report& report) {
+  if (has_finding(report)) return 1;
+  const bool nothing_compared = report.command == "compare" && report.verdict.status == Verdict::Status::NotChecked;
+  return !report.requirement_met || nothing_compared ? 3 : 0;
+}
+
+}  // namespace onnxvet

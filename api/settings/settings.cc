@@ -1,0 +1,93 @@
+#include "onnxvet/settings.h"
+
+#include <algorithm>
+
+#include "api/settings/lookup.h"
+#include "onnxvet/onnxvet.h"
+#include "support/error.h"
+
+namespace onnxvet {
+namespace {
+
+using Values = std::map<std::string, std::vector<std::string>>;
+
+std::vector<std::string> globs_of(const Values& values, const std::string& name) {
+  const auto found = values.find(name);
+  return found == values.end() ? std::vector<std::string>{} : split(join(found->second, ","), ',');
+}
+
+bool any_matches(const std::vector<std::string>& globs, const std::string& name) {
+  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) { return glob_matches(glob, name); });
+}
+
+// Disabling beats enabling, so for a flag to beat the config, the config's globs must lose the rules that it asks for.
+std::vector<std::string> without_rules(const std::vector<std::string>& disabled, const std::vector<std::string>& wanted) {
+  const std::vector<RuleInfo> all = rules();
+  std::vector<std::string> result;
+  for (const std::string& glob : disabled) {
+    std::vector<std::string> names;
+    for (const RuleInfo& rule : all) {
+      if (glob_matches(glob, rule.name)) names.push_back(rule.name);
+    }
+    if (std::erase_if(names, [&](const std::string& name) { return any_matches(wanted, name); }) == 0) names = {glob};
+    result.insert(result.end(), names.begin(), names.end());
+  }
+  return result;
+}
+
+}  // namespace
+
+const Option& settings::find_option(std::string_view name) {
+  std::string key(name);
+  std::replace(key.begin(), key.end(), '_', '-');
+  std::vector<std::string> names;
+  for (const Option& option : options()) {
+    if (key == option.name) return option;
+    if (option.kind == Option::Kind::Switch && key == text("no-{}", option.name)) {
+      fail("unknown option '{}'; set '{}' to false", name, option.name);
+    }
+    names.emplace_back(option.name);
+  }
+  if (const auto meant = closest(key, names)) fail("unknown option '{}'; did you mean '{}'?", name, *meant);
+  fail("unknown option '{}'", name);
+}
+
+void Settings::add(std::string_view name, const std::string& value) {
+  const Option& option = settings::find_option(name);
+  if (value.empty()) fail("{}: the value is empty", option.name);
+  try {
+    Request scratch;
+    option.apply(scratch, value);
+  } catch (const Error& error) {
+    fail("{}: {}", option.name, error.what());
+  }
+  std::vector<std::string>& values = values_[option.name];
+  if (!option.repeats()) values.clear();
+  values.push_back(value);
+}
+
+void Settings::override_with(const Settings& stronger) {
+  for (const char* asking : {"enable", "only"}) {
+    if (!values_.contains("disable") || !stronger.values_.contains(asking)) continue;
+    values_["disable"] = without_rules(globs_of(values_, "disable"), globs_of(stronger.values_, asking));
+  }
+  for (const auto& [name, added] : stronger.values_) {
+    std::vector<std::string>& values = values_[name];
+    if (settings::find_option(name).kind != Option::Kind::Set) values.clear();
+    values.insert(values.end(), added.begin(), added.end());
+  }
+}
+
+Request Settings::request(Command command) const {
+  Request request;
+  for (const auto& [name, values] : values_) {
+    const Option& option = settings::find_option(name);
+    if (!option.serves(command)) continue;  // one config file serves every command
+    for (const std::string& value : values) option.apply(request, value);
+  }
+  request.check.deployment = request.optimize.deployment;
+  request.check.run = request.optimize.run;
+  return request;
+}
+
+}  // namespace onnxvet

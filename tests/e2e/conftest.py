@@ -1,0 +1,62 @@
+"""Fixtures for the tests that run the program. ONNXVET_BIN picks another build of it."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import onnx
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("ONNXVET_BIN", ROOT / "build/release/bin/onnxvet")).resolve()
+
+
+class Program:
+    """Runs onnxvet in a test's own folder."""
+
+    path = PROGRAM
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *arguments, status=0, env=None):
+        """Returns the finished process, after checking its exit status unless `status` is None."""
+        done = subprocess.run(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def json(self, *arguments, status=0, env=None):
+        """Returns the report, as docs/reports.md describes it."""
+        return json.loads(self(*arguments, "--json", status=status, env=env).stdout)
+
+    def error(self, *arguments, env=None):
+        """Returns the one line with which bad usage or input is refused."""
+        done = self(*arguments, status=2, env=env)
+        assert done.stdout == ""
+        assert done.stderr.count("\n") == 1, done.stderr
+        return done.stderr
+
+
+@pytest.fixture
+def onnxvet(tmp_path):
+    return Program(tmp_path)
+
+
+@pytest.fixture
+def save_model(tmp_path):
+    """Saves a ModelProto, or a model in ONNX's text format, in the test's folder and returns its path."""
+
+    def save(model, name="model.onnx"):
+        onnx.save(onnx.parser.parse_model(model) if isinstance(model, str) else model, tmp_path / name)
+        return tmp_path / name
+
+    return save
