@@ -2,6 +2,15 @@ onnxvet_library(runtime EXCLUDE "^cuda/|main\\.cc$")
 target_include_directories(onnxvet_runtime SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(onnxvet_runtime PUBLIC onnxvet_ir)
 
+find_library(ORT_LIBRARY onnxruntime REQUIRED)
+cmake_path(GET ORT_LIBRARY PARENT_PATH ort_folder)
+set_property(SOURCE libraries.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_ORT_FOLDER="${ort_folder}")
+set_property(SOURCE worker/main.cc worker/process.cc
+  PROPERTY COMPILE_DEFINITIONS ONNXVET_WORKER_VERSION="${PROJECT_VERSION}")
+
+add_executable(onnxvet-worker worker/main.cc)
+target_link_libraries(onnxvet-worker PRIVATE onnxvet_runtime)
+
 if(ONNXVET_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
   add_subdirectory(cuda)
 endif()

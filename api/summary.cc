@@ -1,0 +1,78 @@
+#include "api/summary.h"
+
+#include "ir/io/io.h"
+#include "onnxvet/onnxvet.h"
+#include "passes/engine/rule.h"
+#include "support/text.h"
+
+namespace onnxvet {
+namespace api {
+namespace {
+
+std::string dim_text(const ir::DeclaredDim& dim) {
+  if (dim.is_fixed()) return std::to_string(*dim.size);
+  return dim.name.empty() ? "?" : dim.name;
+}
+
+std::string type_text(const std::optional<ir::Declaration>& declared) {
+  if (!declared || declared->kind == ir::Kind::Unknown) return "?";
+  if (declared->kind == ir::Kind::Other) return "non-tensor";
+  const std::string element(declared->dtype == ir::DType::Undefined ? "?" : ir::name_of(declared->dtype));
+  if (declared->kind == ir::Kind::Sequence) return text("seq({})", element);
+  if (declared->kind == ir::Kind::Optional) return text("optional({})", element);
+  if (!declared->shape) return element + "[...]";
+  std::vector<std::string> dims;
+  for (const ir::DeclaredDim& dim : *declared->shape) dims.push_back(dim_text(dim));
+  return text("{}[{}]", element, join(dims, ","));
+}
+
+void count_contents(ir::Graph& graph, ModelSummary& summary) {
+  ir::for_each_graph(graph, [&](const ir::Graph& nested) {
+    for (const ir::Value* value : nested.initializers()) summary.parameters += value->initializer()->count();
+  });
+  ir::for_each_node(graph, [&](const ir::Node& node) {
+    if (!node.is("Constant")) {
+      ++summary.nodes;
+      ++summary.operators[node.domain.empty() ? node.op : node.domain + "." + node.op];
+    } else if (const auto* tensor = node.attribute<ir::Tensor>("value")) {
+      summary.parameters += tensor->count();
+    }
+  });
+}
+
+}  // namespace
+
+ir::Model load(const ModelSource& source) {
+  if (!source.bytes) return ir::load_model(source.path);
+  return ir::decode_model(Bytes(nullptr, source.bytes->data(), source.bytes->size()));
+}
+
+ModelSummary summarize(const ir::Model& model, const std::string& path) {
+  ModelSummary summary{.path = path, .bytes = ir::encoded_size(model), .ir_version = model.ir_version};
+  for (const auto& [domain, version] : model.opsets) summary.opsets[domain.empty() ? "ai.onnx" : domain] = version;
+  count_contents(*model.graph, summary);
+  for (const ir::Function& function : model.functions) count_contents(*function.body, summary);
+  for (const ir::Value* input : model.graph->required_inputs()) {
+    summary.inputs.push_back({input->name, type_text(input->declared)});
+  }
+  for (const ir::Value* output : model.graph->outputs()) {
+    summary.outputs.push_back({output->name, type_text(output->declared)});
+  }
+  return summary;
+}
+
+}  // namespace api
+
+ModelSummary info(const ModelSource& model) { return api::summarize(api::load(model), model.path); }
+
+std::vector<RuleInfo> rules() {
+  std::vector<RuleInfo> infos;
+  for (const passes::Rule& rule : passes::builtin_rules()) {
+    infos.push_back({rule.name, rule.summary, rule.on_by_default, rule.ort_only});
+  }
+  return infos;
+}
+
+std::string version() { return ONNXVET_VERSION; }
+
+}  // namespace onnxvet

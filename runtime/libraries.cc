@@ -1,0 +1,141 @@
+#include "runtime/libraries.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "support/text.h"
+
+namespace onnxvet::runtime {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  return realpath(path.c_str(), resolved.data()) ? resolved.data() : path;
+}
+
+// The paths below `folder` that match `pattern`, sorted.
+std::vector<std::string> matches(const std::string& folder, const std::string& pattern) {
+  std::string escaped;
+  for (const char c : folder) {
+    if (c == '*' || c == '?' || c == '[' || c == '\\') escaped += '\\';
+    escaped += c;
+  }
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  }
+  globfree(&found);
+  return paths;
+}
+
+void add_once(std::vector<std::string>& paths, const std::string& path) {
+  std::string real = real_path(path);
+  if (std::find(paths.begin(), paths.end(), real) == paths.end()) paths.push_back(std::move(real));
+}
+
+// The prefix of the `python3` that a shell would start, then the places where pip installs for a system Python.
+std::vector<std::string> python_prefixes() {
+  for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    if (!variable(name).empty()) return {variable(name)};
+  }
+  for (const std::string& folder : split(variable("PATH"), ':')) {
+    if (!folder.starts_with('/') || !file_exists(folder + "/python3")) continue;
+    const std::string prefix = folder_of(real_path(folder));
+    if (prefix != "/usr" && prefix != "/usr/local") return {prefix};
+    return {variable("HOME") + "/.local", "/usr/local", "/usr"};
+  }
+  return {};
+}
+
+std::optional<std::string> find_nearby(const char* name, std::initializer_list<const char*> places) {
+  const std::string own = own_folder();
+  for (const char* place : places) {
+    const std::string path = text("{}/{}/{}", own, place, name);
+    if (file_exists(path)) return real_path(path);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ort_library_in(const std::string& folder) {
+  const std::vector<std::string> found = matches(folder, "libonnxruntime.so*");
+  return found.empty() ? std::nullopt : std::optional(found.back());
+}
+
+}  // namespace
+
+bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash);
+}
+
+std::string own_folder() {
+  Dl_info info{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const bool in_library = object && *object->l_name != '\0';
+  return folder_of(real_path(in_library ? object->l_name : "/proc/self/exe"));
+}
+
+std::vector<std::string> python_package_folders() {
+  std::vector<std::string> folders;
+  const std::string own = own_folder() + "/";
+  for (const std::string_view name : {"/site-packages/", "/dist-packages/"}) {
+    const size_t at = own.rfind(name);
+    if (at != std::string::npos) add_once(folders, own.substr(0, at + name.size() - 1));
+  }
+  for (const std::string& prefix : python_prefixes()) {
+    for (const std::string& folder : matches(prefix, "lib/python3*/*-packages")) add_once(folders, folder);
+  }
+  return folders;
+}
+
+std::string find_ort_library(const std::string& chosen) {
+  const std::string named = chosen.empty() ? variable("ONNXVET_ORT_LIBRARY") : chosen;
+  if (!named.empty()) return ort_library_in(named).value_or(real_path(named));
+  for (const std::string& packages : python_package_folders()) {
+    if (auto library = ort_library_in(packages + "/onnxruntime/capi")) return *library;
+  }
+  const std::string own = own_folder();
+  for (const std::string& folder : {own + "/../lib", own + "/lib", own, std::string(ONNXVET_ORT_FOLDER)}) {
+    if (auto library = ort_library_in(folder)) return real_path(*library);
+  }
+  return "libonnxruntime.so.1";
+}
+
+std::optional<std::string> find_worker() {
+  if (std::string named = variable("ONNXVET_WORKER"); !named.empty()) return named;
+  return find_nearby("onnxvet-worker", {".", "../bin", "bin"});
+}
+
+std::optional<std::string> find_cuda_plugin() { return find_nearby("libonnxvet_cuda.so", {"../lib", ".", "lib"}); }
+
+std::vector<std::string> nvidia_package_folders() {
+  std::vector<std::string> folders;
+  for (const std::string& packages : python_package_folders()) {
+    for (const std::string& folder : matches(packages, "nvidia/*/lib")) add_once(folders, folder);
+  }
+  return folders;
+}
+
+std::string gpu_library_path() {
+  std::vector<std::string> folders = nvidia_package_folders();
+  if (std::string own = variable("LD_LIBRARY_PATH"); !own.empty()) folders.insert(folders.begin(), std::move(own));
+  return join(folders, ":");
+}
+
+}  // namespace onnxvet::runtime

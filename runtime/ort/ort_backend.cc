@@ -1,0 +1,224 @@
+#include "runtime/ort/ort_backend.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <cstdlib>
+
+#include "ir/io/io.h"
+#include "runtime/ort/messages.h"
+#include "runtime/ort/values.h"
+#include "runtime/ort/weightless.h"
+#include "support/text.h"
+
+namespace onnxvet::runtime::ort {
+namespace {
+
+constexpr int kWarmUpRuns = 2;
+constexpr int kProfiledRuns = 5;
+
+// Parallel lists, as the C API takes them.
+struct NamedValues {
+  std::vector<const char*> names;
+  std::vector<const OrtValue*> values;
+  std::vector<Owned<OrtValue>> owned;
+
+  void add(const std::string& name, Owned<OrtValue> value) {
+    if (!value) return;
+    names.push_back(name.c_str());
+    values.push_back(owned.emplace_back(std::move(value)).get());
+  }
+};
+
+void add_cuda_provider(const Library& ort, OrtSessionOptions* options, bool tf32) {
+  OrtCUDAProviderOptionsV2* cuda = nullptr;
+  ort.check(ort->CreateCUDAProviderOptions(&cuda), Failure::Kind::Unavailable);
+  const Owned<OrtCUDAProviderOptionsV2> owned(cuda, ort->ReleaseCUDAProviderOptions);
+  const char* key = "use_tf32";
+  const char* value = tf32 ? "1" : "0";
+  if (OrtStatus* unknown_option = ort->UpdateCUDAProviderOptions(cuda, &key, &value, 1)) {
+    ort->ReleaseStatus(unknown_option);
+    if (!tf32) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // older releases have no switch of their own
+  }
+  ort.check(ort->SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda), Failure::Kind::Unavailable);
+}
+
+class OrtSessionRunner : public Session {
+ public:
+  OrtSessionRunner(const Library& ort, Provider provider, const ir::Model& model, const SessionOptions& options)
+      : ort_(ort),
+        provider_(provider),
+        options_(options),
+        weights_as_(provider == Provider::Cpu && !options.optimize ? WeightsAs::Inputs : WeightsAs::ExternalData),
+        model_(model, weights_as_),
+        session_(create("")) {}
+
+  RunResult run(const Feeds& feeds) override { return run(session_.get(), feeds); }
+
+  Timing time(const Feeds& feeds, int runs, bool per_node) override {
+    for (; warm_ups_ < kWarmUpRuns; ++warm_ups_) run(feeds);
+    std::vector<double> milliseconds;
+    for (int i = 0; i < runs; ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      run(feeds);
+      milliseconds.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    }
+    Timing timing{median(std::move(milliseconds))};
+    if (per_node) timing.node_ms = profile(feeds);
+    return timing;
+  }
+
+ private:
+  Owned<OrtSessionOptions> session_options(const std::string& profile_prefix) const {
+    OrtSessionOptions* options = nullptr;
+    ort_.check(ort_->CreateSessionOptions(&options));
+    Owned<OrtSessionOptions> owned(options, ort_->ReleaseSessionOptions);
+    ort_.check(ort_->DisablePerSessionThreads(options));
+    ort_.check(ort_->SetSessionLogSeverityLevel(options, ORT_LOGGING_LEVEL_FATAL));
+    if (!profile_prefix.empty()) ort_.check(ort_->EnableProfiling(options, profile_prefix.c_str()));
+    if (!options_.optimize) {
+      // Such a session runs once or twice, so planning and pooling its memory would not pay.
+      ort_.check(ort_->SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));
+      ort_.check(ort_->DisableMemPattern(options));
+      ort_.check(ort_->DisableCpuMemArena(options));
+    }
+    if (provider_ == Provider::Cuda) {
+      add_cuda_provider(ort_, options, options_.tf32);
+      const char* no_fallback = options_.cpu_fallback ? "0" : "1";
+      ort_.check(ort_->AddSessionConfigEntry(options, "session.disable_cpu_ep_fallback", no_fallback));
+    }
+    return owned;
+  }
+
+  Owned<OrtSession> create(const std::string& profile_prefix, int64_t ir_version_limit) {
+    const Owned<OrtSessionOptions> options = session_options(profile_prefix);
+    NamedValues weights;
+    if (weights_as_ == WeightsAs::ExternalData && !model_.weights().empty()) {
+      for (const auto& [name, tensor] : model_.weights()) weights.add(name, to_value(ort_, tensor));
+      ort_.check(ort_->AddExternalInitializers(options.get(), weights.names.data(), weights.values.data(),
+                                               weights.names.size()));
+    }
+    const std::string encoded = model_.encode(ir_version_limit);
+    OrtSession* session = nullptr;
+    ort_.check(
+        ort_->CreateSessionFromArray(ort_.environment(), encoded.data(), encoded.size(), options.get(), &session),
+        Failure::Kind::Refused);
+    return {session, ort_->ReleaseSession};
+  }
+
+  // New IR versions add types and fields. A model that uses none of them runs under an older number.
+  Owned<OrtSession> create(const std::string& profile_prefix) {
+    static int64_t ir_version_limit = INT64_MAX;
+    try {
+      return create(profile_prefix, ir_version_limit);
+    } catch (const BackendError& error) {
+      const std::optional<int64_t> newest = newest_ir_version(error.failure.message);
+      if (!newest) throw;
+      ir_version_limit = *newest;
+      return create(profile_prefix, ir_version_limit);
+    }
+  }
+
+  RunResult run(OrtSession* session, const Feeds& feeds) const {
+    NamedValues inputs;
+    for (const auto& [name, datum] : feeds) inputs.add(name, to_value(ort_, datum));
+    if (weights_as_ == WeightsAs::Inputs) {
+      for (const auto& [name, tensor] : model_.weights()) {
+        if (!feeds.contains(name)) inputs.add(name, to_value(ort_, tensor));
+      }
+    }
+    std::vector<const char*> names;
+    for (const ir::Value* output : model_.graph().outputs()) names.push_back(output->name.c_str());
+    std::vector<OrtValue*> outputs(names.size());
+    ort_.check(ort_->Run(session, nullptr, inputs.names.data(), inputs.values.data(), inputs.names.size(), names.data(),
+                         names.size(), outputs.data()));
+
+    std::vector<Owned<OrtValue>> owned;
+    owned.reserve(outputs.size());
+    for (OrtValue* output : outputs) owned.emplace_back(output, ort_->ReleaseValue);
+    const auto sources = std::make_shared<std::pair<Feeds, std::map<std::string, ir::Tensor>>>(feeds, model_.weights());
+    RunResult result;
+    for (size_t i = 0; i < owned.size(); ++i) {
+      Datum& datum = result.outputs.emplace_back(from_value(ort_, std::move(owned[i]), sources));
+      const auto& declared = model_.graph().outputs()[i]->declared;
+      if (declared && declared->kind == ir::Kind::Optional && datum.kind == ir::Kind::Tensor) datum.kind = declared->kind;
+    }
+    return result;
+  }
+
+  // Profiling slows a session down, so it gets its own.
+  std::vector<std::pair<std::string, double>> profile(const Feeds& feeds) {
+    const char* temporary = std::getenv("TMPDIR");
+    std::string folder = text("{}/onnxvet-XXXXXX", temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder.data())) return {};
+    const Owned<OrtSession> session = create(folder + "/profile");
+    for (int i = 0; i < kProfiledRuns; ++i) run(session.get(), feeds);
+    char* path = nullptr;
+    ort_.check(ort_->SessionEndProfiling(session.get(), ort_.allocator(), &path));
+    const Bytes trace = Bytes::map_file(path);
+    unlink(path);
+    rmdir(folder.c_str());
+    ort_.check(ort_->AllocatorFree(ort_.allocator(), path));
+    return parse_profile(trace.view());
+  }
+
+  const Library& ort_;
+  Provider provider_;
+  SessionOptions options_;
+  WeightsAs weights_as_;
+  Weightless model_;
+  Owned<OrtSession> session_;
+  int warm_ups_ = 0;
+};
+
+// Asks the driver, which the CUDA provider has loaded.
+std::string gpu_name() {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  auto* get_name = driver ? reinterpret_cast<int (*)(char*, int, int)>(dlsym(driver, "cuDeviceGetName")) : nullptr;
+  std::array<char, 256> name{};
+  return get_name && get_name(name.data(), name.size(), 0) == 0 ? name.data() : "GPU";
+}
+
+class OrtBackend : public Backend {
+ public:
+  OrtBackend(const Library& ort, Provider provider) : ort_(ort), provider_(provider) {}
+
+  std::string device() override {
+    return text("{}, ONNX Runtime {}", provider_ == Provider::Cuda ? gpu_name() : "CPU", ort_.version());
+  }
+  std::unique_ptr<Session> open(const ir::Model& model, const SessionOptions& options) override {
+    return std::make_unique<OrtSessionRunner>(ort_, provider_, model, options);
+  }
+
+ private:
+  const Library& ort_;
+  Provider provider_;
+};
+
+// Shows that the provider works at all, and pays for its start-up before a real model waits for it.
+void warm_up(Backend& backend) {
+  ir::Model model;
+  model.ir_version = 7;
+  model.set_opset("", 13);
+  model.graph->name = "warm-up";
+  const std::array inputs{model.graph->add_input("x", ir::Declaration{ir::Kind::Tensor, ir::DType::Float32})};
+  model.graph->add_output(model.graph->add_node("Relu", inputs).add_output("y"));
+  try {
+    backend.open(model, {})->run({{"x", {ir::Kind::Tensor, {ir::Tensor::scalar(ir::DType::Float32, 1)}}}});
+  } catch (BackendError& error) {
+    if (error.failure.kind != Failure::Kind::OutOfMemory) error.failure.kind = Failure::Kind::Unavailable;
+    throw;
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const std::string& library_path, Provider provider) {
+  auto backend = std::make_unique<OrtBackend>(Library::open(library_path), provider);
+  if (provider == Provider::Cuda) warm_up(*backend);
+  return backend;
+}
+
+}  // namespace onnxvet::runtime::ort
