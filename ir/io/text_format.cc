@@ -1,0 +1,67 @@
+#include <onnx/defs/parser.h>
+#include <onnx/defs/printer.h>
+
+#include <sstream>
+
+#include "ir/io/io.h"
+#include "ir/io/limits.h"
+#include "support/error.h"
+
+namespace onnxvet::ir {
+namespace {
+
+// ONNX's parser recurses without a limit. A quoted string or a comment may hold any bracket.
+void require_shallow(std::string_view source) {
+  int depth = 0;
+  char closer = 0;
+  for (size_t i = 0; i < source.size(); ++i) {
+    const char letter = source[i];
+    if (closer != 0) {
+      if (letter == '\\' && closer == '"') ++i;
+      if (letter == closer) closer = 0;
+    } else if (letter == '"' || letter == '#') {
+      closer = letter == '#' ? '\n' : '"';
+    } else if (letter == '(' || letter == '{' || letter == '[' || letter == '<') {
+      if (++depth > kMaxTextNesting) fail("its brackets are nested deeper than the limit of {}", kMaxTextNesting);
+    } else if (letter == ')' || letter == '}' || letter == ']' || (letter == '>' && i > 0 && source[i - 1] != '=')) {
+      depth = std::max(0, depth - 1);
+    }
+  }
+}
+
+std::string one_line(std::string message) {
+  constexpr size_t kLongest = 300;
+  for (char& letter : message) letter = letter == '\n' || letter == '\r' ? ' ' : letter;
+  if (message.size() > kLongest) message.replace(kLongest / 2, message.size() - kLongest, " ... ");
+  return message;
+}
+
+}  // namespace
+
+Model parse_model(std::string_view onnx_text) {
+  require_shallow(onnx_text);
+  const std::string source(onnx_text);
+  onnx::ModelProto proto;
+  std::string problem;
+  try {
+    onnx::OnnxParser parser(source.c_str());
+    if (const auto status = parser.Parse(proto); !status.IsOK()) problem = status.ErrorMessage();
+  } catch (const std::exception& error) {  // a number out of range, say
+    problem = error.what();
+  }
+  if (!problem.empty()) fail("it is not valid ONNX text: {}", one_line(problem));
+  return decode_model(Bytes::from_string(proto.SerializeAsString()));
+}
+
+std::string print_model(const Model& model) {
+  onnx::ModelProto proto;
+  if (encoded_size(model) > kMaxProtobufSize || !proto.ParseFromString(encode_model(model))) {
+    fail("the model is too large for ONNX text");
+  }
+  std::ostringstream out;
+  out.precision(std::numeric_limits<double>::max_digits10);
+  out << proto;
+  return std::move(out).str();
+}
+
+}  // namespace onnxvet::ir
