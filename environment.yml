@@ -6,28 +6,33 @@ dependencies:
   # Toolchain
   - gxx_linux-64 14.*
   - sysroot_linux-64 2.28.*
-  - cmake >=3.28
-  - ninja
-  - ccache
-  - mold
+  - cmake >=3.28,<5
+  - ninja 1.*
+  - ccache 4.*
+  - mold 2.*
+  - patchelf >=0.18
   # Libraries
   - libonnx 1.22.*
   - libprotobuf
-  - onnxruntime-cpp * *cpu*
+  - onnxruntime-cpp 1.24.* *cpu*
   - cli11 2.*
-  - fmt >=11
+  - fmt 12.*
   - nlohmann_json 3.*
   - tomlplusplus 3.*
-  - xxhash
+  - xxhash 0.8.*
+  - nanobind 2.*
   # Tests
-  - gtest
-  - python >=3.11
+  - gtest 1.*
+  - python 3.11.*
   - onnx 1.22.*
-  - onnxruntime * *cpu*
-  - numpy
-  - pytest
+  - onnxruntime 1.26.* *cpu*
+  - numpy 2.*
+  - pytest 9.*
+  - pytest-xdist 3.*
   - pip
-  # Linters
-  - clang-tools >=21
-  - ruff
-  - mypy
+  # Linters, held to one release because each formats and warns differently
+  - clang-tools 22.1.*
+  - clang-22  # holds the built-in headers that clang-tidy needs
+  - ruff 0.16.*
+  - mypy 2.3.*
+  - types-pyyaml
