@@ -1,0 +1,71 @@
+#include "validate/target/constraint.h"
+
+#include "support/text.h"
+#include "validate/target/placement.h"
+#include "validate/target/rows/rows.h"
+
+namespace onnxvet::validate {
+namespace {
+
+bool applies(const Constraint& row, const Stack& stack) {
+  if (!row.ort.contains(stack.ort) || !row.cudnn.contains(stack.cudnn)) return false;
+  // The CUDA provider hands some nodes to the CPU provider, so it needs that one's rows too.
+  return stack.provider == Provider::Cuda || row.where != Constraint::Where::Cuda;
+}
+
+}  // namespace
+
+const std::vector<Constraint>& all_constraints() {
+  static const std::vector<Constraint> rows = [] {
+    std::vector<Constraint> all;
+    add_convolution_rows(all);
+    add_normalization_rows(all);
+    add_arithmetic_rows(all);
+    add_tensor_rows(all);
+    add_resize_rows(all);
+    add_sequence_rows(all);
+    add_old_version_rows(all);
+    return all;
+  }();
+  return rows;
+}
+
+std::string evidence_for(const Constraint& constraint, const Stack& stack) {
+  if (constraint.source.empty()) {
+    std::string measured = "measured on ONNX Runtime " + to_string(kMeasuredOrt);
+    if (constraint.where != Constraint::Where::Cpu) measured += " with cuDNN " + to_string(kMeasuredCudnn);
+    return stack.ort == kMeasuredOrt ? measured : text("{}; not run on {}", measured, to_string(stack.ort));
+  }
+  std::vector<std::string> versions;
+  if (const std::string ort = to_string(constraint.ort); !ort.empty()) versions.push_back("ONNX Runtime " + ort);
+  if (const std::string cudnn = to_string(constraint.cudnn); !cudnn.empty()) versions.push_back("cuDNN " + cudnn);
+  return text("{}; not run, read in {}", join(versions, ", "), constraint.source);
+}
+
+std::string qualified_operator(const ir::Node& node) {
+  return node.domain.empty() ? node.op : node.domain + "." + node.op;
+}
+
+ConstraintTable::ConstraintTable(const Stack& stack) : stack_(stack) {
+  for (const Constraint& row : all_constraints()) {
+    if (!applies(row, stack)) continue;
+    for (const std::string& op : split(row.operators, ' ')) by_operator_[op].push_back(&row);
+  }
+}
+
+std::vector<Hazard> ConstraintTable::hazards(const ir::Model& model, const ir::Node& node,
+                                             const ir::Value* result) const {
+  const auto rows = by_operator_.find(qualified_operator(node));
+  if (rows == by_operator_.end()) return {};
+  const Site site{node, stack_, model.opset(), result ? result : node.output()};
+  const bool on_gpu = stack_.provider == Provider::Cuda && !why_on_cpu(site);
+  const auto elsewhere = on_gpu ? Constraint::Where::Cpu : Constraint::Where::Cuda;
+  std::vector<Hazard> found;
+  for (const Constraint* row : rows->second) {
+    if (row->where == elsewhere) continue;
+    if (Condition broken = row->broken(site); !broken.never()) found.push_back({row, std::move(broken)});
+  }
+  return found;
+}
+
+}  // namespace onnxvet::validate
