@@ -1,5 +1,7 @@
 // Operators that broadcast, index or move data.
 
+#include <algorithm>
+
 #include "support/text.h"
 #include "validate/target/rows/rows.h"
 
