@@ -52,7 +52,7 @@ enum class Dialect : uint8_t { Standard, OrtCpu, OrtCuda };
 struct Settings {
   Dialect dialect = Dialect::Standard;
   std::optional<int64_t> opset;          // convert to this one
-  uint64_t fold_growth_limit = 8 << 10;  // bytes that folding one node may add to the file
+  std::optional<uint64_t> fold_growth_limit;  // bytes that all folding may add; by default it follows the model
   bool trust_dim_names = false;
   bool fp16 = false;
   std::vector<std::string> keep_float32;  // with fp16: values that do not fit half precision

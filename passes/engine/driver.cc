@@ -1,0 +1,184 @@
+#include "passes/engine/driver.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "onnxvet/error.h"
+#include "passes/engine/apply.h"
+#include "passes/engine/editor.h"
+#include "passes/engine/matcher.h"
+#include "passes/engine/rule_index.h"
+
+namespace onnxvet::passes {
+namespace {
+
+// New nodes are visited at once, so real models settle in a handful of sweeps. The cap keeps the cost linear.
+constexpr int kMostSweeps = 64;
+
+// Offers each node to the rules, in sweeps, until none has a patch.
+class Driver {
+ public:
+  Driver(ir::Model& model, const Rules& rules, const DriverOptions& options)
+      : model_(model), rules_(rules), index_(rules), inference_(model, {.trust_dim_names = options.settings.trust_dim_names}),
+        context_(model, options.settings, inference_, options.gate ? *options.gate : open_gate_, options.evaluator),
+        editor_(model, options, context_) {}
+
+  Journal run() && {
+    infer_afresh();
+    std::set<Phase> phases;
+    for (const Rule& rule : rules_) phases.insert(rule.phase);
+    for (const Phase phase : phases) run_phase(phase);
+    if (editor_.applied_count() > 0) {
+      infer_stale(*model_.graph);
+      ir::declare_facts(model_);
+    }
+    return std::move(editor_).finish();
+  }
+
+ private:
+  void infer_afresh() {
+    inference_.infer_model();
+    ir::for_each_node(*model_.graph, [](Node& node) { node.stale = false; });
+  }
+
+  void infer_stale(const ir::Graph& graph) {
+    for (Node& node : graph) refresh(node);
+  }
+
+  void refresh(Node& node) {
+    if (!std::exchange(node.stale, false) || !inference_.infer(node)) return;
+    for (const Value* value : node.outputs()) {
+      if (value) mark_readers_stale(*value);
+    }
+  }
+
+  void run_phase(Phase phase) {
+    // The earlier rules have settled, so they rest until this phase changes something.
+    oldest_ = newest_ = phase;
+    for (const Rule& rule : rules_) {
+      if (rule.phase != phase || !rule.transform || editor_.stopped() || !editor_.transform(rule)) continue;
+      context_.forget_states();
+      infer_afresh();
+      oldest_ = Phase::Inline;
+    }
+    for (int count = 0; count < kMostSweeps && !editor_.stopped(); ++count) {
+      const size_t before = editor_.applied_count();
+      sweep(*model_.graph);
+      const bool news = inference_.take_news();
+      if (news) ir::for_each_node(*model_.graph, [](Node& node) { node.stale = true; });
+      if (!news && editor_.applied_count() == before) break;
+      oldest_ = Phase::Inline;
+    }
+  }
+
+  bool is_active(const Rule& rule) const { return rule.phase >= oldest_ && rule.phase <= newest_ && !editor_.stopped(); }
+
+  void sweep(ir::Graph& graph) {
+    for (const Rule& rule : rules_) {
+      if (!rule.rewrite_graph || !is_active(rule)) continue;
+      Rewrite rewrite = rule.rewrite_graph(graph, context_);
+      editor_.consider({rule, graph, {}}, rewrite);
+    }
+    std::vector<Node*> pending;
+    pending.reserve(graph.size());
+    for (Node* node = graph.last(); node; node = node->previous()) pending.push_back(node);
+    while (!pending.empty() && !editor_.stopped()) {
+      Node& node = *pending.back();
+      pending.pop_back();
+      if (!node.alive()) continue;
+      refresh(node);
+      if (const auto added = offer(node)) {
+        pending.push_back(&node);
+        pending.insert(pending.end(), added->rbegin(), added->rend());
+        continue;
+      }
+      for (const ir::Subgraph& body : node.subgraphs()) sweep(*body.graph);
+      refresh(node);
+    }
+  }
+
+  std::optional<std::vector<Node*>> offer(const Node& node) {
+    std::optional<std::vector<Node*>> added;
+    const Rule* rule = nullptr;
+    const Matcher::Visitor visit = [&](const Matcher::Found& found) {
+      added = answer({*rule, node.graph(), found.nodes}, found);
+      return added.has_value();
+    };
+    // A function of the model's own may bear a standard operator's name, but only inlining knows its meaning.
+    const bool is_call = model_.function_called_by(node) != nullptr;
+    for (const RuleIndex::Candidate* candidate : index_.at(node.op)) {
+      rule = candidate->rule;
+      if (!is_active(*rule) || (is_call && !candidate->pattern.operators.empty())) continue;
+      if (matcher_.search(candidate->pattern, node, visit)) break;
+    }
+    return added;
+  }
+
+  std::optional<std::vector<Node*>> answer(const Editor::Site& site, const Matcher::Found& found) {
+    if (const Value* value = found.escaping) {
+      if (editor_.wants_explanations()) {
+        editor_.explain(site, text("'{}' is {}", value->name, value->is_output() ? "a graph output" : "used elsewhere"));
+      }
+      return std::nullopt;
+    }
+    Rewrite rewrite = ask(site.rule, Match(context_, *found.nodes.front(), found.bindings));
+    return editor_.consider(site, rewrite);
+  }
+
+  // A malformed node, such as one with too short a constant, is left as it is for the checker to name.
+  static Rewrite ask(const Rule& rule, const Match& match) {
+    try {
+      return rule.rewrite(match);
+    } catch (const Error& error) {
+      return decline_aloud(error.what());
+    }
+  }
+
+  ir::Model& model_;
+  const Rules& rules_;
+  RuleIndex index_;
+  Matcher matcher_;
+  Gate open_gate_;
+  ir::Inference inference_;
+  Context context_;
+  Editor editor_;
+  Phase oldest_ = Phase::Inline;
+  Phase newest_ = Phase::Inline;
+};
+
+void drop_uncalled_functions(ir::Model& model) {
+  if (model.functions.empty()) return;
+  std::set<const ir::Function*> called;
+  std::vector<const ir::Graph*> callers = {model.graph.get()};
+  while (!callers.empty()) {
+    const ir::Graph* caller = callers.back();
+    callers.pop_back();
+    ir::for_each_node(*caller, [&](const Node& node) {
+      const ir::Function* function = model.function_called_by(node);
+      if (function && called.insert(function).second) callers.push_back(function->body.get());
+    });
+  }
+  std::vector<ir::Function> kept;
+  for (ir::Function& function : model.functions) {
+    // What the inlined body used, the model must import.
+    for (const ir::OpsetImport& import : function.opsets) {
+      if (model.opset(import.domain) == 0) model.set_opset(import.domain, import.version);
+    }
+    if (called.contains(&function)) kept.push_back(std::move(function));
+  }
+  model.functions = std::move(kept);
+}
+
+}  // namespace
+
+Journal run_rules(ir::Model& model, const Rules& rules, const DriverOptions& options) {
+  if (rules.empty()) return {};
+  ir::settle_old_initializers(model);
+  assign_origins(model);
+  Journal journal = Driver(model, rules, options).run();
+  if (!journal.applied.empty()) drop_uncalled_functions(model);
+  return journal;
+}
+
+}  // namespace onnxvet::passes

@@ -1,0 +1,135 @@
+#include "passes/engine/editor.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "passes/engine/apply.h"
+
+namespace onnxvet::passes {
+namespace {
+
+// Far above what rules that make progress need: passing it means that two of them undo each other.
+constexpr size_t kPatchesPerNode = 200;
+
+bool names_node(const std::vector<std::string>& globs, const Node& node) {
+  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
+    return glob_matches(glob, node.name) ||
+           std::any_of(node.origins.begin(), node.origins.end(), [&](const ir::Origin& origin) { return glob_matches(glob, *origin); });
+  });
+}
+
+std::string key_of(const Editor::Site& site) {
+  const Node* anchor = site.nodes.empty() ? site.graph.parent() : site.nodes.front();
+  return site.rule.name + "@" + (anchor ? anchor->label() : "graph");
+}
+
+Declined declined_by_rule(const Editor::Site& site, const std::string& reason) {
+  Declined declined{.rule = site.rule.name, .key = key_of(site), .reason = reason};
+  for (auto node = site.nodes.rbegin(); node != site.nodes.rend(); ++node) {
+    if (!(*node)->origins.empty()) declined.origins.push_back((*node)->origins.front());
+  }
+  return declined;
+}
+
+const Node* find_kept(const std::vector<std::string>& globs, const Plan& plan) {
+  if (globs.empty()) return nullptr;
+  const Node* kept = nullptr;
+  const auto visit = [&](const Node& node) {
+    if (!kept && names_node(globs, node)) kept = &node;
+  };
+  for (const Node* node : plan.removed) visit(*node);
+  for (const auto& [old, replacement] : plan.replacements) {
+    if (old->producer()) visit(*old->producer());
+  }
+  return kept;
+}
+
+size_t count_nodes(const ir::Graph& graph) {
+  size_t count = 0;
+  ir::for_each_node(graph, [&](const Node& node) { count += 1 + node.inputs().size(); });
+  return count;
+}
+
+}  // namespace
+
+Editor::Editor(ir::Model& model, const DriverOptions& options, Context& context)
+    : model_(model), options_(options), context_(context), patch_limit_(kPatchesPerNode * (10 + count_nodes(*model.graph))) {
+  names_.adopt(*model.graph);
+}
+
+bool Editor::is_explained(const Site& site) const {
+  return wants_explanations() &&
+         std::any_of(site.nodes.begin(), site.nodes.end(), [&](const Node* node) { return names_node(options_.explain, *node); });
+}
+
+void Editor::explain(const Site& site, const std::string& reason) {
+  if (is_explained(site)) explained_.record(declined_by_rule(site, reason), nullptr);
+}
+
+void Editor::reject(const Site& site, Declined declined) {
+  if (is_explained(site)) explained_.record(declined, nullptr);
+  const bool always_told = declined.by == Declined::By::Ban || site.nodes.empty();
+  rejected_.record(std::move(declined), always_told ? nullptr : site.nodes.front());
+}
+
+std::optional<Declined> Editor::veto(const Proposal& proposal, const Plan& plan) const {
+  if (options_.banned.contains(proposal.key)) return Declined{.by = Declined::By::Ban, .reason = "it is banned"};
+  if (const Node* kept = find_kept(options_.keep_nodes, plan)) {
+    return Declined{.by = Declined::By::KeptNode, .reason = text("the node '{}' is to be kept", kept->label())};
+  }
+  if (auto refusal = context_.gate().judge(proposal)) {
+    return Declined{.by = Declined::By::Gate, .id = std::move(refusal->id), .reason = std::move(refusal->reason)};
+  }
+  return std::nullopt;
+}
+
+std::optional<std::vector<Node*>> Editor::consider(const Site& site, Rewrite& rewrite) {
+  Patch* patch = rewrite.patch();
+  if (!patch) {
+    if (rewrite.notable()) {
+      reject(site, declined_by_rule(site, rewrite.reason()));
+    } else {
+      explain(site, rewrite.reason());
+    }
+    return std::nullopt;
+  }
+  const Plan plan = plan_patch(*patch);
+  if (!plan.obstacle.empty()) {
+    explain(site, plan.obstacle);
+    return std::nullopt;
+  }
+  label_draft(*patch, plan, names_);
+  Entry entry{site.rule.name, key_of(site), origins_of(*patch, plan), site.rule.computes};
+  const Proposal proposal{entry.rule, entry.key, model_, *patch, plan.removed, entry.computes};
+  if (auto declined = veto(proposal, plan)) {
+    reject(site, {entry.rule, entry.key, entry.origins, declined->by, declined->id, declined->reason});
+    return std::nullopt;
+  }
+  if (applied_.size() > patch_limit_) throw std::logic_error(text("the rules do not settle: the last patch was {}", entry.key));
+  if (options_.before_patch) options_.before_patch(proposal);
+  if (site.rule.phase == Phase::Inline) patch_limit_ += kPatchesPerNode * count_nodes(patch->draft());
+  rejected_.withdraw(entry.key);
+  explained_.withdraw(entry.key);
+  applied_.push_back(std::move(entry));
+  return apply_patch(*patch, plan, model_, names_, context_.inference());
+}
+
+bool Editor::transform(const Rule& rule) {
+  const std::string key = rule.name + "@model";
+  if (options_.banned.contains(key)) {
+    rejected_.record({.rule = rule.name, .key = key, .by = Declined::By::Ban, .reason = "it is banned"}, nullptr);
+    return false;
+  }
+  rejected_.forget_rewritten();  // a transform may replace whole graphs
+  if (!rule.transform(model_, context_)) return false;
+  applied_.push_back({rule.name, key, {}, rule.computes});
+  names_ = {};
+  names_.adopt(*model_.graph);
+  assign_origins(model_);
+  patch_limit_ += kPatchesPerNode * count_nodes(*model_.graph);
+  return true;
+}
+
+Journal Editor::finish() && { return {std::move(applied_), std::move(rejected_).take(), std::move(explained_).take()}; }
+
+}  // namespace onnxvet::passes

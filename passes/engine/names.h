@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "ir/model.h"
+
+namespace onnxvet::passes {
+
+// Hands out names that differ from each other.
+class NamePool {
+ public:
+  // `wanted`, or it with a number.
+  std::string take(const std::string& wanted);
+  // False if it is taken.
+  bool reserve(const std::string& name) { return next_suffix_.try_emplace(name, 1).second; }
+  void release(const std::string& name) { next_suffix_.erase(name); }
+
+ private:
+  std::unordered_map<std::string, size_t> next_suffix_;
+};
+
+// Names are unique over all graphs, so a patch can read any value in scope without being shadowed.
+struct Names {
+  NamePool values;
+  NamePool nodes;
+
+  // Takes stock of `graph`. Of two equal names, the inner or later one changes.
+  void adopt(ir::Graph& graph);
+  // Names what a draft adds, nested graphs too. `stem` starts the names of what has none.
+  void name_draft(ir::Graph& draft, const std::string& stem);
+};
+
+// Gives each node that lacks origins its own label, made unique.
+void assign_origins(ir::Model& model);
+
+}  // namespace onnxvet::passes
