@@ -72,6 +72,12 @@ std::optional<int64_t> input_rank(const Node& node, size_t index) {
   return node.input(index) ? node.input(index)->rank() : std::nullopt;
 }
 
+std::optional<int64_t> fixed_size(const ir::Value& value, int64_t axis) {
+  if (axis < 0) return std::nullopt;
+  if (const ir::Tensor* tensor = value.constant(); tensor && axis < tensor->rank()) return tensor->dims()[axis];
+  return axis < value.rank().value_or(0) ? (*value.shape())[axis].number() : std::nullopt;
+}
+
 std::optional<int64_t> read_axis(const Node& node, int64_t fallback) {
   return normalize_axis(node.int_or("axis", fallback), input_rank(node));
 }
@@ -141,6 +147,26 @@ Positions positions_of(const SliceAxis& slice, int64_t size) {
   if (length <= 0) return {0, 1, 0};
   const int64_t count = std::abs((length - 1) / slice.step) + 1;
   return {start, count == 1 ? 1 : slice.step, count};
+}
+
+std::optional<Ints> read_split_sizes(const Node& node) {
+  const auto axis = node.input(0) ? read_axis(node, 0) : std::nullopt;
+  const auto total = axis ? fixed_size(*node.input(0), *axis) : std::nullopt;
+  auto sizes = node.ints_from("split", 1);
+  const int64_t count = std::ssize(node.outputs());
+  if (!total || *total < 0 || !sizes || count == 0) return std::nullopt;
+  if (sizes->empty()) {
+    const bool is_uneven = *total % count != 0;
+    if (is_uneven && !node.find_attribute("num_outputs")) return std::nullopt;
+    sizes = Ints(count, (*total / count) + (is_uneven ? 1 : 0));
+    if (is_uneven) sizes->back() = *total % sizes->front();
+  }
+  int64_t left = *total;
+  for (const int64_t size : *sizes) {
+    if (size < 0 || size > left) return std::nullopt;
+    left -= size;
+  }
+  return left == 0 && std::ssize(*sizes) == count ? sizes : std::nullopt;
 }
 
 std::optional<Padding> read_pad(const Node& node) {

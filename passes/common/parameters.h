@@ -20,6 +20,8 @@ ir::Ints first_numbers(int64_t count);
 
 // The rank of an input, which may be omitted.
 std::optional<int64_t> input_rank(const ir::Node& node, size_t index = 0);
+// The size of an axis, if it is a number.
+std::optional<int64_t> fixed_size(const ir::Value& value, int64_t axis);
 // The `axis` attribute, for the rank of the first input.
 std::optional<int64_t> read_axis(const ir::Node& node, int64_t fallback);
 // Of a Transpose.
@@ -45,6 +47,9 @@ struct Positions {
   int64_t count;
 };
 Positions positions_of(const SliceAxis& slice, int64_t size);
+
+// The size of each output of a Split along its axis, whose own size must be a number.
+std::optional<ir::Ints> read_split_sizes(const ir::Node& node);
 
 struct Padding {
   std::string mode;

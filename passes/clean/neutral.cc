@@ -1,0 +1,64 @@
+// Constant operands that have no effect.
+#include "passes/clean/rules.h"
+#include "passes/common/broadcasting.h"
+#include "passes/common/builders.h"
+#include "passes/common/guards.h"
+
+namespace onnxvet::passes::clean {
+namespace {
+
+// The number in every element of `value`. It looks through the operators that make large constants.
+std::optional<double> uniform_value(const Value& value) {
+  if (const ir::Tensor* tensor = value.constant()) return tensor->uniform_value();
+  if (const Node* fill = value.produced_by("ConstantOfShape")) {
+    const auto* element = fill->attribute<ir::Tensor>("value");
+    return element ? element->uniform_value() : 0.0;
+  }
+  const Node* expand = value.produced_by("Expand");
+  return expand && expand->constant_input(0) ? expand->constant_input(0)->uniform_value() : std::nullopt;
+}
+
+Rewrite drop_neutral_operand(const Match& match) {
+  const Node& node = match.root();
+  const Value* x = match.value("x");
+  const Value* operand = match.value("operand");
+  const double neutral = is_any(node, {"Add", "Sub", "Or", "Xor"}) ? 0 : 1;
+  if (uniform_value(*operand) != neutral) return decline("the operand is not neutral");
+  if (!is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
+  return bypass_root(match, x);
+}
+
+Rewrite choose_side(const Match& match) {
+  const auto condition = uniform_value(*match.value("condition"));
+  if (!condition) return decline("the condition varies");
+  const Value* chosen = match.value(*condition != 0 ? "yes" : "no");
+  if (!same_shape(*chosen, *match.root().output())) return decline("the chosen side is broadcast");
+  return bypass_root(match, chosen);
+}
+
+Rewrite drop_zero_bias(const Match& match) {
+  const Node& node = match.root();
+  if (uniform_value(*match.value("bias")) != 0.0) return decline("the bias is not zero");
+  if (node.is("Gemm") && match.opset() < 11) return decline("Gemm needs a bias below opset 11");
+  Patch patch = match.patch();
+  return patch.replace(node, patch.add_like(node, {node.input(0), node.input(1)}));
+}
+
+}  // namespace
+
+void add_neutral_rules(Rules& rules) {
+  rules.push_back({.name = "clean/neutral",
+                   .summary = "Removes x + 0, x - 0, x * 1, x / 1, x to the power 1, and their logical kin",
+                   .patterns = {"Add|Mul|And|Or|Xor(operand, x)", "Add|Sub|Mul|Div|Pow|And|Or|Xor(x, operand)"},
+                   .rewrite = unless_quantized(drop_neutral_operand)});
+  rules.push_back({.name = "clean/where",
+                   .summary = "Removes a Where whose condition is the same everywhere",
+                   .patterns = {"Where(condition, yes, no)"},
+                   .rewrite = unless_quantized(choose_side)});
+  rules.push_back({.name = "clean/zero-bias",
+                   .summary = "Drops the bias of a Conv, ConvTranspose or Gemm where it is zero",
+                   .patterns = {"Conv|ConvTranspose|Gemm(_, _, #bias)"},
+                   .rewrite = unless_quantized(drop_zero_bias)});
+}
+
+}  // namespace onnxvet::passes::clean

@@ -1,0 +1,48 @@
+#include "passes/fold/kernel.h"
+
+#include <algorithm>
+
+namespace onnxvet::passes::fold {
+
+uint64_t byte_count(ir::DType dtype, const ir::Ints& dims) {
+  constexpr uint64_t kBitsOfShortString = 64;
+  const auto count = ir::element_count(dims);
+  const uint64_t bits = dtype == ir::DType::String ? kBitsOfShortString : ir::bits_of(dtype);
+  uint64_t total = 0;
+  if (!count || __builtin_mul_overflow(*count, bits, &total)) return UINT64_MAX;
+  return (total + 7) / 8;
+}
+
+std::optional<ir::Ints> Call::ints(size_t index) const {
+  if (!input(index) || !ir::is_integer(input(index)->dtype())) return std::nullopt;
+  return input(index)->ints();
+}
+
+bool Call::has_room(ir::DType dtype, const ir::Ints& dims) {
+  lacked_room_ = byte_count(dtype, dims) > room_;
+  return !lacked_room_;
+}
+
+Outputs compute(Call& call) {
+  static const Kernels kernels = [] {
+    Kernels all;
+    add_view_kernels(all);
+    add_indexing_kernels(all);
+    add_elementwise_kernels(all);
+    add_accumulating_kernels(all);
+    return all;
+  }();
+  const ir::Node& node = call.node();
+  const auto kernel = kernels.find(node.op);
+  if (kernel == kernels.end() || !node.domain.empty() || !node.input(0)) return {};
+  const bool is_numeric = std::all_of(node.inputs().begin(), node.inputs().end(), [](const ir::Value* input) {
+    return !input || ir::is_numeric(input->constant()->dtype());
+  });
+  // Before opset 7, `broadcast` aligned the operands in another way.
+  if (!node.is("Identity") && (!is_numeric || node.find_attribute("broadcast"))) return {};
+  Outputs outputs = kernel->second(call);
+  if (outputs.size() != node.outputs().size()) return {};
+  return outputs;
+}
+
+}  // namespace onnxvet::passes::fold
