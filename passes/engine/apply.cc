@@ -29,7 +29,8 @@ void mark_stale(Node* node) {
 }
 
 void drop_if_unused(Value* value) {
-  if (value && value->initializer() && !value->is_used() && !value->is_input()) value->graph().remove_initializer(value);
+  if (value && value->initializer() && !value->is_used() && !value->is_input())
+    value->graph().remove_initializer(value);
 }
 
 void hand_over(Value& old, Value& replacement, bool takes_name) {
@@ -83,7 +84,8 @@ std::vector<ir::Origin> origins_of(const Patch& patch, const Plan& plan) {
 }
 
 void label_draft(Patch& patch, const Plan& plan, Names& names) {
-  const std::vector<ir::Origin> origins = patch.draft().size() > 0 ? origins_of(patch, plan) : std::vector<ir::Origin>();
+  const std::vector<ir::Origin> origins =
+      patch.draft().size() > 0 ? origins_of(patch, plan) : std::vector<ir::Origin>();
   ir::for_each_node(patch.draft(), [&](Node& node) {
     if (!node.origins.empty()) return;
     const Node* predecessor = predecessor_of(node, patch, plan);
@@ -93,7 +95,8 @@ void label_draft(Patch& patch, const Plan& plan, Names& names) {
   names.name_draft(patch.draft(), plan.replacements.empty() ? "value" : plan.replacements.front().old->name);
 }
 
-std::vector<Node*> apply_patch(Patch& patch, const Plan& plan, ir::Model& model, Names& names, ir::Inference& inference) {
+std::vector<Node*> apply_patch(Patch& patch, const Plan& plan, ir::Model& model, Names& names,
+                               ir::Inference& inference) {
   ir::Graph& draft = patch.draft();
   name_nodes(patch, plan, names);
   for (const Plan::Hoist& hoist : plan.hoists) {
@@ -103,7 +106,8 @@ std::vector<Node*> apply_patch(Patch& patch, const Plan& plan, ir::Model& model,
     const ir::Facts known = replacement->uses().empty() ? ir::Facts() : replacement->facts;
     inference.inherit(*old, *replacement);
     mark_readers_stale(*old);
-    if (known.shape != replacement->facts.shape || known.elements != replacement->facts.elements) mark_readers_stale(*replacement);
+    if (known.shape != replacement->facts.shape || known.elements != replacement->facts.elements)
+      mark_readers_stale(*replacement);
     // A new value carries on the old one's name, so that the two models can be compared value by value.
     const bool is_new = &replacement->graph() == &draft && !replacement->is_output() && replacement->uses().empty();
     hand_over(*old, *replacement, is_new && old->producer());

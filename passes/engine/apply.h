@@ -15,7 +15,8 @@ std::vector<ir::Origin> origins_of(const Patch& patch, const Plan& plan);
 void label_draft(Patch& patch, const Plan& plan, Names& names);
 
 // Edits the model, and returns the new nodes.
-std::vector<Node*> apply_patch(Patch& patch, const Plan& plan, ir::Model& model, Names& names, ir::Inference& inference);
+std::vector<Node*> apply_patch(Patch& patch, const Plan& plan, ir::Model& model, Names& names,
+                               ir::Inference& inference);
 
 // The readers of `value` must be inferred again.
 void mark_readers_stale(const Value& value);

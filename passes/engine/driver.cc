@@ -20,7 +20,10 @@ constexpr int kMostSweeps = 64;
 class Driver {
  public:
   Driver(ir::Model& model, const Rules& rules, const DriverOptions& options)
-      : model_(model), rules_(rules), index_(rules), inference_(model, {.trust_dim_names = options.settings.trust_dim_names}),
+      : model_(model),
+        rules_(rules),
+        index_(rules),
+        inference_(model, {.trust_dim_names = options.settings.trust_dim_names}),
         context_(model, options.settings, inference_, options.gate ? *options.gate : open_gate_, options.evaluator),
         editor_(model, options, context_) {}
 
@@ -72,7 +75,9 @@ class Driver {
     }
   }
 
-  bool is_active(const Rule& rule) const { return rule.phase >= oldest_ && rule.phase <= newest_ && !editor_.stopped(); }
+  bool is_active(const Rule& rule) const {
+    return rule.phase >= oldest_ && rule.phase <= newest_ && !editor_.stopped();
+  }
 
   void sweep(ir::Graph& graph) {
     for (const Rule& rule : rules_) {
@@ -118,7 +123,8 @@ class Driver {
   std::optional<std::vector<Node*>> answer(const Editor::Site& site, const Matcher::Found& found) {
     if (const Value* value = found.escaping) {
       if (editor_.wants_explanations()) {
-        editor_.explain(site, text("'{}' is {}", value->name, value->is_output() ? "a graph output" : "used elsewhere"));
+        editor_.explain(site,
+                        text("'{}' is {}", value->name, value->is_output() ? "a graph output" : "used elsewhere"));
       }
       return std::nullopt;
     }

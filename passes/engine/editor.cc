@@ -14,7 +14,8 @@ constexpr size_t kPatchesPerNode = 200;
 bool names_node(const std::vector<std::string>& globs, const Node& node) {
   return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
     return glob_matches(glob, node.name) ||
-           std::any_of(node.origins.begin(), node.origins.end(), [&](const ir::Origin& origin) { return glob_matches(glob, *origin); });
+           std::any_of(node.origins.begin(), node.origins.end(),
+                       [&](const ir::Origin& origin) { return glob_matches(glob, *origin); });
   });
 }
 
@@ -53,13 +54,16 @@ size_t count_nodes(const ir::Graph& graph) {
 }  // namespace
 
 Editor::Editor(ir::Model& model, const DriverOptions& options, Context& context)
-    : model_(model), options_(options), context_(context), patch_limit_(kPatchesPerNode * (10 + count_nodes(*model.graph))) {
+    : model_(model),
+      options_(options),
+      context_(context),
+      patch_limit_(kPatchesPerNode * (10 + count_nodes(*model.graph))) {
   names_.adopt(*model.graph);
 }
 
 bool Editor::is_explained(const Site& site) const {
-  return wants_explanations() &&
-         std::any_of(site.nodes.begin(), site.nodes.end(), [&](const Node* node) { return names_node(options_.explain, *node); });
+  return wants_explanations() && std::any_of(site.nodes.begin(), site.nodes.end(),
+                                             [&](const Node* node) { return names_node(options_.explain, *node); });
 }
 
 void Editor::explain(const Site& site, const std::string& reason) {
@@ -105,7 +109,8 @@ std::optional<std::vector<Node*>> Editor::consider(const Site& site, Rewrite& re
     reject(site, {entry.rule, entry.key, entry.origins, declined->by, declined->id, declined->reason});
     return std::nullopt;
   }
-  if (applied_.size() > patch_limit_) throw std::logic_error(text("the rules do not settle: the last patch was {}", entry.key));
+  if (applied_.size() > patch_limit_)
+    throw std::logic_error(text("the rules do not settle: the last patch was {}", entry.key));
   if (options_.before_patch) options_.before_patch(proposal);
   if (site.rule.phase == Phase::Inline) patch_limit_ += kPatchesPerNode * count_nodes(patch->draft());
   rejected_.withdraw(entry.key);

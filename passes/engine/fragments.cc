@@ -15,16 +15,19 @@ std::vector<const Value*> boundary(const std::vector<const Node*>& nodes, const 
   const std::unordered_set<const Node*> inside(nodes.begin(), nodes.end());
   std::vector<const Value*> reads = outputs;
   for (const Node* node : nodes) reads.insert(reads.end(), node->inputs().begin(), node->inputs().end());
-  std::erase_if(reads, [&](const Value* value) { return !value || value->constant() || inside.contains(value->producer()); });
+  std::erase_if(reads,
+                [&](const Value* value) { return !value || value->constant() || inside.contains(value->producer()); });
   return reads;
 }
 
 // The latest node of `graph` that produces one of `values` that is not among `others`.
-const Node* latest_unshared(const std::vector<const Value*>& values, const std::vector<const Value*>& others, const ir::Graph& graph) {
+const Node* latest_unshared(const std::vector<const Value*>& values, const std::vector<const Value*>& others,
+                            const ir::Graph& graph) {
   const Node* latest = nullptr;
   for (const Value* value : values) {
     const Node* producer = value->producer();
-    if (!producer || &value->graph() != &graph || std::find(others.begin(), others.end(), value) != others.end()) continue;
+    if (!producer || &value->graph() != &graph || std::find(others.begin(), others.end(), value) != others.end())
+      continue;
     if (!latest || latest->precedes(*producer)) latest = producer;
   }
   return latest;
@@ -35,7 +38,9 @@ struct Side {
   std::vector<const Value*> outputs;
 
   void add_in_order(const Node* node) {
-    const auto is_later = [&](const Node* other) { return !other->graph().contains(node->graph()) || (&other->graph() == &node->graph() && node->precedes(*other)); };
+    const auto is_later = [&](const Node* other) {
+      return !other->graph().contains(node->graph()) || (&other->graph() == &node->graph() && node->precedes(*other));
+    };
     nodes.insert(std::find_if(nodes.begin(), nodes.end(), is_later), node);
   }
 };
@@ -75,7 +80,8 @@ Fragments extract_fragments(const Proposal& proposal) {
   }
   for (const Node& node : proposal.patch.draft()) after.nodes.push_back(&node);
   find_common_start(before, after, proposal.patch.graph());
-  return {ir::extract(proposal.model, before.nodes, before.outputs), ir::extract(proposal.model, after.nodes, after.outputs)};
+  return {ir::extract(proposal.model, before.nodes, before.outputs),
+          ir::extract(proposal.model, after.nodes, after.outputs)};
 }
 
 }  // namespace onnxvet::passes

@@ -68,7 +68,8 @@ bool Matcher::with_name(const Pattern& pattern, const Value* value, Rest rest) {
 bool Matcher::start(const Pattern& pattern, const Node& root) {
   if (pattern.kind == Pattern::Kind::Choice) {
     return with_name(pattern, root.output(), [&] {
-      return std::any_of(pattern.children.begin(), pattern.children.end(), [&](const Pattern& one) { return start(one, root); });
+      return std::any_of(pattern.children.begin(), pattern.children.end(),
+                         [&](const Pattern& one) { return start(one, root); });
     });
   }
   if (pattern.kind != Pattern::Kind::Node) return false;
@@ -94,12 +95,17 @@ bool Matcher::meet(const Goal& goal) {
 
 bool Matcher::meet_value(const Pattern& pattern, const Value* value) {
   switch (pattern.kind) {
-    case Pattern::Kind::Any: return solve();
-    case Pattern::Kind::Constant: return value->constant() && solve();
-    case Pattern::Kind::Number: return holds_number(*value, pattern.number) && solve();
+    case Pattern::Kind::Any:
+      return solve();
+    case Pattern::Kind::Constant:
+      return value->constant() && solve();
+    case Pattern::Kind::Number:
+      return holds_number(*value, pattern.number) && solve();
     case Pattern::Kind::Choice:
-      return std::any_of(pattern.children.begin(), pattern.children.end(), [&](const Pattern& one) { return meet({&one, value}); });
-    case Pattern::Kind::Node: return value->producer() && value->index() == 0 && meet_node(pattern, *value->producer());
+      return std::any_of(pattern.children.begin(), pattern.children.end(),
+                         [&](const Pattern& one) { return meet({&one, value}); });
+    case Pattern::Kind::Node:
+      return value->producer() && value->index() == 0 && meet_node(pattern, *value->producer());
   }
   return false;
 }
@@ -110,8 +116,9 @@ bool Matcher::meet_node(const Pattern& pattern, const Node& node) {
   if (exclusive && &node.graph() != &nodes_.front()->graph()) return false;
   nodes_.push_back(&node);
   if (exclusive) exclusive_.push_back(&node);
-  const bool stopped = meet_inputs(pattern, node, false) ||
-                       (!pattern.children.empty() && is_commutative(node) && node.input(0) != node.input(1) && meet_inputs(pattern, node, true));
+  const bool stopped =
+      meet_inputs(pattern, node, false) || (!pattern.children.empty() && is_commutative(node) &&
+                                            node.input(0) != node.input(1) && meet_inputs(pattern, node, true));
   if (exclusive) exclusive_.pop_back();
   nodes_.pop_back();
   return stopped;
@@ -128,10 +135,13 @@ bool Matcher::meet_inputs(const Pattern& pattern, const Node& node, bool swapped
 }
 
 const Value* Matcher::find_escaping() const {
-  const auto is_outside = [&](const ir::Use& use) { return std::find(nodes_.begin(), nodes_.end(), use.node) == nodes_.end(); };
+  const auto is_outside = [&](const ir::Use& use) {
+    return std::find(nodes_.begin(), nodes_.end(), use.node) == nodes_.end();
+  };
   for (const Node* node : exclusive_) {
     for (const Value* value : node->outputs()) {
-      if (value && (value->is_output() || std::any_of(value->uses().begin(), value->uses().end(), is_outside))) return value;
+      if (value && (value->is_output() || std::any_of(value->uses().begin(), value->uses().end(), is_outside)))
+        return value;
     }
   }
   return nullptr;

@@ -36,7 +36,9 @@ Patch::Patch(Context& context, const ir::Graph& graph)
 
 const Value* Patch::constant(ir::Tensor tensor) {
   // Inference adds the elements when a node reads it.
-  const ir::Facts facts{.kind = ir::Kind::Tensor, .dtype = tensor.dtype(), .shape = ir::Shape(tensor.dims().begin(), tensor.dims().end())};
+  const ir::Facts facts{.kind = ir::Kind::Tensor,
+                        .dtype = tensor.dtype(),
+                        .shape = ir::Shape(tensor.dims().begin(), tensor.dims().end())};
   Value* value = draft_->add_initializer({}, std::move(tensor));
   value->facts = facts;
   return value;

@@ -78,7 +78,9 @@ class Parser {
   }
 
   std::string_view word() {
-    const size_t length = peek() == '*' ? 1 : static_cast<size_t>(std::find_if_not(rest_.begin(), rest_.end(), is_letter) - rest_.begin());
+    const size_t length =
+        peek() == '*' ? 1
+                      : static_cast<size_t>(std::find_if_not(rest_.begin(), rest_.end(), is_letter) - rest_.begin());
     if (length == 0) reject("a name");
     const std::string_view taken = rest_.substr(0, length);
     rest_.remove_prefix(length);
@@ -119,8 +121,8 @@ Operator Operator::parse(std::string_view qualified) {
 }
 
 bool Pattern::accepts_operator(const ir::Node& node) const {
-  return operators.empty() ||
-         std::any_of(operators.begin(), operators.end(), [&](const Operator& one) { return node.is(one.domain, one.op); });
+  return operators.empty() || std::any_of(operators.begin(), operators.end(),
+                                          [&](const Operator& one) { return node.is(one.domain, one.op); });
 }
 
 bool Pattern::may_start_at(std::string_view op) const {

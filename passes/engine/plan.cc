@@ -63,10 +63,12 @@ class Planner {
 
   // A graph output keeps its name, so its replacement must be free to take it.
   Value* bearer_of_name(const Value& output, Value* replacement) {
-    const bool renamable = is_new(*replacement) || (replacement->producer() && &replacement->graph() == &graph_ && !replacement->is_output());
+    const bool renamable = is_new(*replacement) ||
+                           (replacement->producer() && &replacement->graph() == &graph_ && !replacement->is_output());
     if (renamable && renamed_.insert(replacement).second) return replacement;
     const ir::Tensor* tensor = replacement->constant();
-    const bool only_copy = !is_new(*replacement) && !replacement->is_output() && replacement->sole_user() == output.producer();
+    const bool only_copy =
+        !is_new(*replacement) && !replacement->is_output() && replacement->sole_user() == output.producer();
     Value* bearer = nullptr;
     if (tensor && (only_copy || tensor->bytes().size() <= kLargestCopiedConstant)) {
       bearer = draft_.add_initializer({}, *tensor);
@@ -115,7 +117,9 @@ class Planner {
       const Node* node = doomed_.back();
       doomed_.pop_back();
       const auto outputs = node->outputs();
-      if (!node->alive() || std::any_of(outputs.begin(), outputs.end(), [&](const Value* value) { return will_be_used(value); })) continue;
+      if (!node->alive() ||
+          std::any_of(outputs.begin(), outputs.end(), [&](const Value* value) { return will_be_used(value); }))
+        continue;
       if (!removed_.insert(node).second) continue;
       plan_.removed.push_back(node);
       for_each_read(*node, [&](const Value* value) {
@@ -148,13 +152,15 @@ class Planner {
     }
   }
 
-  // Plans to move what the patch reads from `graph` in front of `place`, or of the node returned if `place` is one of them.
+  // Plans to move what the patch reads from `graph` in front of `place`, or of the node returned if `place` is one of
+  // them.
   Node* hoist(const ir::Graph& graph, Node* place) {
     std::unordered_set<const Node*> seen;
     std::vector<Node*> late;
     const auto require = [&](const Value* value) {
       Node* producer = value->producer();
-      if (producer && &value->graph() == &graph && !producer->precedes(*place) && seen.insert(producer).second) late.push_back(producer);
+      if (producer && &value->graph() == &graph && !producer->precedes(*place) && seen.insert(producer).second)
+        late.push_back(producer);
     };
     for (const Value* value : reads_) require(value);
     for (size_t i = 0; i < late.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
