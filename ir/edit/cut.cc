@@ -53,7 +53,8 @@ class ValueIndex {
       if (node.name != name || !node.output()) continue;
       fail("'{}' is a node, not a value; its output is '{}'", name, node.output()->name);
     }
-    if (const auto likely = closest(name, names_)) fail("the model has no value '{}'; did you mean '{}'?", name, *likely);
+    if (const auto likely = closest(name, names_))
+      fail("the model has no value '{}'; did you mean '{}'?", name, *likely);
     fail("the model has no value '{}'", name);
   }
 

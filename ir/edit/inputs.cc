@@ -38,8 +38,8 @@ void fix_shape(Value& input, const Ints& sizes) {
     }
     if (const Tensor* fallback = input.initializer();
         fallback && (fallback->dims().size() != sizes.size() || fallback->dims()[axis] != sizes[axis])) {
-      fail("input '{}' has a default value of shape {}, which does not fit {}", input.name,
-           list_text(fallback->dims()), list_text(sizes));
+      fail("input '{}' has a default value of shape {}, which does not fit {}", input.name, list_text(fallback->dims()),
+           list_text(sizes));
     }
     shape[axis].size = sizes[axis];
     shape[axis].name.clear();

@@ -1,0 +1,86 @@
+#include "passes/half/operators.h"
+
+#include <algorithm>
+
+#include "ir/schema/schema.h"
+#include "passes/common/node_kinds.h"
+#include "passes/half/plan.h"
+
+namespace onnxvet::passes::half {
+namespace {
+
+// ONNX Runtime's FusedConv and FusedGemm are float32 only.
+bool is_half_fusion(const ir::Node& node) {
+  constexpr std::string_view kOps[] = {"BiasGelu", "FastGelu",  "FusedMatMul",
+                                       "Gelu",     "QuickGelu", "SkipLayerNormalization"};
+  return node.domain == ir::kMicrosoftDomain && std::find(std::begin(kOps), std::end(kOps), node.op) != std::end(kOps);
+}
+
+// Counts, coordinates and long sums need more than 11 bits, although the schemas allow half.
+bool needs_float32(const ir::Node& node) {
+  return is_any(node, {"AffineGrid", "CumProd", "CumSum", "DFT", "Det", "GridSample", "MaxRoiPool", "Mod", "OneHot",
+                       "Range", "RoiAlign", "STFT"});
+}
+
+// The float32 in a sequence, or in the interface of a subgraph, is seen by more nodes than this one.
+bool has_only_tensors(const ir::Node& node) {
+  const auto is_known_tensor = [](const ir::Value* value) {
+    return !value || (value->facts.kind == ir::Kind::Tensor && value->dtype() != ir::DType::Undefined);
+  };
+  return node.subgraphs().empty() && std::all_of(node.inputs().begin(), node.inputs().end(), is_known_tensor) &&
+         std::all_of(node.outputs().begin(), node.outputs().end(), is_known_tensor);
+}
+
+bool takes_half(const ir::FormalParameter* formal) {
+  return formal && formal->takes(ir::Kind::Tensor, ir::DType::Float16);
+}
+
+}  // namespace
+
+bool has_half_form(const ir::Node& node, int64_t opset) {
+  if (!has_only_tensors(node)) return false;
+  if (is_half_fusion(node)) return is_float32(node.input(0));
+  if (!node.domain.empty() || !ir::find_schema(node.op, opset)) return false;
+  if (is_random(node) || is_quantized(node) || needs_float32(node)) return false;
+  if (is_any(node, {"BitCast", "CastLike", "Constant", "EyeLike"}) || node.find_attribute("output_datatype"))
+    return false;
+  if (is_source(node)) return output_turns_half(node, 0, opset);
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (input_turns_half(node, i, opset)) return !reads_any_type(node);
+  }
+  return false;
+}
+
+bool input_turns_half(const ir::Node& node, size_t index, int64_t opset) {
+  if (!is_float32(node.input(index))) return false;
+  if (is_half_fusion(node)) return true;
+  if (index > 0 && is_any(node, {"Dropout", "Resize"})) return false;  // a ratio; a region and scales
+  return takes_half(ir::find_schema(node.op, opset)->input(index));
+}
+
+bool output_turns_half(const ir::Node& node, size_t index, int64_t opset) {
+  if (!is_float32(node.output(index))) return false;
+  if (is_half_fusion(node)) return index == 0 || index == 3;  // between them lie statistics
+  return takes_half(ir::find_schema(node.op, opset)->output(index));
+}
+
+bool reads_any_type(const ir::Node& node) { return is_any(node, {"Cast", "Shape", "Size"}); }
+
+bool is_source(const ir::Node& node) { return is_any(node, {"Cast", "ConstantOfShape"}); }
+
+bool moves_data(const ir::Node& node) {
+  return is_any(
+      node,
+      {"Compress", "Concat",   "DepthToSpace", "Dropout",   "Expand",          "Flatten",   "Gather", "GatherElements",
+       "GatherND", "Identity", "Pad",          "Reshape",   "ScatterElements", "ScatterND", "Slice",  "SpaceToDepth",
+       "Split",    "Squeeze",  "Tile",         "Transpose", "Trilu",           "Unsqueeze", "Where"});
+}
+
+bool is_exact(const ir::Node& node) {
+  return moves_data(node) ||
+         is_any(node, {"Abs",   "ArgMax", "ArgMin", "Ceil",        "Equal", "Floor",   "Greater",   "GreaterOrEqual",
+                       "IsInf", "IsNaN",  "Less",   "LessOrEqual", "Neg",   "NonZero", "ReduceMax", "ReduceMin",
+                       "Relu",  "Round",  "Sign",   "TopK",        "Unique"});
+}
+
+}  // namespace onnxvet::passes::half

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "passes/opset/site.h"
+
+namespace onnxvet::passes::opset {
+
+using Adapt = void (*)(Site&);
+
+// A version of some operators that differs from the one before by more than its types, or than an attribute whose
+// default is the old behaviour. Null where that direction needs no edit.
+struct Change {
+  std::string_view ops;  // separated by spaces
+  int64_t version;
+  Adapt up;    // takes a node from the version before to this one
+  Adapt down;  // and back
+};
+using Changes = std::vector<Change>;
+
+void add_axis_changes(Changes& changes);
+void add_data_changes(Changes& changes);
+void add_network_changes(Changes& changes);
+void add_resize_changes(Changes& changes);
+
+// Replaces a node by other operators, with our own formula or ONNX's. Refuses if there is neither.
+void expand(Site& site);
+// Makes the node's types fit `site.opset`, by other operators or by casts around it. Refuses if nothing is exact.
+void fit_types(Site& site);
+
+// Clip as Max and Min.
+void expand_clip(Site& site);
+// Moves the list attribute `name`, if it is there, to an input.
+void list_to_input(Site& site, std::string_view name, size_t index);
+
+}  // namespace onnxvet::passes::opset

@@ -1,0 +1,246 @@
+#include <algorithm>
+
+#include "ir/copy.h"
+#include "passes/opset/adapters.h"
+
+// Layers, quantization and control flow.
+namespace onnxvet::passes::opset {
+namespace {
+
+bool uses_outputs_from(const Site& site, size_t first) {
+  for (size_t i = first; i < site.node.outputs().size(); ++i) {
+    if (site.uses_output(i)) return true;
+  }
+  return false;
+}
+
+bool lists_statistics(const Node& node) {
+  return node.outputs().size() > 1 &&
+         std::any_of(node.outputs().begin() + 1, node.outputs().end(), [](const Value* output) { return output; });
+}
+
+// With spatial=0 each parameter has the shape of one sample, so plain arithmetic broadcasts it.
+void batch_norm_without_spatial(Site& site) {
+  const bool spatial = site.node.int_or("spatial", 1) != 0;
+  site.node.remove_attribute("spatial");
+  if (spatial) return;
+  if (lists_statistics(site.node)) refuse("it trains with spatial=0");
+  Value* epsilon = site.scalar(site.dtype(), site.node.float_or("epsilon", 1e-5F));
+  Value* gain = site.add("Div", {site.input(1), site.add("Sqrt", {site.add("Add", {site.input(4), epsilon})})});
+  Value* centred = site.add("Sub", {site.input(0), site.input(3)});
+  site.replace({site.add("Add", {site.add("Mul", {centred, gain}), site.input(2)})});
+}
+
+// Before opset 14 the extra outputs are what asks for training.
+void batch_norm_state_mode(Site& site) {
+  if (!lists_statistics(site.node)) return;
+  if (uses_outputs_from(site, 3)) refuse("opset 14 has no outputs for the saved mean and variance");
+  ir::Attributes attributes = site.node.attributes;
+  attributes.push_back({"training_mode", int64_t{1}});
+  const Values inputs(site.node.inputs().begin(), site.node.inputs().end());
+  const Node& trained = site.add_node(kHelperOpset, site.node.op, inputs, std::move(attributes), 3);
+  site.replace({trained.output(0), trained.output(1), trained.output(2)});
+}
+
+void dropout_mask_to_bool(Site& site) {
+  if (!site.uses_output(1)) return site.node.omit_output(1);
+  const DType type = site.dtype();
+  site.wrap_output(1, DType::Bool, [&](Value* mask) { return site.cast(mask, type); });
+}
+
+void dropout_ratio_to_input(Site& site) {
+  if (const auto* ratio = site.node.attribute<float>("ratio"))
+    site.node.set_input(1, site.scalar(DType::Float32, *ratio));
+  site.node.remove_attribute("ratio");
+}
+
+void dropout_for_inference(Site& site) {
+  const auto is_zero = [&](size_t index) {
+    const std::optional<Tensor> tensor = site.known(index);
+    return tensor && tensor->uniform_value() == 0.0;
+  };
+  if (site.node.input(2) && !is_zero(2) && !is_zero(1)) refuse("its training mode needs opset 12");
+  Values results{site.input(0)};
+  if (site.uses_output(1)) {
+    Value* shape = site.add("Shape", {site.input(0)});
+    results.push_back(site.add("ConstantOfShape", {shape}, {{"value", Tensor::filled(DType::Bool, {1}, 1)}}));
+  }
+  site.replace(results);
+}
+
+void gemm_with_bias(Site& site) {
+  if (!site.node.input(2)) site.node.set_input(2, site.constant(Tensor::filled(site.dtype(), {1}, 0)));
+}
+
+void drop_unit_dilations(Site& site) {
+  const Ints dilations = site.node.ints_or("dilations", {});
+  if (std::all_of(dilations.begin(), dilations.end(), [](int64_t dilation) { return dilation == 1; })) {
+    site.node.remove_attribute("dilations");
+  }
+}
+
+// From opset 22 ceil_mode leaves out a last window that starts in the padding. Runtimes always did so, but the older
+// shape inference counts it. Where that would show, rounding down with more padding gives the same windows.
+void pool_without_empty_window(Site& site) {
+  const Ints kernel = site.node.ints_or("kernel_shape", {});
+  const size_t count = kernel.size();
+  const Ints strides = site.node.ints_or("strides", Ints(count, 1));
+  const Ints dilations = site.node.ints_or("dilations", Ints(count, 1));
+  Ints pads = site.node.ints_or("pads", Ints(2 * count, 0));
+  const ir::Shape* shape = site.input(0)->shape();
+  if (site.node.int_or("ceil_mode", 0) == 0 || site.node.string_or("auto_pad", "NOTSET") != "NOTSET" || !shape ||
+      shape->size() != count + 2 || strides.size() != count || dilations.size() != count || pads.size() != 2 * count) {
+    return;
+  }
+  bool drops = false;
+  bool overhangs = false;
+  for (size_t i = 0; i < count; ++i) {
+    const std::optional<int64_t> size = (*shape)[i + 2].number();
+    if (!size || strides[i] < 1) return;
+    const int64_t room = *size + pads[i] + pads[i + count] - (((kernel[i] - 1) * dilations[i]) + 1);
+    const int64_t last_start = (room + strides[i] - 1) / strides[i] * strides[i];
+    drops = drops || last_start >= *size + pads[i];
+    if (last_start >= *size + pads[i] || last_start <= room) continue;
+    pads[i + count] += last_start - room;
+    overhangs = true;
+  }
+  if (!drops || (overhangs && site.node.int_or("count_include_pad", 0) != 0)) return;
+  site.node.remove_attribute("ceil_mode");
+  site.node.set_attribute("pads", pads);
+}
+
+void recurrence_with_time_first(Site& site) {
+  const bool batch_first = site.node.int_or("layout", 0) != 0;
+  site.node.remove_attribute("layout");
+  if (!batch_first) return;
+  const auto transposed = [&](Value* value, const Ints& perm) {
+    return site.add("Transpose", {value}, {{"perm", perm}});
+  };
+  for (const size_t index : {0, 5, 6}) {  // the data and the initial states
+    if (site.node.input(index)) site.node.set_input(index, transposed(site.input(index), {1, 0, 2}));
+  }
+  for (size_t index = 0; index < site.node.outputs().size(); ++index) {
+    site.wrap_output(index, site.input(0)->dtype(), [&](Value* output) {
+      output->facts.shape.reset();
+      return transposed(output, index == 0 ? Ints{2, 0, 1, 3} : Ints{1, 0, 2});
+    });
+  }
+}
+
+void roi_align_keep_corners(Site& site) {
+  site.node.set_attribute("coordinate_transformation_mode", "output_half_pixel");
+}
+
+// Shifting the boxes would not do: the older operator also widens each to one pixel.
+void roi_align_corners_only(Site& site) {
+  if (site.node.string_or("coordinate_transformation_mode", "half_pixel") != "output_half_pixel") {
+    refuse("its half_pixel mode needs opset 16");
+  }
+  site.node.remove_attribute("coordinate_transformation_mode");
+}
+
+void grid_sample_to_new_modes(Site& site) {
+  const std::string mode = site.node.string_or("mode", "");
+  if (mode.starts_with("bi")) site.node.set_attribute("mode", mode.substr(2));
+}
+
+void grid_sample_to_old_modes(Site& site) {
+  if (site.rank() != 4) refuse("only two spatial axes can be sampled before opset 20");
+  const std::string mode = site.node.string_or("mode", "");
+  if (mode == "linear" || mode == "cubic") site.node.set_attribute("mode", "bi" + mode);
+}
+
+// The scale and bias were given for each group, and are now for each channel.
+void group_norm_per_channel(Site& site) {
+  Value* repeats = site.add("Div", {site.size_of(site.input(0), 1), site.ints({site.node.int_or("num_groups", 1)})});
+  Value* table = site.add("Concat", {site.ints({1}), repeats}, {{"axis", int64_t{0}}});
+  for (const size_t index : {1, 2}) {
+    Value* column = site.add("Reshape", {site.input(index), site.ints({-1, 1})});
+    site.node.set_input(index, site.add("Reshape", {site.add("Expand", {column, table}), site.ints({-1})}));
+  }
+}
+
+void quantization_per_tensor(Site& site) {
+  const ir::Shape& scale = site.shape(1);
+  if (!scale.empty() && scale != ir::Shape{1}) refuse("a scale for each channel needs opset 13");
+  site.node.remove_attribute("axis");
+}
+
+// The zero point's type is the older way to choose the output's.
+void quantize_type_to_zero_point(Site& site) {
+  const auto type = static_cast<DType>(site.node.int_or("output_dtype", 0));
+  site.node.remove_attribute("output_dtype");
+  if (type == DType::Undefined || type == DType::UInt8 || site.node.input(2)) return;
+  const std::optional<Ints> dims = ir::numbers(site.shape(1));
+  if (type != DType::Int8 || !dims) refuse("its output type {} needs opset 21", name_of(type));
+  site.node.set_input(2, site.constant(Tensor::filled(type, *dims, 0)));
+}
+
+// Both attributes default to the scale's type.
+void drop_type_of_scale(Site& site) {
+  const std::string_view name = site.node.is("QuantizeLinear") ? "precision" : "output_dtype";
+  if (site.node.int_or(name, 0) == static_cast<int64_t>(site.dtype(1))) site.node.remove_attribute(name);
+}
+
+// Opset 24 added lengths of the keys, and masks that are shorter than the keys.
+void attention_without_lengths(Site& site) {
+  const ir::Shape* mask = site.node.input(3) ? site.input(3)->shape() : nullptr;
+  const ir::Shape* keys = site.input(1)->shape();
+  const ir::Shape* past = site.node.input(4) ? site.input(4)->shape() : nullptr;
+  bool covers = !site.node.input(3);
+  if (mask && !mask->empty() && keys && keys->size() >= 3 && (past ? past->size() == 4 : !site.node.input(4))) {
+    covers = mask->back() == (*keys)[keys->size() - 2] + (past ? (*past)[2] : 0);
+  }
+  if (site.node.input(6) || !covers) return expand(site);
+  site.keep_inputs(6);
+}
+
+// In opset 8 every input and output has a batch axis in front, which an outer Scan now walks.
+void scan_without_batch(Site& site) {
+  const ir::Graph* step = site.node.subgraph("body");
+  if (site.node.input(0)) refuse("opset 9 has no Scan with sequence lengths");
+  if (!step || site.node.inputs().size() < 2) refuse("it has no body or no inputs");
+  const Values batches(site.node.inputs().begin() + 1, site.node.inputs().end());
+  Node& outer = site.add_node(9, "Scan", batches, {{"num_scan_inputs", int64_t{std::ssize(batches)}}},
+                              site.node.outputs().size());
+  ir::Graph& sample = outer.add_subgraph("body");
+  sample.name = "sample";
+  for (size_t i = 0; i < batches.size(); ++i) sample.add_input(site.fresh_name("sample"), std::nullopt);
+  Node& inner = sample.add_node("Scan", sample.inputs());
+  inner.origins = site.node.origins;
+  inner.set_attribute("num_scan_inputs", site.node.int_or("num_scan_inputs", 0));
+  if (const auto* directions = site.node.attribute<Ints>("directions")) {
+    inner.set_attribute("scan_input_directions", *directions);
+  }
+  ir::ValueMap map;
+  ir::copy_graph(*step, inner.add_subgraph("body"), map);
+  for (size_t i = 0; i < outer.outputs().size(); ++i) sample.add_output(inner.add_output(site.fresh_name("sample")));
+  site.replace(Values(outer.outputs().begin(), outer.outputs().end()));
+}
+
+}  // namespace
+
+void add_network_changes(Changes& changes) {
+  changes.insert(changes.end(), {
+                                    {"BatchNormalization", 9, batch_norm_without_spatial, nullptr},
+                                    {"Scan", 9, scan_without_batch, nullptr},
+                                    {"Dropout", 10, dropout_mask_to_bool, nullptr},
+                                    {"Gemm", 11, nullptr, gemm_with_bias},
+                                    {"Dropout", 12, dropout_ratio_to_input, dropout_for_inference},
+                                    {"QuantizeLinear DequantizeLinear", 13, nullptr, quantization_per_tensor},
+                                    {"BatchNormalization", 14, batch_norm_state_mode, nullptr},
+                                    {"GRU LSTM RNN", 14, nullptr, recurrence_with_time_first},
+                                    {"RoiAlign", 16, roi_align_keep_corners, roi_align_corners_only},
+                                    {"LpPool", 18, nullptr, drop_unit_dilations},
+                                    {"AveragePool", 19, nullptr, drop_unit_dilations},
+                                    {"GridSample", 20, grid_sample_to_new_modes, grid_sample_to_old_modes},
+                                    // ONNX has withdrawn the version of opset 18, so going down expands it.
+                                    {"GroupNormalization", 21, group_norm_per_channel, expand},
+                                    {"QuantizeLinear", 21, nullptr, quantize_type_to_zero_point},
+                                    {"AveragePool LpPool MaxPool", 22, nullptr, pool_without_empty_window},
+                                    {"QuantizeLinear DequantizeLinear", 23, nullptr, drop_type_of_scale},
+                                    {"Attention", 24, nullptr, attention_without_lengths},
+                                });
+}
+
+}  // namespace onnxvet::passes::opset
