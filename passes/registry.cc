@@ -1,5 +1,7 @@
 #include "passes/engine/rule.h"
 #include "passes/fuse_conv/rules.h"
+#include "passes/half/rules.h"
+#include "passes/opset/rules.h"
 
 namespace onnxvet::passes {
 
@@ -29,9 +31,9 @@ const Rules& builtin_rules() {
 
     // fuse_ort
 
-    // opset
+    add_opset_rules(rules);
 
-    // half
+    add_half_rules(rules);
 
     return rules;
   }();
