@@ -1,7 +1,6 @@
 #include "api/findings.h"
 
 #include <algorithm>
-#include <map>
 
 #include "support/text.h"
 #include "validate/target/constraint.h"
@@ -27,29 +26,6 @@ std::string types_of(std::span<ir::Value* const> values) {
   return join(types, ", ");
 }
 
-// Notes that differ only in their node become one, so that a model's 53 BatchNormalizations take one entry.
-class Notes {
- public:
-  template <class MakeNote>
-  void add(std::string key, const MakeNote& make_note) {
-    const auto [place, is_new] = places_.try_emplace(std::move(key), notes_.size());
-    if (is_new) notes_.emplace_back(make_note(), 0);
-    notes_[place->second].second += is_new ? 0 : 1;
-  }
-
-  void append_to(std::vector<Finding>& findings) {
-    for (auto& [note, others] : notes_) {
-      note.severity = Finding::Severity::Note;
-      if (others > 0) note.cause += text(" So do {} more {}.", others, others == 1 ? "node" : "nodes");
-      findings.push_back(std::move(note));
-    }
-  }
-
- private:
-  std::map<std::string, size_t> places_;
-  std::vector<std::pair<Finding, size_t>> notes_;
-};
-
 std::string cause_of(const validate::Hazard& hazard) {
   const validate::Constraint& row = *hazard.constraint;
   const std::string& words = hazard.condition.words();
@@ -61,6 +37,7 @@ std::string cause_of(const validate::Hazard& hazard) {
 
 Finding finding_for(const ir::Node& node, const validate::Hazard& hazard, const validate::Stack& stack) {
   Finding finding = finding_at(node, std::string(hazard.constraint->id), cause_of(hazard));
+  if (!hazard.condition.always()) finding.severity = Finding::Severity::Note;
   finding.fix = hazard.constraint->fix;
   finding.evidence = evidence_for(*hazard.constraint, stack);
   return finding;
@@ -82,43 +59,54 @@ Finding finding_at(const ir::Node& node, std::string id, std::string cause) {
 std::vector<Finding> hazard_findings(const ir::Model& model, Target target, const Deployment& deployment) {
   const validate::ConstraintTable table(validate::stack_for(target, deployment));
   std::vector<Finding> findings;
-  Notes notes;
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
     for (const validate::Hazard& hazard : table.hazards(model, node)) {
-      const auto describe = [&] { return finding_for(node, hazard, table.stack()); };
-      if (hazard.condition.always()) {
-        findings.push_back(describe());
-      } else {
-        notes.add(std::string(hazard.constraint->id), describe);
-      }
+      findings.push_back(finding_for(node, hazard, table.stack()));
     }
   });
-  notes.append_to(findings);
+  put_errors_first(findings);
   return findings;
+}
+
+std::vector<Finding> older_release_findings(const ir::Model& model, Target target, const Deployment& deployment) {
+  if (!deployment.ort_version.empty()) return {};
+  const validate::ConstraintTable table(validate::stack_for(target, {.ort_version = "1.7"}));
+  std::vector<Finding> notes;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    for (const validate::Hazard& hazard : table.hazards(model, node)) {
+      const validate::Versions releases = hazard.constraint->ort;
+      const bool by_data = hazard.condition.truth() == validate::Condition::Truth::IfNothingFound;
+      if (!by_data || releases.contains(validate::kMeasuredOrt)) continue;
+      notes.push_back(finding_for(node, hazard, table.stack()));
+      notes.back().cause = text("Only on ONNX Runtime {}: {}", to_string(releases), notes.back().cause);
+    }
+  });
+  return notes;
 }
 
 std::vector<Finding> placement_findings(const ir::Model& model, Target target, const Deployment& deployment) {
   const validate::Stack stack = validate::stack_for(target, deployment);
   if (stack.provider != validate::Provider::Cuda) return {};
-  Notes notes;
+  std::vector<Finding> notes;
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
     if (is_shape_arithmetic(node)) return;
     const std::optional<std::string> reason = validate::why_on_cpu({node, stack, model.opset(), node.output()});
     if (!reason) return;
-    notes.add(node.op + *reason, [&] {
-      Finding note = finding_at(node, "runs-on-cpu", text("The CUDA provider leaves it to the CPU: {}.", *reason));
-      note.fix = "None is needed, but its inputs and outputs are copied to and from the GPU.";
-      note.evidence = text("the kernels that ONNX Runtime {} registers", to_string(validate::kMeasuredOrt));
-      return note;
-    });
+    Finding note = finding_at(node, "runs-on-cpu", text("The CUDA provider leaves it to the CPU: {}.", *reason));
+    note.severity = Finding::Severity::Note;
+    note.fix = "None is needed, but its inputs and outputs are copied from and to the GPU.";
+    note.evidence = text("the kernels that ONNX Runtime {} registers", to_string(validate::kMeasuredOrt));
+    notes.push_back(std::move(note));
   });
-  std::vector<Finding> findings;
-  notes.append_to(findings);
-  return findings;
+  return notes;
 }
 
-bool has_error(const std::vector<Finding>& findings) {
-  return std::ranges::any_of(findings, [](const Finding& found) { return found.severity == Finding::Severity::Error; });
+bool has_error(const std::vector<Finding>& findings) { return std::ranges::any_of(findings, is_error); }
+
+void append(std::vector<Finding>& findings, std::vector<Finding> more) {
+  findings.insert(findings.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
 }
+
+void put_errors_first(std::vector<Finding>& findings) { std::ranges::stable_partition(findings, is_error); }
 
 }  // namespace onnxvet

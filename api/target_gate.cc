@@ -25,7 +25,7 @@ std::vector<Hazard> hazards_of_draft(const validate::ConstraintTable& table, con
   std::vector<Hazard> hazards;
   ir::for_each_node(proposal.patch.draft(), [&](const ir::Node& node) {
     for (Hazard& hazard : table.hazards(proposal.model, node, replaced_by(proposal.patch, node))) {
-      if (hazard.condition.truth() > Truth::IfEmpty) hazards.push_back(std::move(hazard));
+      if (hazard.condition.truth() >= Truth::If) hazards.push_back(std::move(hazard));
     }
   });
   return hazards;

@@ -2,6 +2,7 @@
 #include "passes/fuse_conv/rules.h"
 #include "passes/half/rules.h"
 #include "passes/opset/rules.h"
+#include "passes/repair/rules.h"
 
 namespace onnxvet::passes {
 
@@ -9,7 +10,7 @@ const Rules& builtin_rules() {
   static const Rules all = [] {
     // Where two rules fit one node, the earlier pass goes first.
     Rules rules;
-    // repair
+    add_repair_rules(rules);
 
     // inline
 

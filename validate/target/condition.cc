@@ -1,11 +1,13 @@
 #include "validate/target/condition.h"
 
+#include "ir/symbolic/symbols.h"
 #include "support/text.h"
 
 namespace onnxvet::validate {
 namespace {
 
 using Truth = Condition::Truth;
+using Source = ir::Symbol::Source;
 
 std::string joined(const Condition& a, std::string_view conjunction, const Condition& b) {
   if (a.words().find(b.words()) != std::string::npos) return a.words();
@@ -53,8 +55,13 @@ Condition unequal(const ir::Dim& a, const ir::Dim& b) {
 Condition is_one(const ir::Dim& dim) { return equal(dim, 1); }
 
 Condition is_zero(const ir::Dim& dim) {
-  const Condition zero = equal(dim, 0);
-  return zero.truth() == Truth::If ? Condition(Truth::IfEmpty, zero.words()) : zero;
+  Condition zero = equal(dim, 0);
+  if (zero.truth() != Truth::If) return zero;
+  for (const ir::Symbol* symbol : ir::symbols_of(dim)) {
+    if (symbol->source == Source::Data) return {Truth::IfNothingFound, text("{} finds nothing", symbol->origin)};
+    if (symbol->source == Source::Untracked) return {Truth::IfNothingFound, text("{} is empty", symbol->origin)};
+  }
+  return {Truth::IfEmpty, zero.words()};
 }
 
 Condition is_empty(const ir::Value* value) {

@@ -11,8 +11,8 @@ namespace onnxvet::validate {
 // A statement about sizes that may be symbolic: false, true, or true at some sizes.
 class Condition {
  public:
-  // In rising order of concern.
-  enum class Truth : uint8_t { Never, IfEmpty, If, Always };
+  // In rising order of concern. The caller can avoid an empty input, but not an empty result of a search.
+  enum class Truth : uint8_t { Never, IfEmpty, IfNothingFound, If, Always };
 
   Condition(bool truth = false)  // NOLINT(google-explicit-constructor): a bool is a Condition
       : truth_(truth ? Truth::Always : Truth::Never) {}

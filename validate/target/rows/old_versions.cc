@@ -121,7 +121,7 @@ void add_old_version_rows(Rows& rows) {
                   .broken = is_3d,
                   .cause = "This release refuses a ConvTranspose with 3 spatial axes",
                   .symptom = "Input X must be 3- or 4-dimensional",
-                  .fix = "Use ONNX Runtime 1.9 or later.",
+                  .fix = "Use a later ONNX Runtime than 1.8; 1.30 runs it.",
                   .ort = {.last = {1, 7}},
                   .source = "onnxruntime issues 6703 and 7756, and pull request 6794"});
   rows.push_back({.id = "convtranspose-3d-crash",
@@ -131,11 +131,11 @@ void add_old_version_rows(Rows& rows) {
                   .symptom = "Segmentation fault",
                   .fix = "Use a later ONNX Runtime; 1.30 runs it.",
                   .ort = {{1, 8}, {1, 8}},
-                  .source = "onnxruntime issue 7756"});
+                  .source = "a user's report on a 3-D U-Net, after onnxruntime pull request 6794 lifted the refusal"});
   rows.push_back({.id = "gathernd-empty",
                   .operators = "GatherND",
                   .broken = output_is_empty,
-                  .cause = "This release launches its kernel even for an empty output, and CUDA refuses an empty grid",
+                  .cause = "The provider launches its kernel even for an empty output, and CUDA refuses an empty grid",
                   .symptom = "cudaErrorInvalidConfiguration",
                   .fix = "Use ONNX Runtime 1.11 or later, or skip the node with an If when there are no indices.",
                   .ort = {.last = {1, 7}},
@@ -144,7 +144,7 @@ void add_old_version_rows(Rows& rows) {
       {.id = "topk-empty",
        .operators = "TopK",
        .broken = has_no_rows,
-       .cause = "This release returns early for k = 0 only, so it launches an empty grid for an input "
+       .cause = "The provider returns early for k = 0 only, so it launches an empty grid for an input "
                 "without rows",
        .symptom = "cudaErrorInvalidConfiguration",
        .fix = "Use ONNX Runtime 1.18 or later, or skip the node with an If when its input is empty.",

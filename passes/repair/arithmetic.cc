@@ -1,0 +1,64 @@
+#include "passes/common/parameters.h"
+#include "passes/repair/repair.h"
+
+namespace onnxvet::passes::repair {
+namespace {
+
+Rewrite reduce_then_squeeze(const Match& match) {
+  const Node& node = match.root();
+  const std::optional<Reduction> reduction = read_reduce(node);
+  if (!reduction || reduction->axes.empty()) return decline_aloud("its axes are not known");
+  Patch patch = match.patch();
+  const Value* kept = patch.add_like(node, inputs_of(node), {{"keepdims", int64_t{1}}}).output();
+  return patch.replace(node.output(), patch.add_with_axes("Squeeze", kept, reduction->axes));
+}
+
+// What a reduction does to a single element.
+Rewrite reduce_elementwise(const Match& match) {
+  const Node& node = match.root();
+  const Value* x = node.input(0);
+  Patch patch = match.patch();
+  if (node.is("ReduceSumSquare")) return patch.replace(node.output(), patch.add("Mul", {x, x}));
+  return patch.replace(node.output(), patch.add(node.is("ReduceLogSum") ? "Log" : "Abs", {x}));
+}
+
+Rewrite expand_left_operand(const Match& match) {
+  const Node& node = match.root();
+  const Value* right = node.input(1);
+  if (!right || right->rank().value_or(0) < 3 || match.opset() < 8) {
+    return decline_aloud("the ranks are not known, or the opset has no Expand");
+  }
+  Patch patch = match.patch();
+  const Value* batch = add_sizes(patch, right, 0, *right->rank() - 2);
+  Inputs inputs = inputs_of(node);
+  ir::Ints sizes = batch->constant() ? batch->constant()->ints() : ir::Ints();
+  sizes.insert(sizes.end(), {1, 1});
+  const Value* shape = patch.ints(sizes);
+  if (!batch->constant()) shape = patch.add("Concat", {batch, shape}, {{"axis", int64_t{0}}});
+  inputs[0] = patch.add("Expand", {inputs[0], shape});
+  return patch.replace(node, patch.add_like(node, inputs));
+}
+
+}  // namespace
+
+void add_arithmetic_repairs(Repairs& repairs) {
+  repairs.push_back({"reduce-keepdims",
+                     "Reduce an empty axis with keepdims=1, then Squeeze it",
+                     "ReduceL1|ReduceL2|ReduceLogSum|ReduceLogSumExp|ReduceMax|ReduceMean|ReduceMin|ReduceProd|"
+                     "ReduceSum|ReduceSumSquare",
+                     {"reduce-empty-axis"},
+                     reduce_then_squeeze});
+  repairs.push_back({"reduce-elementwise",
+                     "Write a reduction over no axes as Abs, Mul or Log",
+                     "ReduceL1|ReduceL2|ReduceLogSum|ReduceSumSquare",
+                     {"reduce-noop"},
+                     reduce_elementwise,
+                     true});
+  repairs.push_back({"matmul-broadcast",
+                     "Expand one operand of a MatMul that broadcasts both",
+                     "MatMul|com.microsoft.FusedMatMul",
+                     {"matmul-cross-broadcast"},
+                     expand_left_operand});
+}
+
+}  // namespace onnxvet::passes::repair

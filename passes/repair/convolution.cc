@@ -1,0 +1,153 @@
+#include "passes/common/node_kinds.h"
+#include "passes/repair/repair.h"
+
+namespace onnxvet::passes::repair {
+namespace {
+
+constexpr size_t kBias = 2;
+constexpr size_t kAddend = 3;
+constexpr const char* kConvolutions = "Conv|ConvTranspose|com.microsoft.FusedConv";
+
+// Null for an activation that we cannot write out.
+const Value* add_activation(Patch& patch, const Node& fused, const Value* x, int64_t opset) {
+  const std::string name = fused.string_or("activation", "");
+  const auto* given = fused.attribute<std::vector<float>>("activation_params");
+  const std::vector<float> parameters = given ? *given : std::vector<float>();
+  if (name.empty()) return x;
+  if (name == "Relu" || name == "Sigmoid" || name == "Tanh") return patch.add(name, {x});
+  if (name == "LeakyRelu" && parameters.size() == 1) return patch.add(name, {x}, {{"alpha", parameters[0]}});
+  if (parameters.size() != 2) return nullptr;
+  if (name == "HardSigmoid") return patch.add(name, {x}, {{"alpha", parameters[0]}, {"beta", parameters[1]}});
+  if (name != "Clip") return nullptr;
+  if (opset < 11) return patch.add(name, {x}, {{"min", parameters[0]}, {"max", parameters[1]}});
+  const ir::DType type = fused.input(0)->dtype();
+  return patch.add(name, {x, patch.scalar(type, parameters[0]), patch.scalar(type, parameters[1])});
+}
+
+// `adder` is Add or Sum.
+Rewrite unfuse_with(const Match& match, std::string_view adder) {
+  const Node& fused = match.root();
+  if (match.opset() < 8) return decline_aloud("the model imports no standard opset from 8 on");
+  if (!ir::is_float(fused.input(0)->dtype())) return decline_aloud("the input's type is not known");
+  ir::Attributes attributes = fused.attributes;
+  std::erase_if(attributes, [](const ir::Attribute& attribute) { return attribute.name.starts_with("activation"); });
+  Patch patch = match.patch();
+  const Value* result = patch.add("Conv", {fused.input(0), fused.input(1), fused.input(kBias)}, attributes);
+  if (fused.input(kAddend)) result = patch.add(adder, {result, fused.input(kAddend)});
+  result = add_activation(patch, fused, result, match.opset());
+  if (!result) return decline_aloud("its activation is unknown, or lacks its parameters");
+  return patch.replace(fused.output(), result);
+}
+
+Rewrite unfuse(const Match& match) {
+  Rewrite plain = unfuse_with(match, "Add");
+  if (!plain.patch()) return plain;
+  Context& context = match.context();
+  for (const Node& node : plain.patch()->draft()) {
+    if (context.gate().violates(context.model(), node, "load-fusion-addend")) return unfuse_with(match, "Sum");
+  }
+  return plain;
+}
+
+Rewrite add_as_sum(const Match& match) {
+  if (match.opset() < 8) return decline_aloud("Sum does not broadcast before opset 8");
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(), patch.add("Sum", inputs_of(match.root())));
+}
+
+Rewrite drop_omitted_inputs(const Match& match) {
+  Patch patch = match.patch();
+  return patch.replace(match.root(), patch.add_like(match.root(), inputs_of(match.root())));
+}
+
+Rewrite give_zero_bias(const Match& match) {
+  const Node& conv = match.root();
+  const Value* weight = conv.input(1);
+  if (!weight || weight->rank().value_or(0) == 0 || !ir::is_float(weight->dtype())) {
+    return decline_aloud("the weight's shape is not known");
+  }
+  Patch patch = match.patch();
+  Inputs inputs = inputs_of(conv);
+  const std::optional<int64_t> channels = weight->shape()->front().number();
+  inputs[kBias] = channels && *channels < (1 << 20)
+                      ? patch.constant(ir::Tensor::filled(weight->dtype(), {*channels}, 0))
+                      : patch.add("Expand", {patch.scalar(weight->dtype(), 0), add_sizes(patch, weight, 0, 1)});
+  return patch.replace(conv, patch.add_like(conv, inputs));
+}
+
+// Exporters spell a zero bias out as a constant that is cast and expanded.
+bool is_all_zeros(const Value* value) {
+  while (value && !value->constant() && value->producer()) {
+    const Node& node = *value->producer();
+    if (node.is("ConstantOfShape")) {
+      const auto* fill = node.attribute<ir::Tensor>("value");
+      return !fill || fill->uniform_value() == 0;
+    }
+    if (node.is("Constant")) return node.float_or("value_float", 1) == 0 || node.int_or("value_int", 1) == 0;
+    if (!is_any(node, {"Cast", "CastLike", "Expand", "Identity", "Reshape", "Squeeze", "Tile", "Unsqueeze"})) break;
+    value = node.input(0);
+  }
+  return value && value->constant() && value->constant()->uniform_value() == 0;
+}
+
+Rewrite drop_zero_bias(const Match& match) {
+  const Node& conv = match.root();
+  if (!is_all_zeros(conv.input(kBias))) return decline_aloud("the bias is not all zeros, so its meaning is unknown");
+  if (conv.input(kAddend)) return give_zero_bias(match);
+  Patch patch = match.patch();
+  return patch.replace(conv, patch.add_like(conv, {conv.input(0), conv.input(1)}));
+}
+
+// A sum over nothing is 0, which leaves the bias.
+Rewrite bias_alone(const Match& match) {
+  const Node& conv = match.root();
+  const Value* output = conv.output();
+  const std::optional<ir::Ints> sizes = output->shape() ? ir::numbers(*output->shape()) : std::nullopt;
+  if (!sizes || sizes->size() < 3 || match.opset() < 8 || !ir::is_float(output->dtype())) {
+    return decline_aloud("the output's size is not known");
+  }
+  Patch patch = match.patch();
+  ir::Ints per_channel(sizes->size() - 1, 1);
+  per_channel[0] = -1;
+  const Value* fill = conv.input(kBias) ? patch.add("Reshape", {conv.input(kBias), patch.ints(per_channel)})
+                                        : patch.scalar(output->dtype(), 0);
+  return patch.replace(output, patch.add("Expand", {fill, patch.ints(*sizes)}));
+}
+
+}  // namespace
+
+void add_convolution_repairs(Repairs& repairs) {
+  repairs.push_back({"unfuse-conv",
+                     "Write a FusedConv that the target cannot run as Conv, Add and its activation",
+                     "com.microsoft.FusedConv",
+                     {"fusedconv-activation", "fusedconv-addend-shape", "fusedconv-addend-pads", "fusedconv-addend-1d",
+                      "fusedconv-addend-empty", "cpu-fusedconv-addend-shape", "conv-empty-input"},
+                     unfuse});
+  repairs.push_back({"give-bias",
+                     "Give a FusedConv that has an addend a bias of zeros",
+                     "com.microsoft.FusedConv",
+                     {"fusedconv-addend-no-bias"},
+                     give_zero_bias});
+  repairs.push_back({"omitted-input",
+                     "Leave out a convolution's last inputs where they are written as \"\"",
+                     kConvolutions,
+                     {"conv-omitted-input"},
+                     drop_omitted_inputs});
+  repairs.push_back({"drop-bias",
+                     "Drop a convolution's bias of zeros that has the wrong length",
+                     kConvolutions,
+                     {"conv-bias-length"},
+                     drop_zero_bias});
+  repairs.push_back({"empty-conv",
+                     "Replace a convolution of an empty input by its bias",
+                     "Conv|ConvTranspose",
+                     {"conv-empty-input"},
+                     bias_alone});
+  repairs.push_back({"prevent-fusion",
+                     "Write an Add as Sum, where an older ONNX Runtime would fuse it into a FusedConv that fails",
+                     "Add",
+                     {"load-fusion-addend"},
+                     add_as_sum});
+}
+
+}  // namespace onnxvet::passes::repair

@@ -1,0 +1,66 @@
+#include "passes/common/parameters.h"
+#include "passes/common/tensor_layout.h"
+#include "passes/repair/repair.h"
+
+namespace onnxvet::passes::repair {
+namespace {
+
+// Reorders a list of one number for each axis (scales, sizes) or of two (roi). An empty list stands for none.
+const Value* reordered(Patch& patch, const Value* list, const ir::Ints& positions) {
+  if (!list || (list->shape() && *list->shape() == ir::Shape{0})) return list;
+  const ir::Tensor* known = list->constant();
+  if (known && known->dims() == ir::Ints{std::ssize(positions)} && is_movable(known->dtype())) {
+    return patch.constant(take(*known, 0, positions));
+  }
+  return patch.add("Gather", {list, patch.ints(positions)});
+}
+
+Rewrite resize_channels_first(const Match& match) {
+  const Node& node = match.root();
+  const ir::Ints to_front = {0, 3, 1, 2};
+  const ir::Ints to_back = inverse_perm(to_front);
+  Patch patch = match.patch();
+  Inputs inputs = inputs_of(node);
+  ir::Attributes changed;
+  inputs[0] = patch.add("Transpose", {inputs[0]}, {{"perm", to_front}});
+  if (ir::Ints axes = node.ints_or("axes", {}); !axes.empty()) {
+    if (!normalize_axes(axes, 4)) return decline_aloud("its axes are malformed");
+    for (int64_t& axis : axes) axis = to_back[*normalize_axis(axis, 4)];
+    changed.push_back({"axes", axes});
+  } else if (const auto* scales = node.attribute<std::vector<float>>("scales"); scales && scales->size() == 4) {
+    changed.push_back({"scales", std::vector<float>{(*scales)[0], (*scales)[3], (*scales)[1], (*scales)[2]}});
+  } else {
+    const bool has_roi = match.opset() >= 11;
+    const bool reads_roi = node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize";
+    if (has_roi && reads_roi && node.input(1)) inputs[1] = reordered(patch, inputs[1], {0, 3, 1, 2, 4, 7, 5, 6});
+    for (size_t i = has_roi ? 2 : 1; i < inputs.size(); ++i) inputs[i] = reordered(patch, inputs[i], to_front);
+  }
+  const Value* resized = patch.add_like(node, inputs, changed).output();
+  return patch.replace(node.output(), patch.add("Transpose", {resized}, {{"perm", to_back}}));
+}
+
+Rewrite compress_as_gather(const Match& match) {
+  const Node& node = match.root();
+  Patch patch = match.patch();
+  const Value* flat = patch.ints({-1});
+  const Value* positions = patch.add_with_axes("Squeeze", patch.add("NonZero", {node.input(1)}), {0});
+  const Value* data = node.find_attribute("axis") ? node.input(0) : patch.add("Reshape", {node.input(0), flat});
+  return patch.replace(node.output(), patch.add("Gather", {data, positions}, {{"axis", node.int_or("axis", 0)}}));
+}
+
+}  // namespace
+
+void add_layout_repairs(Repairs& repairs) {
+  repairs.push_back({"resize-channels-first",
+                     "Transpose around a Resize that interpolates a channels-last tensor",
+                     "Resize|Upsample",
+                     {"resize-channels-last"},
+                     resize_channels_first});
+  repairs.push_back({"compress-gather",
+                     "Write a Compress with an empty condition as NonZero and Gather",
+                     "Compress",
+                     {"compress-empty"},
+                     compress_as_gather});
+}
+
+}  // namespace onnxvet::passes::repair

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "passes/engine/rule.h"
+
+namespace onnxvet::passes::repair {
+
+// A rule that is offered a node of `operators` ("Conv|ConvTranspose") only where the gate says that the node
+// breaks one of `constraints`. Its name gets "repair/" in front.
+struct Repair {
+  std::string name;
+  std::string summary;
+  std::string operators;
+  std::vector<std::string> constraints;
+  Rewrite (*rewrite)(const Match&);
+  bool computes = false;
+};
+using Repairs = std::vector<Repair>;
+
+void add_convolution_repairs(Repairs& repairs);
+void add_normalization_repairs(Repairs& repairs);
+void add_arithmetic_repairs(Repairs& repairs);
+void add_layout_repairs(Repairs& repairs);
+
+inline Inputs inputs_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
+
+// The sizes of `value` from axis `first` up to `end`, as a constant where they are known. The rank must be known.
+const Value* add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end);
+
+}  // namespace onnxvet::passes::repair

@@ -1,0 +1,51 @@
+#include "passes/repair/rules.h"
+
+#include <numeric>
+
+#include "passes/repair/repair.h"
+
+namespace onnxvet::passes {
+namespace {
+
+Rule rule_for(const repair::Repair& repair) {
+  std::vector<std::string> patterns;
+  for (const std::string& op : split(repair.operators, '|')) patterns.push_back(op + "(_, ...)");
+  const auto rewrite = [constraints = repair.constraints, fix = repair.rewrite](const Match& match) {
+    Context& context = match.context();
+    for (const std::string& id : constraints) {
+      if (context.gate().violates(context.model(), match.root(), id)) return fix(match);
+    }
+    return decline("the target takes it as it is");
+  };
+  return {.name = "repair/" + repair.name,
+          .summary = repair.summary,
+          .phase = Phase::Repair,
+          .patterns = std::move(patterns),
+          .rewrite = rewrite,
+          .computes = repair.computes};
+}
+
+}  // namespace
+
+const Value* repair::add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end) {
+  const ir::Shape& shape = *value->shape();
+  if (const std::optional<ir::Ints> sizes = ir::numbers({shape.begin() + first, shape.begin() + end})) {
+    return patch.ints(*sizes);
+  }
+  const Value* all = patch.add("Shape", {value});
+  if (first == 0 && end == std::ssize(shape)) return all;
+  ir::Ints axes(end - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return patch.add("Gather", {all, patch.ints(axes)});
+}
+
+void add_repair_rules(Rules& rules) {
+  repair::Repairs repairs;
+  add_convolution_repairs(repairs);
+  add_normalization_repairs(repairs);
+  add_arithmetic_repairs(repairs);
+  add_layout_repairs(repairs);
+  for (const repair::Repair& repair : repairs) rules.push_back(rule_for(repair));
+}
+
+}  // namespace onnxvet::passes
