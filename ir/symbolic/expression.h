@@ -70,6 +70,9 @@ uint64_t newest_serial(const Dim& dim);
 uint32_t weight(const Dim& dim);
 // A strict order in which numbers come first, then expressions over older symbols, then shorter ones.
 bool is_simpler(const Dim& a, const Dim& b);
+// Whether `dim` is min(size, limit) with a limit above 1, as sliced from a table of positions. The two are 1
+// together, so they broadcast only where they are equal.
+bool is_capped(const Dim& dim, const Dim& size);
 bool contains(const Dim& dim, const Atom& atom);
 
 // Applies the operation of an atom that has arguments to other arguments, and simplifies.

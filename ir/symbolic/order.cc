@@ -77,16 +77,16 @@ Dim combine(AtomKind kind, std::vector<Dim> arguments, Bounds range) {
 
 bool provably_at_least(const Dim& a, const Dim& b) { return provably_at_most(b, a); }
 
-// min(size, limit), as sliced from a table of positions, is 1 only where `size` is.
-bool absorbs_in_broadcast(const Dim& size, const Dim& other) {
-  if (size == other) return true;
-  const AtomRef* atom = as_atom(other);
+bool absorbs_in_broadcast(const Dim& size, const Dim& other) { return size == other || is_capped(other, size); }
+
+}  // namespace
+
+bool is_capped(const Dim& dim, const Dim& size) {
+  const AtomRef* atom = as_atom(dim);
   if (!atom || (*atom)->kind != AtomKind::Minimum) return false;
   const std::vector<Dim>& arguments = (*atom)->arguments;
   return arguments.size() == 2 && arguments[0].number().value_or(0) > 1 && arguments[1] == size;
 }
-
-}  // namespace
 
 bool provably_at_most(const Dim& a, const Dim& b) {
   if (a.is_number() && b.is_number()) return *a.number() <= *b.number();

@@ -1,0 +1,39 @@
+#include "ir/infer/slicing.h"
+
+#include <algorithm>
+
+#include "ir/symbolic/algebra.h"
+
+namespace onnxvet::ir {
+namespace {
+
+// Exporters write "to the end" as a huge number, which no axis reaches.
+constexpr int64_t kBeyond = int64_t{1} << 48;
+
+bool is_past_end(const Dim& index) { return index == INT32_MAX || index.number().value_or(0) >= kBeyond; }
+
+// Counts a negative index from the end, and clamps it to [low, high].
+Dim position(const Dim& index, const Dim& size, const Dim& low, const Dim& high) {
+  if (is_past_end(index)) return high;
+  if (index.number().value_or(0) <= -kBeyond) return minimum(low, high);
+  const Dim forwards = minimum(index, high);
+  if (provably_nonnegative(index)) return forwards;
+  const Dim backwards = minimum(maximum(index + size, low), high);
+  return provably_at_most(index, -1) ? backwards : select(minimum(index, 0), backwards, forwards);
+}
+
+}  // namespace
+
+std::optional<Span> slice_span(const Dim& size, const Dim& start, const Dim& end, int64_t step) {
+  const int64_t stride = std::abs(std::clamp(step, -kBeyond, kBeyond));
+  if (step > 0) {
+    const Dim first = position(start, size, 0, size);
+    return Span{first, ceil_divide(maximum(position(end, size, 0, size) - first, 0), stride)};
+  }
+  // Backwards to a huge end, ONNX says nothing is taken, and ONNX Runtime takes all.
+  if (is_past_end(end)) return std::nullopt;
+  const Dim first = position(start, size, 0, size - 1);
+  return Span{first, ceil_divide(maximum(first - position(end, size, -1, size - 1), 0), stride)};
+}
+
+}  // namespace onnxvet::ir

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/symbolic/dim.h"
+
+namespace onnxvet::ir {
+
+// The positions first, first + step, ... that a Slice takes from one axis.
+struct Span {
+  Dim first;
+  Dim count;
+};
+
+// `step` is not 0. Nothing where runtimes disagree.
+std::optional<Span> slice_span(const Dim& size, const Dim& start, const Dim& end, int64_t step);
+
+}  // namespace onnxvet::ir
