@@ -39,7 +39,7 @@ uint64_t bytes_freed_by(const ir::Node& node) {
 Budget& Budget::of(Context& context) {
   auto& budget = context.state<Budget>();
   if (!budget.limit_) {
-    const std::optional<uint64_t> given = context.settings().fold_growth_limit;
+    const auto given = context.settings().fold_growth_limit;
     budget.limit_ = budget.left_ = given ? std::min(*given, kLargestLimit) : default_limit(context.model());
   }
   return budget;

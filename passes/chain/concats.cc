@@ -1,0 +1,137 @@
+// What a Concat's operands have in common.
+#include <algorithm>
+
+#include "passes/chain/pieces.h"
+#include "passes/chain/rules.h"
+#include "passes/common/builders.h"
+#include "passes/common/node_kinds.h"
+
+namespace onnxvet::passes::chain {
+namespace {
+
+using ir::Ints;
+
+// A Gather copies block by block. With shorter blocks it is slower than Slices and a Concat.
+constexpr int64_t kShortestGatheredBlock = 32;
+constexpr int64_t kMostGatheredPositions = 512;
+
+bool is_whole(const Node& concat) {
+  return !concat.inputs().empty() && std::count(concat.inputs().begin(), concat.inputs().end(), nullptr) == 0;
+}
+
+bool same_axis(const Node& a, const Node& b) {
+  return a.int_or("axis", 1) == b.int_or("axis", 1) || (read_axis(a, 1) && read_axis(a, 1) == read_axis(b, 1));
+}
+
+Rewrite with_operands(const Match& match, Patch& patch, const Inputs& operands) {
+  const Node& node = match.root();
+  return patch.replace(node.output(), operands.size() == 1 ? operands[0] : patch.add_like(node, operands).output());
+}
+
+Rewrite flatten_nested(const Match& match) {
+  const Node& node = match.root();
+  if (!is_whole(node)) return decline("an operand is omitted");
+  Inputs operands;
+  bool flattened = false;
+  for (const Value* operand : node.inputs()) {
+    const Node* inner = operand->produced_by("Concat");
+    const bool is_private = inner && operand->uses().size() == 1 && operand->sole_user() == &node;
+    if (is_private && inner->inputs().size() < kMostPieces && same_axis(*inner, node)) {
+      operands.insert(operands.end(), inner->inputs().begin(), inner->inputs().end());
+      flattened = true;
+    } else {
+      operands.push_back(operand);
+    }
+  }
+  if (!flattened) return decline("no operand is an unshared Concat on the same axis");
+  Patch patch = match.patch();
+  return with_operands(match, patch, operands);
+}
+
+// The operands from `first` on that follow each other in one value, as one piece, and how many they are.
+std::pair<std::optional<Piece>, size_t> run_from(const Node& concat, size_t first, int64_t axis) {
+  auto run = piece_of(*concat.input(first));
+  if (!run || run->axis != axis) return {std::nullopt, 1};
+  size_t length = 1;
+  for (; first + length < concat.inputs().size(); ++length) {
+    const auto next = piece_of(*concat.input(first + length));
+    if (!next || !next->shares_axis_with(*run) || next->start != run->end()) break;
+    run->count += next->count;
+  }
+  return {run, length};
+}
+
+bool is_cut_only_for(const Node& concat, const Value* operand) {
+  return operand->sole_user() == &concat && !operand->produced_by("Split");
+}
+
+Rewrite rejoin_pieces(const Match& match) {
+  const Node& node = match.root();
+  const auto axis = is_whole(node) ? read_axis(node, 1) : std::nullopt;
+  if (!axis) return decline("the axis is unknown");
+  Patch patch = match.patch();
+  Inputs operands;
+  for (size_t i = 0; i < node.inputs().size();) {
+    const auto [run, length] = run_from(node, i, *axis);
+    const auto parts = node.inputs().subspan(i, length);
+    const bool saves =
+        length == node.inputs().size() ||
+        std::any_of(parts.begin(), parts.end(), [&](const Value* part) { return is_cut_only_for(node, part); });
+    if (length > 1 && run->count == fixed_size(*run->whole, *axis)) {
+      operands.push_back(run->whole);
+    } else if (length > 1 && saves) {
+      operands.push_back(add_slice(patch, match.opset(), run->whole, {{*axis, run->start, run->end()}}));
+    } else {
+      operands.insert(operands.end(), parts.begin(), parts.end());
+    }
+    i += length;
+  }
+  if (operands.size() == node.inputs().size()) return decline("no two operands are neighbours in one value");
+  return with_operands(match, patch, operands);
+}
+
+bool has_long_blocks(const Value& value, int64_t axis) {
+  int64_t block = 1;
+  for (int64_t later = axis + 1; later < value.rank().value_or(0) && block < kShortestGatheredBlock; ++later) {
+    block *= std::min(fixed_size(value, later).value_or(1), kShortestGatheredBlock);
+  }
+  return block >= kShortestGatheredBlock;
+}
+
+Rewrite gather_pieces(const Match& match) {
+  const Node& node = match.root();
+  const auto first = is_whole(node) ? piece_of(*node.input(0)) : std::nullopt;
+  if (!first || first->axis != read_axis(node, 1)) return decline("the operands are no ranges of one value");
+  Ints positions;
+  for (const Value* operand : node.inputs()) {
+    const auto piece = piece_of(*operand);
+    if (!piece || !piece->shares_axis_with(*first)) return decline("the operands are no ranges of one value");
+    if (operand->sole_user() != &node) return decline("an operand is used elsewhere");
+    if (piece->count > kMostGatheredPositions - std::ssize(positions)) return decline("the axis is too long");
+    for (int64_t position = piece->start; position < piece->end(); ++position) positions.push_back(position);
+  }
+  if (!has_long_blocks(*first->whole, first->axis)) return decline("a Gather of such short blocks is slower");
+  Patch patch = match.patch();
+  return patch.replace(node.output(),
+                       patch.add("Gather", {first->whole, patch.ints(positions)}, {{"axis", first->axis}}));
+}
+
+}  // namespace
+
+void add_concat_rules(Rules& rules) {
+  rules.push_back({.name = "chain/concats",
+                   .summary = "Merges nested Concats on one axis",
+                   .patterns = {"Concat(...)"},
+                   .rewrite = flatten_nested});
+  rules.push_back({.name = "chain/concat-of-slices",
+                   .summary = "Joins neighbouring ranges of a value without cutting them apart first",
+                   .patterns = {"Concat(...)"},
+                   .rewrite = rejoin_pieces});
+  rules.push_back({.name = "chain/roll",
+                   .summary = "Turns a Concat that reorders ranges of one value, such as a roll, into a Gather",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Concat(...)"},
+                   .rewrite = gather_pieces});
+}
+
+}  // namespace onnxvet::passes::chain

@@ -1,0 +1,183 @@
+// Two elementwise operators that amount to one, or to none.
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "passes/chain/rules.h"
+#include "passes/common/broadcasting.h"
+#include "passes/common/builders.h"
+#include "passes/common/node_kinds.h"
+
+namespace onnxvet::passes::chain {
+namespace {
+
+using ir::DType;
+
+// The bits of precision: of a float's significand, or of an integer's magnitude.
+int digits_of(DType type) {
+  switch (type) {
+    case DType::BFloat16:
+      return 8;
+    case DType::Float16:
+      return 11;
+    case DType::Float32:
+      return FLT_MANT_DIG;
+    case DType::Float64:
+      return DBL_MANT_DIG;
+    default:
+      return ir::bits_of(type) - (ir::is_unsigned(type) ? 0 : 1);
+  }
+}
+
+bool holds_every_value(DType to, DType from) {
+  if (!ir::is_numeric(from) || !ir::is_numeric(to)) return false;
+  if (from == to || from == DType::Bool) return true;
+  if (to == DType::Bool) return false;
+  if (ir::is_float(from)) return ir::is_float(to) && ir::bits_of(to) > ir::bits_of(from);
+  return digits_of(to) >= digits_of(from) && (ir::is_unsigned(from) || !ir::is_unsigned(to));
+}
+
+Rewrite merge_casts(const Match& match) {
+  const Value* x = match.value("x");
+  const auto between = static_cast<DType>(match.node("inner").int_or("to", 0));
+  const auto to = static_cast<DType>(match.root().int_or("to", 0));
+  if (!holds_every_value(between, x->dtype())) return decline("the first Cast may lose something");
+  if (!ir::is_numeric(to)) return decline("the result depends on the type that it comes from");
+  // An integer that does not fit wraps, but a float that does not fit is undefined.
+  if (ir::is_float(between) && ir::is_integer(to) && !ir::is_float(x->dtype()) && !holds_every_value(to, x->dtype())) {
+    return decline("the result depends on the type that it comes from");
+  }
+  if (to == x->dtype()) return bypass_root(match, x);
+  Patch patch = match.patch();
+  return patch.replace(match.root(), patch.add_like(match.root(), {x}));
+}
+
+// A Clip's absent bound is the largest finite number, so unlike a Relu it changes infinity.
+double largest_finite(DType type) {
+  if (type == DType::Float16) return 65504;
+  if (type == DType::BFloat16) return 0x1.fep127;
+  return type == DType::Float32 ? FLT_MAX : DBL_MAX;
+}
+
+struct Interval {
+  double low = -INFINITY;
+  double high = INFINITY;
+
+  // With crossed bounds everything becomes the upper one.
+  double clamp(double x) const { return std::min(std::max(x, low), high); }
+};
+
+// What a Relu, a Clip, or a Min or Max with a constant does to `x`.
+std::optional<Interval> interval_of(const Node& node, const Value* x) {
+  if (is_any(node, {"Min", "Max"})) {
+    const Value* other = node.input(node.input(0) == x ? 1 : 0);
+    const ir::Tensor* bound = node.inputs().size() == 2 && other ? other->constant() : nullptr;
+    if (!bound || bound->count() != 1 || !ir::is_float(bound->dtype()) || std::isnan(bound->at(0))) return std::nullopt;
+    if (!broadcasts_into(*other, *x)) return std::nullopt;
+    return node.is("Min") ? Interval{.high = bound->at(0)} : Interval{.low = bound->at(0)};
+  }
+  const auto bounds = node.input(0) == x ? read_clamp(node) : std::nullopt;
+  if (!bounds) return std::nullopt;
+  const double far = node.is("Relu") ? INFINITY : largest_finite(x->dtype());
+  return Interval{bounds->low.value_or(-far), bounds->high.value_or(far)};
+}
+
+Rewrite merge_clamps(const Match& match) {
+  const Value* x = match.value("x");
+  const Node& inner = match.node("inner");
+  const auto first = interval_of(inner, x);
+  const auto second = interval_of(match.root(), inner.output());
+  if (!first || !second || !ir::is_numeric(x->dtype())) return decline("a bound is not one constant number");
+  const Interval both{second->clamp(first->clamp(-INFINITY)), second->clamp(first->clamp(INFINITY))};
+  if (both.low == first->low && both.high == first->high) return bypass_root(match, inner.output());
+  const bool has_clip = inner.is("Clip") || match.root().is("Clip");
+  if (!has_clip && (x->dtype() != DType::Float32 || match.opset() < 6))
+    return decline("runtimes may lack a Clip of this type");
+  const auto stated = [&](double bound, double absent) {
+    const bool is_absent = bound == absent || (!ir::is_float(x->dtype()) && std::isinf(bound));
+    return is_absent ? std::nullopt : std::optional(bound);
+  };
+  const double far = largest_finite(x->dtype());
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(),
+                       add_clip(patch, match.opset(), x, {stated(both.low, -far), stated(both.high, far)}));
+}
+
+Rewrite cancel(const Match& match) { return bypass_root(match, match.value("x")); }
+Rewrite keep_first(const Match& match) { return bypass_root(match, match.value("inner")); }
+
+Rewrite swap_sides(const Match& match) {
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(),
+                       patch.add("Where", {match.value("condition"), match.value("no"), match.value("yes")}));
+}
+
+Rewrite log_softmax(const Match& match) {
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(),
+                       patch.add("LogSoftmax", {match.value("x")}, match.node("softmax").attributes));
+}
+
+// Whether the other operands stretch the result to its shape, should operand `index` be `small`.
+bool is_stretched_anyway(const Node& node, size_t index, const Value& small) {
+  if (!small.shape() || !node.output()->shape()) return false;
+  ir::Shape shape;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* operand = i == index ? &small : node.input(i);
+    if (!operand || !operand->shape()) return false;
+    const ir::Shape& own = *operand->shape();
+    if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), 1);
+    std::transform(own.rbegin(), own.rend(), shape.rbegin(), shape.rbegin(), ir::broadcast);
+  }
+  return shape == *node.output()->shape();
+}
+
+Rewrite broadcast_instead(const Match& match) {
+  const Node& node = match.root();
+  if (!is_elementwise(node) || match.opset() < 8 || node.inputs().size() > 3) return decline("it does not broadcast");
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Node* expand = node.input(i) ? node.input(i)->produced_by("Expand") : nullptr;
+    if (!expand || !expand->input(0) || !is_stretched_anyway(node, i, *expand->input(0))) continue;
+    Patch patch = match.patch();
+    return patch.replace(node, patch.add_like(node, inputs_with(node, i, expand->input(0))));
+  }
+  return decline("no operand is expanded in vain");
+}
+
+}  // namespace
+
+void add_elementwise_rules(Rules& rules) {
+  rules.push_back({.name = "chain/casts",
+                   .summary = "Skips a Cast that loses nothing before another Cast",
+                   .patterns = {"Cast(&inner:Cast(x))"},
+                   .rewrite = merge_casts});
+  rules.push_back({.name = "chain/clips",
+                   .summary = "Merges two of Relu, Clip, and Min or Max with a constant",
+                   .patterns = {"Relu|Clip|Min|Max(inner:Relu|Clip|Min|Max(x, ...), ...)"},
+                   .rewrite = merge_clamps});
+  rules.push_back({.name = "chain/cancel",
+                   .summary = "Removes two Negs or two Nots in a row",
+                   .patterns = {"Neg(&Neg(x))", "Not(&Not(x))"},
+                   .rewrite = cancel});
+  rules.push_back({.name = "chain/repeat",
+                   .summary = "Removes a second Relu, Abs, Sign or rounding",
+                   .patterns = {"Relu|Abs(&inner:Relu|Abs(_))", "Sign(&inner:Sign(_))",
+                                "Floor|Ceil|Round(&inner:Floor|Ceil|Round(_))"},
+                   .rewrite = keep_first});
+  rules.push_back({.name = "chain/not-where",
+                   .summary = "Swaps the sides of a Where in place of negating its condition",
+                   .patterns = {"Where(&Not(condition), yes, no)"},
+                   .rewrite = swap_sides});
+  rules.push_back({.name = "chain/log-softmax",
+                   .summary = "Turns Softmax and Log into LogSoftmax",
+                   .patterns = {"Log(softmax:Softmax(x))"},
+                   .rewrite = log_softmax,
+                   .computes = true});
+  rules.push_back(
+      {.name = "chain/expand",
+       .summary = "Skips an Expand before an operator that broadcasts anyway",
+       .patterns = {"Add|Sub|Mul|Div|Pow|Min|Max|And|Or|Xor|Equal|Less|Greater|LessOrEqual|GreaterOrEqual|Where(...)"},
+       .rewrite = broadcast_instead});
+}
+
+}  // namespace onnxvet::passes::chain

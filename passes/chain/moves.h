@@ -1,0 +1,23 @@
+#pragma once
+
+#include "passes/common/builders.h"
+#include "passes/common/node_kinds.h"
+
+// Nodes that give all of their input's elements, each once: views and Transposes.
+namespace onnxvet::passes::chain {
+
+inline constexpr const char* kViews = "Reshape|Flatten|Squeeze|Unsqueeze";
+
+inline bool is_view(const Node& node) {
+  return is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) && node.input(0) && node.output();
+}
+inline bool is_transpose(const Node& node) { return node.is("Transpose") && node.input(0) && node.output(); }
+
+// The permutation of transposing by `first`, then by `second`. Both have the same length.
+ir::Ints compose(const ir::Ints& first, const ir::Ints& second);
+// A Transpose, or no node for a permutation that moves nothing.
+View plan_transpose(const ir::Ints& perm);
+// As add_view, for a plan of either kind.
+const Value* add_move(Patch& patch, const Value* data, const View& move);
+
+}  // namespace onnxvet::passes::chain

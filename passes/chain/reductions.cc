@@ -1,0 +1,78 @@
+// A reduction and what follows it.
+#include <algorithm>
+
+#include "passes/chain/rules.h"
+#include "passes/common/builders.h"
+#include "passes/common/node_kinds.h"
+
+namespace onnxvet::passes::chain {
+namespace {
+
+constexpr const char* kReductions =
+    "ReduceSum|ReduceMean|ReduceProd|ReduceMin|ReduceMax|ReduceL1|ReduceL2|ReduceSumSquare|ReduceLogSum|"
+    "ReduceLogSumExp|ArgMin|ArgMax";
+
+std::optional<Reduction> read_any_reduction(const Node& node) {
+  if (!is_any(node, {"ArgMin", "ArgMax"})) return read_reduce(node);
+  const auto axis = read_axis(node, 0);
+  return axis ? std::optional(Reduction{{*axis}, node.int_or("keepdims", 1) != 0}) : std::nullopt;
+}
+
+Rewrite flip_keepdims(const Match& match) {
+  const Node& view = match.root();
+  const Node& node = match.node("reduced");
+  const auto reduction = read_any_reduction(node);
+  const ir::Shape* shape = match.value("x")->shape();
+  if (!reduction || reduction->axes.empty()) return decline("the axes are not known");
+  bool fits = view.is(reduction->keepdims ? "Squeeze" : "Unsqueeze") && read_unit_axes(view) == reduction->axes;
+  if (!fits && shape && view.output()->shape()) {
+    ir::Shape flipped;
+    for (int64_t axis = 0; axis < std::ssize(*shape); ++axis) {
+      const bool is_kept = !contains(reduction->axes, axis);
+      if (is_kept || !reduction->keepdims) flipped.push_back(is_kept ? (*shape)[axis] : 1);
+    }
+    fits = flipped == *view.output()->shape();
+  }
+  if (!fits) return decline("it changes other axes than the reduced ones");
+  Patch patch = match.patch();
+  const ir::Attributes keepdims = {{"keepdims", int64_t{reduction->keepdims ? 0 : 1}}};
+  return patch.replace(view, patch.add_like(node, inputs_with(node, 0, node.input(0)), keepdims));
+}
+
+Rewrite merge_reductions(const Match& match) {
+  const Node& outer = match.root();
+  const Node& inner = match.node("inner");
+  const Value* x = match.value("x");
+  if (inner.op != outer.op) return decline("the reductions differ");
+  if (outer.is("ReduceMean") && !ir::is_float(x->dtype())) return decline("the mean of integers truncates");
+  const auto first = read_reduce(inner);
+  const auto second = read_reduce(outer);
+  if (!first || !second || first->axes.empty() || second->axes.empty()) return decline("the axes are not known");
+  if (first->keepdims != second->keepdims) return decline("only one of them keeps its axes");
+  ir::Ints axes = first->axes;
+  for (int64_t axis : second->axes) {
+    for (const int64_t gone : first->axes) axis += !first->keepdims && gone <= axis && axis < INT64_MAX ? 1 : 0;
+    if (!contains(axes, axis)) axes.push_back(axis);
+  }
+  std::sort(axes.begin(), axes.end());
+  Patch patch = match.patch();
+  return patch.replace(outer.output(),
+                       patch.add_with_axes(outer.op, x, axes, {{"keepdims", int64_t{first->keepdims ? 1 : 0}}}));
+}
+
+}  // namespace
+
+void add_reduce_rules(Rules& rules) {
+  rules.push_back({.name = "chain/keepdims",
+                   .summary = "Lets a reduction keep or drop its axes in place of an Unsqueeze or a Squeeze",
+                   .patterns = {text("Reshape|Flatten|Squeeze|Unsqueeze(reduced:{}(x, ...), ...)", kReductions)},
+                   .rewrite = flip_keepdims});
+  rules.push_back(
+      {.name = "chain/reductions",
+       .summary = "Merges two reductions of one kind",
+       .patterns = {text("{0}(inner:{0}(x, ...), ...)", "ReduceSum|ReduceMean|ReduceProd|ReduceMin|ReduceMax")},
+       .rewrite = merge_reductions,
+       .computes = true});
+}
+
+}  // namespace onnxvet::passes::chain

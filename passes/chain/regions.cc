@@ -1,0 +1,299 @@
+// Elementwise operators work in any layout. Run in that of their input, they may spare the Transposes or the
+// Reshapes around them.
+#include <algorithm>
+#include <unordered_map>
+
+#include "passes/chain/moves.h"
+#include "passes/chain/rules.h"
+#include "passes/common/broadcasting.h"
+#include "passes/common/tensor_layout.h"
+
+namespace onnxvet::passes::chain {
+namespace {
+
+using ir::Ints;
+using ir::Shape;
+using ir::Tensor;
+
+// These keep the search for a region short, whatever the graph.
+constexpr size_t kMostMembers = 24;
+constexpr size_t kMostReaders = 16;
+// A constant that keeps other readers is stored in both layouts.
+constexpr size_t kLargestSharedConstant = 4096;
+
+// The layout before the node at which the search starts, in which the region is to run.
+class Frame {
+ public:
+  virtual ~Frame() = default;
+  // Whether `node` is of the kind that this frame can spare.
+  virtual bool is_move(const Node& node) const = 0;
+  virtual bool admits(const Node& node) const = 0;
+  // Brings `value` into the frame: from itself, or from the input of its producer `move`.
+  virtual std::optional<View> enter(const Value& value, const Node* move) const = 0;
+  // Gives a member's old output, or that of its reader `move`.
+  virtual std::optional<View> leave(const Node* move) const = 0;
+  // Whether a constant of these dimensions can be converted.
+  virtual bool converts(const Ints& dims) const = 0;
+  virtual Tensor convert(const Tensor& constant) const = 0;
+  virtual ir::Attributes changed_attributes(const Node& /*member*/) const { return {}; }
+};
+
+class TransposedFrame : public Frame {
+ public:
+  TransposedFrame(Ints perm, int64_t opset) : perm_(std::move(perm)), back_(inverse_perm(perm_)), opset_(opset) {}
+
+  bool is_move(const Node& node) const override {
+    return is_transpose(node) && read_perm(node).value_or(Ints()).size() == perm_.size();
+  }
+  bool admits(const Node& node) const override {
+    const bool whole = std::count(node.outputs().begin(), node.outputs().end(), nullptr) == 0 && node.output();
+    return whole && node.output()->rank() == rank() && (is_elementwise(node) || axis_of(node));
+  }
+  std::optional<View> enter(const Value& value, const Node* move) const override {
+    if (move) return plan_transpose(compose(*read_perm(*move), back_));
+    return value.rank() == rank() ? std::optional(plan_transpose(back_)) : std::nullopt;
+  }
+  std::optional<View> leave(const Node* move) const override {
+    return plan_transpose(move ? compose(perm_, *read_perm(*move)) : perm_);
+  }
+  bool converts(const Ints& dims) const override { return dims.size() <= perm_.size(); }
+  Tensor convert(const Tensor& constant) const override {
+    Ints dims = constant.dims();
+    dims.insert(dims.begin(), perm_.size() - dims.size(), 1);
+    return transpose(constant.reshaped(dims), back_);
+  }
+  ir::Attributes changed_attributes(const Node& member) const override {
+    const auto axis = axis_of(member);
+    return axis ? ir::Attributes{{"axis", perm_[*axis]}} : ir::Attributes{};
+  }
+
+ private:
+  int64_t rank() const { return std::ssize(perm_); }
+  std::optional<int64_t> axis_of(const Node& node) const {
+    if (is_any(node, {"Concat", "Split"})) return normalize_axis(node.int_or("axis", 0), rank());
+    // Below opset 13 these two flatten their input at the axis.
+    if (opset_ >= 13 && is_any(node, {"Softmax", "LogSoftmax"})) return normalize_axis(node.int_or("axis", -1), rank());
+    return std::nullopt;
+  }
+
+  Ints perm_;
+  Ints back_;
+  int64_t opset_;
+};
+
+class ReshapedFrame : public Frame {
+ public:
+  ReshapedFrame(const Node& view, int64_t opset)
+      : shape_(*view.input(0)->shape()), old_(*view.output()), opset_(opset) {}
+
+  bool is_move(const Node& node) const override {
+    return is_view(node) && node.input(0)->shape() && node.output()->shape();
+  }
+  bool admits(const Node& node) const override {
+    const auto is_whole = [&](const Value* input) { return input && !input->constant() && same_shape(*input, old_); };
+    return is_elementwise(node) && same_shape(*node.output(), old_) &&
+           std::any_of(node.inputs().begin(), node.inputs().end(), is_whole);
+  }
+  std::optional<View> enter(const Value& value, const Node* move) const override {
+    if (!same_shape(value, old_)) return std::nullopt;
+    return plan_view(move ? *move->input(0)->shape() : *old_.shape(), shape_, opset_);
+  }
+  std::optional<View> leave(const Node* move) const override {
+    return plan_view(shape_, move ? *move->output()->shape() : *old_.shape(), opset_);
+  }
+  bool converts(const Ints& dims) const override { return converted(dims).has_value(); }
+  Tensor convert(const Tensor& constant) const override { return constant.reshaped(*converted(constant.dims())); }
+
+ private:
+  // A constant converts if it fills the last axes, and the last axes of the frame hold just as many elements.
+  std::optional<Ints> converted(Ints dims) const {
+    dims.erase(dims.begin(), std::find_if(dims.begin(), dims.end(), [](int64_t size) { return size != 1; }));
+    const Shape& old = *old_.shape();
+    if (dims.size() > old.size() || !std::equal(dims.rbegin(), dims.rend(), old.rbegin())) return std::nullopt;
+    Ints last;
+    for (auto size = shape_.rbegin(); ir::element_count(last) != ir::element_count(dims); ++size) {
+      if (size == shape_.rend() || !size->is_number()) return std::nullopt;
+      last.insert(last.begin(), *size->number());
+    }
+    return last;
+  }
+
+  const Shape& shape_;
+  const Value& old_;
+  int64_t opset_;
+};
+
+using Members = std::span<const Node* const>;
+
+bool is_among(Members members, const Node* node) {
+  return std::find(members.begin(), members.end(), node) != members.end();
+}
+
+// Scalars, and the sizes of a Split, are the same in every layout.
+bool needs_conversion(const Node& member, size_t index) {
+  const Value* input = member.input(index);
+  return input && input->rank() != 0 && !(member.is("Split") && index > 0);
+}
+
+// The nodes that could run in the frame, the nearest to `start` first.
+std::vector<const Node*> flood(const Node& start, const Frame& frame) {
+  std::vector<const Node*> members;
+  const auto consider = [&](const Node* node) {
+    if (!node || members.size() == kMostMembers || &node->graph() != &start.graph() || is_among(members, node)) return;
+    if (!frame.admits(*node) || is_wrapped_by_quantization(*node) || node->inputs().size() > kMostReaders) return;
+    size_t readers = 0;
+    for (const Value* output : node->outputs()) readers += output->uses().size();
+    if (readers <= kMostReaders) members.push_back(node);
+  };
+  const auto consider_readers = [&](const Node& node) {
+    for (const Value* output : node.outputs()) {
+      for (const ir::Use& use : output->uses()) {
+        if (needs_conversion(*use.node, use.index)) consider(use.node);
+      }
+    }
+  };
+  if (start.output()->uses().size() <= kMostReaders) consider_readers(start);
+  for (size_t i = 0; i < members.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    consider_readers(*members[i]);
+    for (const Value* input : members[i]->inputs()) consider(input ? input->producer() : nullptr);
+  }
+  return members;
+}
+
+// What moving a region into a frame takes and saves.
+class Relayout {
+ public:
+  Relayout(const Frame& frame, Members members) : frame_(&frame), members_(members.begin(), members.end()) {
+    for (const Node* member : members) {
+      for (size_t i = 0; i < member->inputs().size(); ++i) {
+        if (needs_conversion(*member, i)) plan_entry(*member->input(i));
+      }
+      for (const Value* output : member->outputs()) plan_exits(*output);
+    }
+  }
+
+  int saved_nodes() const { return is_possible_ ? saved_ : 0; }
+
+  Patch patch(const Match& match) {
+    Patch patch = match.patch();
+    std::unordered_map<const Value*, const Value*> inside;
+    for (const Step& entry : entries_) {
+      const Tensor* constant = entry.result->constant();
+      inside[entry.result] =
+          constant ? patch.constant(frame_->convert(*constant)) : add_move(patch, entry.source, entry.move);
+    }
+    std::sort(members_.begin(), members_.end(), [](const Node* a, const Node* b) { return a->precedes(*b); });
+    for (const Node* member : members_) {
+      Inputs inputs(member->inputs().begin(), member->inputs().end());
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (needs_conversion(*member, i)) inputs[i] = inside.at(inputs[i]);
+      }
+      const Node& twin = patch.add_like(*member, inputs, frame_->changed_attributes(*member));
+      for (const Value* output : member->outputs()) inside[output] = twin.output(output->index());
+    }
+    for (const Step& exit : exits_) patch.replace(exit.result, add_move(patch, inside.at(exit.source), exit.move));
+    return patch;
+  }
+
+ private:
+  // For an entry, `result` is the value as the members read it now.
+  struct Step {
+    const Value* source;
+    View move;
+    const Value* result;
+  };
+
+  bool is_spare(const Node* node) const {
+    return node && frame_->is_move(*node) && &node->graph() == &members_[0]->graph() &&
+           !is_wrapped_by_quantization(*node);
+  }
+
+  bool is_read_only_inside(const Value& value) const {
+    return !value.is_output() && std::all_of(value.uses().begin(), value.uses().end(),
+                                             [&](const ir::Use& use) { return is_among(members_, use.node); });
+  }
+
+  void record(std::vector<Step>& steps, const Value& source, const std::optional<View>& move, const Value& result) {
+    is_possible_ &= move.has_value();
+    if (!move) return;
+    saved_ -= move->op.empty() ? 0 : 1;
+    steps.push_back({&source, *move, &result});
+  }
+
+  void plan_entry(const Value& value) {
+    const auto is_this = [&](const Step& step) { return step.result == &value; };
+    if (is_among(members_, value.producer()) || std::any_of(entries_.begin(), entries_.end(), is_this)) return;
+    if (const Tensor* constant = value.constant()) {
+      const bool is_cheap = constant->bytes().size() <= kLargestSharedConstant || is_read_only_inside(value);
+      const bool fits = is_cheap && is_movable(constant->dtype()) && frame_->converts(constant->dims());
+      return record(entries_, value, fits ? std::optional(View{}) : std::nullopt, value);
+    }
+    const Node* move = is_spare(value.producer()) ? value.producer() : nullptr;
+    if (move && is_among(members_, move->input(0)->producer())) is_possible_ = false;  // it leaves and comes back
+    const auto shortcut = move ? frame_->enter(value, move) : std::nullopt;
+    if (!shortcut) return record(entries_, value, frame_->enter(value, nullptr), value);
+    saved_ += is_read_only_inside(value) ? 1 : 0;
+    record(entries_, *move->input(0), shortcut, value);
+  }
+
+  void plan_exits(const Value& value) {
+    bool is_needed_as_it_is = value.is_output();
+    for (const ir::Use& use : value.uses()) {
+      if (is_among(members_, use.node) && needs_conversion(*use.node, use.index)) continue;
+      const auto shortcut = use.index == 0 && is_spare(use.node) ? frame_->leave(use.node) : std::nullopt;
+      is_needed_as_it_is |= !shortcut;
+      if (!shortcut) continue;
+      ++saved_;
+      record(exits_, value, shortcut, *use.node->output());
+    }
+    if (is_needed_as_it_is) record(exits_, value, frame_->leave(nullptr), value);
+  }
+
+  const Frame* frame_;
+  std::vector<const Node*> members_;
+  std::vector<Step> entries_;
+  std::vector<Step> exits_;
+  int saved_ = 0;
+  bool is_possible_ = true;
+};
+
+Rewrite move_best_region(const Match& match, const Frame& frame) {
+  const std::vector<const Node*> members = flood(match.root(), frame);
+  std::optional<Relayout> best;
+  for (size_t count = 1; count <= members.size(); ++count) {
+    Relayout candidate(frame, std::span(members).first(count));
+    if (candidate.saved_nodes() > (best ? best->saved_nodes() : 0)) best = std::move(candidate);
+  }
+  if (!best) return decline("moving it would save no node");
+  return best->patch(match);
+}
+
+Rewrite push_transpose(const Match& match) {
+  const auto perm = read_perm(match.root());
+  if (!perm || perm->empty()) return decline("its permutation is unknown");
+  return move_best_region(match, TransposedFrame(*perm, match.opset()));
+}
+
+Rewrite push_view(const Match& match) {
+  if (!match.value("x")->shape() || match.root().output()->rank().value_or(0) == 0)
+    return decline("a shape is unknown");
+  return move_best_region(match, ReshapedFrame(match.root(), match.opset()));
+}
+
+}  // namespace
+
+void add_region_rules(Rules& rules) {
+  rules.push_back(
+      {.name = "chain/push-transpose",
+       .summary = "Moves a Transpose through elementwise operators, Concat, Split and Softmax where that saves one",
+       .phase = Phase::Fuse,
+       .patterns = {"Transpose(x)"},
+       .rewrite = push_transpose});
+  rules.push_back({.name = "chain/push-reshape",
+                   .summary = "Moves a Reshape through elementwise operators where that saves one",
+                   .phase = Phase::Fuse,
+                   .patterns = {text("{}(x, ...)", kViews)},
+                   .rewrite = push_view});
+}
+
+}  // namespace onnxvet::passes::chain

@@ -1,0 +1,114 @@
+// A Slice of a Slice, and of a Concat.
+#include <algorithm>
+
+#include "passes/chain/pieces.h"
+#include "passes/chain/rules.h"
+#include "passes/common/builders.h"
+
+namespace onnxvet::passes::chain {
+namespace {
+
+// No axis is as long as this, so a larger index means "to the end", and sums of smaller ones do not overflow.
+constexpr int64_t kFar = int64_t{1} << 61;
+
+SliceAxis compose_on_fixed_axis(const SliceAxis& first, const SliceAxis& second, int64_t size) {
+  const Positions outer = positions_of(first, size);
+  const Positions inner = positions_of(second, outer.count);
+  if (inner.count == 0) return {first.axis, 0, 0, 1};
+  const int64_t start = outer.start + (inner.start * outer.step);
+  const int64_t step = inner.count == 1 ? 1 : outer.step * inner.step;
+  const int64_t end = start + ((inner.count - 1) * step) + (step > 0 ? 1 : -1);
+  return {first.axis, start, end < 0 ? INT64_MIN : end, step};
+}
+
+// Nothing where the result would depend on the size in a way that one Slice cannot say.
+std::optional<SliceAxis> compose_on_open_axis(const SliceAxis& first, const SliceAxis& second) {
+  const auto is_near = [](int64_t index) { return index > -kFar && index < kFar; };
+  if (first.step != 1 || second.step < 1 || first.start < 0 || second.start < 0) return std::nullopt;
+  if (!is_near(first.start) || !is_near(second.start) || first.end <= -kFar || second.end <= -kFar) return std::nullopt;
+  SliceAxis both{first.axis, first.start + second.start, first.end, second.step};
+  if (second.end >= kFar) return both;
+  if (second.end >= 0 && first.end >= 0) {
+    both.end = std::min(first.end, first.start + second.end);
+  } else if (second.end < 0 && (first.end < 0 || first.end >= kFar)) {
+    both.end = std::min<int64_t>(first.end, 0) + second.end;
+  } else {
+    return std::nullopt;
+  }
+  return both;
+}
+
+Rewrite merge_slices(const Match& match) {
+  const Value* x = match.value("x");
+  auto slices = read_slice(match.node("inner"));
+  const auto later = read_slice(match.root());
+  if (!slices || !later) return decline("the bounds are not constant");
+  for (const SliceAxis& second : *later) {
+    const auto first =
+        std::find_if(slices->begin(), slices->end(), [&](const SliceAxis& slice) { return slice.axis == second.axis; });
+    if (first == slices->end()) {
+      slices->push_back(second);
+      continue;
+    }
+    const auto size = fixed_size(*x, second.axis);
+    const auto both = size ? compose_on_fixed_axis(*first, second, *size) : compose_on_open_axis(*first, second);
+    if (!both) return decline("the bounds depend on a dynamic size");
+    *first = *both;
+  }
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(), add_slice(patch, match.opset(), x, *slices));
+}
+
+Rewrite read_from_operand(const Match& match) {
+  const Node& concat = match.node("joined");
+  const Value* result = match.root().output();
+  const auto piece = piece_of(*result);
+  if (!piece || piece->axis != read_axis(concat, 1)) return decline("it is no range of the joined axis");
+  int64_t start = piece->start;
+  for (const Value* operand : concat.inputs().first(std::min(concat.inputs().size(), kMostPieces))) {
+    const auto size = operand ? fixed_size(*operand, piece->axis) : std::nullopt;
+    if (!size || start < 0) break;
+    if (start == 0 && piece->count == *size) return bypass_root(match, operand);
+    if (start + piece->count <= *size) {
+      Patch patch = match.patch();
+      return patch.replace(result,
+                           add_slice(patch, match.opset(), operand, {{piece->axis, start, start + piece->count}}));
+    }
+    start -= *size;
+  }
+  return decline("it spans several operands");
+}
+
+Rewrite undo_concat(const Match& match) {
+  const Node& split = match.root();
+  const Node& concat = match.node("joined");
+  const auto axis = read_axis(split, 0);
+  const auto sizes = read_split_sizes(split);
+  if (!sizes || axis != read_axis(concat, 1) || sizes->size() != concat.inputs().size())
+    return decline("it cuts elsewhere");
+  Patch patch = match.patch();
+  for (size_t i = 0; i < sizes->size(); ++i) {
+    if (!concat.input(i) || fixed_size(*concat.input(i), *axis) != (*sizes)[i]) return decline("it cuts elsewhere");
+    if (split.output(i)) patch.replace(split.output(i), concat.input(i));
+  }
+  return patch;
+}
+
+}  // namespace
+
+void add_slice_rules(Rules& rules) {
+  rules.push_back({.name = "chain/slices",
+                   .summary = "Merges two Slices",
+                   .patterns = {"Slice(&inner:Slice(x, ...), ...)"},
+                   .rewrite = merge_slices});
+  rules.push_back({.name = "chain/slice-of-concat",
+                   .summary = "Takes a Slice of a Concat from the operand that holds it",
+                   .patterns = {"Slice|Gather(&joined:Concat(...), ...)"},
+                   .rewrite = read_from_operand});
+  rules.push_back({.name = "chain/split-of-concat",
+                   .summary = "Removes a Split that undoes a Concat",
+                   .patterns = {"Split(&joined:Concat(...), ...)"},
+                   .rewrite = undo_concat});
+}
+
+}  // namespace onnxvet::passes::chain

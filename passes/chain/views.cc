@@ -1,0 +1,101 @@
+// Two changes of shape in a row.
+#include <algorithm>
+
+#include "passes/chain/moves.h"
+#include "passes/chain/rules.h"
+#include "passes/common/broadcasting.h"
+
+namespace onnxvet::passes::chain {
+namespace {
+
+using ir::Ints;
+
+// Whether the Reshape gives the same shape when it reads `other`. Only a 0 in its target looks at the input.
+bool could_read(const Node& reshape, const Value& other) {
+  if (!reshape.is("Reshape") || !reshape.input(1)) return false;
+  if (reshape.int_or("allowzero", 0) != 0) return true;
+  auto target = reshape.input(1)->facts.elements;
+  if (const auto numbers = reshape.ints_from("shape", 1)) target = ir::Shape(numbers->begin(), numbers->end());
+  if (!target) return false;
+  const ir::Shape* now = reshape.input(0)->shape();
+  const ir::Shape* then = other.shape();
+  for (size_t i = 0; i < target->size(); ++i) {
+    const bool agree = now && then && i < now->size() && i < then->size() && (*now)[i] == (*then)[i];
+    if (!agree && !ir::provably_different((*target)[i], 0)) return false;
+  }
+  return true;
+}
+
+// The axes of one Unsqueeze that does the work of two. This needs no shapes.
+Ints merge_added_axes(const Ints& first, const Ints& second) {
+  Ints axes = first;
+  for (const int64_t added : second) {
+    for (int64_t& axis : axes) axis += axis >= added && axis < INT64_MAX ? 1 : 0;
+  }
+  axes.insert(axes.end(), second.begin(), second.end());
+  std::sort(axes.begin(), axes.end());
+  return axes;
+}
+
+std::optional<View> plan_by_axes(const Node& inner, const Node& outer) {
+  if (!is_any(inner, {"Squeeze", "Unsqueeze"}) || !is_any(outer, {"Squeeze", "Unsqueeze"})) return std::nullopt;
+  const auto first = read_unit_axes(inner);
+  const auto second = read_unit_axes(outer);
+  if (!first || !second || first->empty()) return std::nullopt;
+  if (inner.op != outer.op) return first == second ? std::optional(View{}) : std::nullopt;
+  if (outer.is("Unsqueeze")) return View{"Unsqueeze", merge_added_axes(*first, *second)};
+  return View{"Squeeze", merge_added_axes(*second, *first)};
+}
+
+Rewrite merge_views(const Match& match) {
+  const Node& outer = match.root();
+  const Value* x = match.value("x");
+  if (is_wrapped_by_quantization(match.node("inner"))) return decline("quantization is left whole");
+  std::optional<View> view;
+  if (x->shape() && outer.output()->shape()) view = plan_view(*x->shape(), *outer.output()->shape(), match.opset());
+  if (!view) view = plan_by_axes(match.node("inner"), outer);
+  Patch patch = match.patch();
+  if (view) return patch.replace(outer.output(), add_view(patch, x, *view));
+  if (!could_read(outer, *x)) return decline("no single node gives this shape at every size");
+  return patch.replace(outer, patch.add_like(outer, inputs_with(outer, 0, x)));
+}
+
+// Gather, Expand and Tile can amount to a view. As one they merge with the views around them.
+Rewrite restate_as_view(const Match& match) {
+  const Node& node = match.root();
+  const Value* x = match.value("x");
+  if (!x->shape() || !node.output()->shape()) return decline("a shape is unknown");
+  if (node.is("Gather")) {
+    const ir::Tensor* index = node.constant_input(1);
+    const auto only = index && index->count() == 1 ? index->uniform_value() : std::nullopt;
+    const auto axis = read_axis(node, 0);
+    if ((only != 0.0 && only != -1.0) || !axis || fixed_size(*x, *axis) != 1) return decline("it picks elements");
+  }
+  const auto without_ones = [](ir::Shape shape) {
+    std::erase(shape, ir::Dim(1));
+    return shape;
+  };
+  const ir::Shape& result = *node.output()->shape();
+  const bool aligned = node.is("Gather") || (result.size() >= x->shape()->size() &&
+                                             std::equal(x->shape()->rbegin(), x->shape()->rend(), result.rbegin()));
+  if (!aligned || without_ones(*x->shape()) != without_ones(result)) return decline("it repeats elements");
+  const auto view = plan_view(*x->shape(), result, match.opset());
+  if (!view) return decline("no single node gives this shape at every size");
+  Patch patch = match.patch();
+  return patch.replace(node.output(), add_view(patch, x, *view));
+}
+
+}  // namespace
+
+void add_view_rules(Rules& rules) {
+  rules.push_back({.name = "chain/reshapes",
+                   .summary = "Merges two of Reshape, Flatten, Squeeze and Unsqueeze",
+                   .patterns = {text("{0}(&inner:{0}(x, ...), ...)", kViews)},
+                   .rewrite = merge_views});
+  rules.push_back({.name = "chain/as-reshape",
+                   .summary = "Turns a Gather or an Expand that only drops or adds axes into a Squeeze or an Unsqueeze",
+                   .patterns = {"Gather(x, #index)", "Expand(x, _)"},
+                   .rewrite = restate_as_view});
+}
+
+}  // namespace onnxvet::passes::chain
