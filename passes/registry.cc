@@ -1,6 +1,10 @@
+#include "passes/chain/rules.h"
+#include "passes/clean/rules.h"
 #include "passes/engine/rule.h"
+#include "passes/fold/rules.h"
 #include "passes/fuse_conv/rules.h"
 #include "passes/half/rules.h"
+#include "passes/inline/rules.h"
 #include "passes/opset/rules.h"
 #include "passes/repair/rules.h"
 
@@ -12,15 +16,15 @@ const Rules& builtin_rules() {
     Rules rules;
     add_repair_rules(rules);
 
-    // inline
+    add_inline_rules(rules);
 
-    // clean
+    add_clean_rules(rules);
 
-    // fold
+    add_fold_rules(rules);
 
     // shape
 
-    // chain
+    add_chain_rules(rules);
 
     // recognize
 

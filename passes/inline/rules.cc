@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/copy.h"
+#include "ir/schema/schema.h"
 
 namespace onnxvet::passes {
 namespace {
@@ -65,13 +66,20 @@ void place_under(Node& node, const std::string& path) {
   }
 }
 
-// The domain, if the function uses one at another version than the model.
+bool is_current(const ir::OperatorSchema& schema, const std::string& op, int64_t opset) {
+  const ir::OperatorSchema* current = ir::find_schema(op, opset);
+  return current && current->since == schema.since;
+}
+
+// An operator that means something else under the model's imports than under the function's.
 std::optional<std::string> conflicting_import(const ir::Model& model, const Function& function) {
   std::optional<std::string> conflict;
   ir::for_each_node(*function.body, [&](const Node& node) {
     for (const ir::OpsetImport& opset : function.opsets) {
       if (opset.domain != node.domain || opset.version == model.opset(node.domain)) continue;
-      conflict = node.op;
+      if (model.function_called_by(node)) continue;
+      const auto* schema = node.domain.empty() ? ir::find_schema(node.op, opset.version) : nullptr;
+      if (!schema || !is_current(*schema, node.op, model.opset())) conflict = node.op;
     }
   });
   return conflict;
