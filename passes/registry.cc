@@ -3,9 +3,13 @@
 #include "passes/engine/rule.h"
 #include "passes/fold/rules.h"
 #include "passes/fuse_conv/rules.h"
+#include "passes/fuse_linear/rules.h"
+#include "passes/fuse_ort/rules.h"
 #include "passes/half/rules.h"
 #include "passes/inline/rules.h"
+#include "passes/merge/rules.h"
 #include "passes/opset/rules.h"
+#include "passes/recognize/rules.h"
 #include "passes/repair/rules.h"
 
 namespace onnxvet::passes {
@@ -26,15 +30,15 @@ const Rules& builtin_rules() {
 
     add_chain_rules(rules);
 
-    // recognize
+    add_recognize_rules(rules);
 
     add_fuse_conv_rules(rules);
 
-    // fuse_linear
+    add_fuse_linear_rules(rules);
 
-    // merge
+    add_merge_rules(rules);
 
-    // fuse_ort
+    add_fuse_ort_rules(rules);
 
     add_opset_rules(rules);
 

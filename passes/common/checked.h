@@ -16,7 +16,7 @@ struct Unfit {
 template <class T>
 class Checked {
  public:
-  Checked(T value) : value_(std::move(value)) {}               // NOLINT(google-explicit-constructor)
+  Checked(T value) : value_(std::move(value)) {}              // NOLINT(google-explicit-constructor)
   Checked(Unfit unfit) : reason_(std::move(unfit.reason)) {}  // NOLINT(google-explicit-constructor)
 
   explicit operator bool() const { return value_.has_value(); }

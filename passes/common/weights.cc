@@ -89,9 +89,14 @@ Checked<Tensor> finite_tensor(DType dtype, ir::Ints dims, std::span<const double
   return tensor;
 }
 
+bool is_affordable(const Tensor& tensor, const Context& context) {
+  constexpr uint64_t kSmallConstant = 4 << 10;
+  return tensor.bytes().size() <= context.settings().fold_growth_limit.value_or(kSmallConstant);
+}
+
 bool too_costly_to_copy(const Value& weight, const Context& context) {
   const bool stays = weight.is_output() || weight.uses().size() > 1;
-  return stays && weight.constant()->bytes().size() > context.settings().fold_growth_limit;
+  return stays && !is_affordable(*weight.constant(), context);
 }
 
 bool reads_dequantized(const Node& node) {

@@ -13,7 +13,9 @@ Checked<ir::Tensor> scale_runs(const ir::Tensor& weight, std::span<const double>
 // A float tensor of these values. Unfit where one is not finite in `dtype`.
 Checked<ir::Tensor> finite_tensor(ir::DType dtype, ir::Ints dims, std::span<const double> values);
 
-// Whether a changed copy of the constant `weight` would stand beside it and grow the file beyond the limit.
+// Whether a rewrite may grow the file by this constant.
+bool is_affordable(const ir::Tensor& tensor, const Context& context);
+// Whether a changed copy of the constant `weight` would stand beside it, and is not affordable.
 bool too_costly_to_copy(const Value& weight, const Context& context);
 inline constexpr const char* kSharedWeight = "the weight is large and has other readers, so it would be stored twice";
 

@@ -23,7 +23,8 @@ Checked<Floats> clip_bounds(const Node& clip) {
 Checked<Floats> parameters_of(const Node& activation) {
   if (activation.is("Clip")) return clip_bounds(activation);
   if (activation.is("LeakyRelu")) return Floats{activation.float_or("alpha", 0.01F)};
-  if (activation.is("HardSigmoid")) return Floats{activation.float_or("alpha", 0.2F), activation.float_or("beta", 0.5F)};
+  if (activation.is("HardSigmoid"))
+    return Floats{activation.float_or("alpha", 0.2F), activation.float_or("beta", 0.5F)};
   return Floats{};
 }
 

@@ -48,7 +48,8 @@ Checked<Tensor> scale_columns(const Filter& filter, const std::vector<double>& f
   if (filter.groups == 1) return scale_runs(*filter.weight->constant(), factors, filter.kernel_size);
   std::vector<double> spread;
   for (int64_t row = 0; row < filter.rows; ++row) {
-    for (int64_t column = 0; column < filter.columns; ++column) spread.push_back(factors[filter.channel_at(row, column)]);
+    for (int64_t column = 0; column < filter.columns; ++column)
+      spread.push_back(factors[filter.channel_at(row, column)]);
   }
   return scale_runs(*filter.weight->constant(), spread, filter.kernel_size);
 }

@@ -1,0 +1,49 @@
+#include "passes/common/dense.h"
+
+#include "passes/common/affine.h"
+#include "passes/common/weights.h"
+
+namespace onnxvet::passes {
+namespace {
+
+Checked<ir::Tensor> scale(const Dense& dense, const std::vector<double>& factors, int64_t run, const Context& context) {
+  if (too_costly_to_copy(*dense.weight, context)) return Unfit{kSharedWeight};
+  return scale_runs(*dense.weight->constant(), factors, run);
+}
+
+}  // namespace
+
+Checked<Dense> read_dense(const Node& node) {
+  if (!node.is("MatMul") && !node.is("Gemm")) return Unfit{text("{} is neither a MatMul nor a Gemm", node.op)};
+  if (reads_dequantized(node)) return Unfit{kQuantized};
+  const ir::Tensor* weight = node.constant_input(1);
+  if (!weight || weight->rank() != 2 || weight->count() == 0 || !ir::is_float(weight->dtype()) || !node.input(0) ||
+      !node.output()) {
+    return Unfit{"the weight is no constant float matrix"};
+  }
+  const bool transposed = node.int_or("transB", 0) != 0;
+  return Dense{&node, node.input(1), transposed, weight->dims()[transposed ? 1 : 0],
+               weight->dims()[transposed ? 0 : 1]};
+}
+
+Checked<ir::Tensor> scale_inputs(const Dense& dense, const std::vector<double>& factors, const Context& context) {
+  return scale(dense, factors, dense.transposed ? 1 : dense.outputs, context);
+}
+
+Checked<ir::Tensor> scale_outputs(const Dense& dense, const std::vector<double>& factors, const Context& context) {
+  return scale(dense, factors, dense.transposed ? dense.inputs : 1, context);
+}
+
+Checked<std::vector<double>> read_bias(const Dense& dense) {
+  const Value* addend = dense.node->input(2);
+  if (!addend) return std::vector<double>(static_cast<size_t>(dense.outputs));
+  if (!addend->constant()) return Unfit{"the Gemm's bias is not constant"};
+  const auto stored = per_channel(*addend->constant(), {2, 1, dense.outputs});
+  if (!stored) return stored;
+  std::vector<double> bias = *stored;
+  const double beta = dense.node->float_or("beta", 1);
+  for (double& term : bias) term *= beta;
+  return bias;
+}
+
+}  // namespace onnxvet::passes

@@ -1,0 +1,103 @@
+// A per-feature scale or shift (a norm's gain, a BatchNormalization) goes into the products that read it.
+#include <algorithm>
+
+#include "passes/common/affine.h"
+#include "passes/common/dense.h"
+#include "passes/common/weights.h"
+#include "passes/fuse_linear/rules.h"
+
+namespace onnxvet::passes::fuse_linear {
+namespace {
+
+bool reads(const Node* node, std::string_view op) {
+  return node && std::any_of(node->inputs().begin(), node->inputs().end(),
+                             [op](const Value* input) { return input && input->produced_by(op); });
+}
+
+// Whether scaling `x` is the last step of a spelled-out Gelu or norm. Runtimes fuse those only as a whole.
+bool completes_fused_formula(const Value& x) {
+  if (const Node* quotient = x.produced_by("Div")) return reads(quotient, "Sqrt");
+  const Node* product = x.produced_by("Mul");
+  return product && std::any_of(product->inputs().begin(), product->inputs().end(), [](const Value* factor) {
+           const Node* sum = factor ? factor->produced_by("Add") : nullptr;
+           return reads(sum, "Erf") || reads(sum, "Tanh");
+         });
+}
+
+Checked<std::vector<Dense>> read_readers(const Value& value) {
+  if (value.is_output() || value.uses().empty()) return Unfit{"it is an output of the graph"};
+  std::vector<Dense> readers;
+  for (const ir::Use& use : value.uses()) {
+    const auto dense = read_dense(*use.node);
+    if (!dense) return dense.unfit();
+    if (use.index != 0 || use.node->int_or("transA", 0) != 0 || &use.node->graph() != &value.graph() ||
+        (!readers.empty() && dense->inputs != readers.front().inputs)) {
+      return Unfit{"a reader does not take it as rows of features"};
+    }
+    readers.push_back(*dense);
+  }
+  return readers;
+}
+
+// The bias of a Gemm, plus what it makes of an input that is `shift` in every row.
+Checked<ir::Tensor> shifted_bias(const Dense& dense, const std::vector<double>& shift) {
+  if (!dense.node->is("Gemm")) return Unfit{"a MatMul has no bias to take the shift"};
+  const auto old_bias = read_bias(dense);
+  if (!old_bias) return old_bias.unfit();
+  std::vector<double> bias = *old_bias;
+  const ir::Tensor& weight = *dense.weight->constant();
+  const double alpha = dense.node->float_or("alpha", 1);
+  const int64_t columns = weight.dims()[1];
+  for (int64_t row = 0; row < weight.dims()[0]; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const auto [input, output] = dense.transposed ? std::pair(column, row) : std::pair(row, column);
+      bias[static_cast<size_t>(output)] +=
+          alpha * shift[static_cast<size_t>(input)] * weight.at((row * columns) + column);
+    }
+  }
+  return finite_tensor(dense.dtype(), {dense.outputs}, bias);
+}
+
+Rewrite fuse_into_readers(const Match& m) {
+  const Value* x = m.value("x");
+  const auto readers = read_readers(*m.root().output());
+  if (!readers) return readers.declined();
+  if (reads_dequantized(m.root())) return decline(kQuantized);
+  if (completes_fused_formula(*x)) return decline("runtimes fuse it with the normalization or Gelu before it");
+  if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
+  const int64_t rank = x->rank().value_or(0);
+  const int64_t features = readers->front().inputs;
+  if (rank == 0 || !(x->shape()->back() == features)) return decline("the constant may broadcast the input");
+  const auto affine = read_affine(m.root(), x, {rank, rank - 1, features}, m.opset());
+  if (!affine) return affine.declined();
+
+  Patch patch = m.patch();
+  for (const Dense& dense : *readers) {
+    Inputs inputs{x, dense.weight, dense.node->input(2)};
+    ir::Attributes changed;
+    if (affine->shifts()) {
+      const auto bias = shifted_bias(dense, affine->shift);
+      if (!bias) return bias.declined();
+      inputs[2] = patch.constant(*bias);
+      changed.push_back({"beta", 1.0F});
+    }
+    const auto weight = scale_inputs(dense, affine->scale, m.context());
+    if (!weight) return weight.declined();
+    inputs[1] = patch.constant(*weight);
+    patch.replace(*dense.node, patch.add_like(*dense.node, inputs, changed));
+  }
+  return patch;
+}
+
+}  // namespace
+
+void add_input_scale_rules(Rules& rules) {
+  rules.push_back({.name = "fuse-linear/input-scale",
+                   .summary = "Fold a per-feature Mul, Div or BatchNormalization into the weights that read it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Mul|Div(x, #k)", "BatchNormalization(x, ...)"},
+                   .rewrite = fuse_into_readers,
+                   .computes = true});
+}
+
+}  // namespace onnxvet::passes::fuse_linear

@@ -1,0 +1,116 @@
+// A constant factor behind a product (layer scale, attention scale) goes into the product.
+#include <cmath>
+
+#include "passes/common/scalars.h"
+#include "passes/common/tensor_math.h"
+#include "passes/common/weights.h"
+#include "passes/fuse_linear/rules.h"
+#include "passes/fuse_linear/scale_path.h"
+
+namespace onnxvet::passes::fuse_linear {
+namespace {
+
+using ir::DType;
+using ir::Tensor;
+
+// In half precision, where a factor is applied decides whether the sums overflow.
+bool is_wide_float(const Value& value) { return value.dtype() == DType::Float32 || value.dtype() == DType::Float64; }
+constexpr const char* kNarrow = "only float32 and float64 have the range to move a factor";
+
+bool fits_float(double number) { return number == 0 || std::isnormal(static_cast<float>(number)); }
+
+Rewrite scale_weight(const Match& m) {
+  constexpr int64_t kLargestScale = 1 << 16;
+  const Tensor& constant = m.tensor("k");
+  if (!ir::is_float(constant.dtype()) || constant.count() > kLargestScale || m.root().find_attribute("axis")) {
+    return decline("the constant is no scale");
+  }
+  const bool divides = m.root().is("Div");
+  const Tensor factor = map_floats(constant, DType::Float64, [divides](double k) { return divides ? 1 / k : k; });
+  const auto path = trace_scale(m.value("x"), factor);
+  if (!path) return path.declined();
+  Patch patch = m.patch();
+  const auto scaled = apply_scale(*path, patch, m.context());
+  if (!scaled) return scaled.declined();
+  return patch.replace(m.root().output(), *scaled);
+}
+
+// For a Gemm whose weight cannot take the factor.
+Rewrite scale_alpha(const Match& m) {
+  const bool behind = !m.root().is("Gemm");
+  const Node& gemm = behind ? m.node("x") : m.root();
+  const auto factor = factor_of(m.node("scale"), m.value("x"));
+  if (!factor) return decline("the factor is no single number");
+  if (reads_dequantized(gemm) || reads_dequantized(m.node("scale"))) return decline(kQuantized);
+  if (gemm.output()->dtype() != DType::Float32) return decline("alpha is a float32");
+  const double alpha = gemm.float_or("alpha", 1) * *factor;
+  const double beta = gemm.float_or("beta", 1) * (behind ? *factor : 1);
+  if (*factor == 0 || !fits_float(alpha) || !fits_float(beta)) return decline("the factor is zero or extreme");
+  Inputs inputs(gemm.inputs().begin(), gemm.inputs().end());
+  if (!behind) inputs[inputs[0] == m.value("scale") ? 0 : 1] = m.value("x");
+  Patch patch = m.patch();
+  const Node& scaled =
+      patch.add_like(gemm, inputs, {{"alpha", static_cast<float>(alpha)}, {"beta", static_cast<float>(beta)}});
+  return patch.replace(m.root().output(), scaled.output());
+}
+
+// Replaces the root by (a * factor) @ b, or a @ (b * factor).
+Rewrite scale_operand(const Match& m, size_t side, double factor) {
+  if (!is_wide_float(*m.value("a"))) return decline(kNarrow);
+  if (!fits_float(factor)) return decline("the factor is extreme");
+  Patch patch = m.patch();
+  Inputs operands{m.value("a"), m.value("b")};
+  operands[side] = patch.add("Mul", {operands[side], patch.scalar(operands[side]->dtype(), factor)});
+  return patch.replace(m.root().output(), patch.add("MatMul", operands));
+}
+
+// (q @ k) * s  ->  (q * s) @ k, from where `scale_weight` takes it on.
+Rewrite move_attention_scale(const Match& m) {
+  const auto factor = factor_of(m.root(), m.value("scores"));
+  if (!factor) return decline("the factor is no single number");
+  for (size_t side = 0; side < 2; ++side) {
+    const auto path = trace_scale(m.node("scores").input(side), Tensor::scalar(DType::Float64, *factor));
+    if (path && !too_costly_to_copy(*path->dense.weight, m.context())) return scale_operand(m, side, *factor);
+  }
+  return decline("neither operand comes from a weight that can take the factor");
+}
+
+Rewrite join_operand_scales(const Match& m) {
+  const auto left = factor_of(m.node("left"), m.value("a"));
+  const auto right = factor_of(m.node("right"), m.value("b"));
+  if (!left || !right) return decline("a factor is no single number");
+  if (reads_dequantized(m.node("left")) || reads_dequantized(m.node("right"))) return decline(kQuantized);
+  return scale_operand(m, 0, *left * *right);
+}
+
+}  // namespace
+
+void add_output_scale_rules(Rules& rules) {
+  rules.push_back({.name = "fuse-linear/output-scale",
+                   .summary = "Fold a Mul or Div into the weight before it, through Reshape, Transpose and Split",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Mul(x, #k)", "Div(x, #k)"},
+                   .rewrite = scale_weight,
+                   .computes = true});
+  rules.push_back({.name = "fuse-linear/alpha",
+                   .summary = "Fold a scalar Mul or Div beside a Gemm into its alpha",
+                   .phase = Phase::Fuse,
+                   .patterns = {"scale:Mul|Div(x:Gemm(...), #k)", "Gemm(scale:Mul|Div(x, #k), ...)",
+                                "Gemm(_, scale:Mul|Div(x, #k), ...)"},
+                   .rewrite = scale_alpha,
+                   .computes = true});
+  rules.push_back({.name = "fuse-linear/attention-scale",
+                   .summary = "Move the scale of attention scores to the operand whose weight can take it",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Mul|Div(scores:MatMul(a, b), #k)"},
+                   .rewrite = move_attention_scale,
+                   .computes = true});
+  rules.push_back({.name = "fuse-linear/operand-scales",
+                   .summary = "Join the scalar factors on the two operands of a MatMul",
+                   .phase = Phase::Recognize,
+                   .patterns = {"MatMul(left:Mul|Div(a, #j), right:Mul|Div(b, #k))"},
+                   .rewrite = join_operand_scales,
+                   .computes = true});
+}
+
+}  // namespace onnxvet::passes::fuse_linear

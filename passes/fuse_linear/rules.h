@@ -1,0 +1,16 @@
+#pragma once
+
+#include "passes/engine/rule.h"
+
+namespace onnxvet::passes {
+
+void add_fuse_linear_rules(Rules& rules);
+
+namespace fuse_linear {
+void add_gemm_rules(Rules& rules);
+void add_output_scale_rules(Rules& rules);
+void add_input_scale_rules(Rules& rules);
+void add_norm_rules(Rules& rules);
+}  // namespace fuse_linear
+
+}  // namespace onnxvet::passes

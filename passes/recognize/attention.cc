@@ -1,0 +1,176 @@
+// Scaled dot-product attention becomes Attention, which then takes over the handling of heads.
+#include <cmath>
+
+#include "passes/common/parameters.h"
+#include "passes/common/scalars.h"
+#include "passes/common/weights.h"
+#include "passes/recognize/rules.h"
+
+namespace onnxvet::passes::recognize {
+namespace {
+
+using ir::Ints;
+using ir::Shape;
+
+constexpr int64_t kAttentionOpset = 23;
+
+// Between [batch, sequence, heads, size] and [batch, heads, sequence, size], either way.
+bool swaps_heads(const Node& transpose) { return read_perm(transpose) == Ints{0, 2, 1, 3}; }
+
+// ONNX Runtime broadcasts a mask over batch and heads only.
+bool is_plain_mask(const Value& mask, const Shape& scores) {
+  if (mask.rank() != 2 && mask.rank() != 4) return false;
+  const size_t skipped = scores.size() - mask.shape()->size();
+  for (size_t axis = skipped; axis < scores.size(); ++axis) {
+    const ir::Dim& size = (*mask.shape())[axis - skipped];
+    if (!(size == scores[axis]) && !(axis < 2 && size == 1)) return false;
+  }
+  return true;
+}
+
+// The input of a Mul or a Div by a single number, whose factor goes into `scale`. Else `value` itself.
+const Value* unscaled(const Value* value, double& scale) {
+  const Node* node = value->producer();
+  if (!node || node->inputs().size() != 2 || !node->input(0) || !node->input(1)) return value;
+  const Value* x = node->input(node->constant_input(1) ? 0 : 1);
+  const auto factor = factor_of(*node, x);
+  if (!factor) return value;
+  scale *= *factor;
+  return x;
+}
+
+Rewrite recognize_attention(const Match& m) {
+  if (m.opset() < kAttentionOpset) return decline("Attention needs opset 23");
+  const Node& product = m.node("scores");
+  if (reads_dequantized(product) || reads_dequantized(m.root())) return decline(kQuantized);
+  const auto outer = m.has("scale") ? factor_of(m.node("scale"), product.output()) : 1.0;
+  if (!outer) return decline("the scale is no single number");
+  double scale = *outer;
+  const Value* query = unscaled(m.value("q"), scale);
+  const Value* keys = unscaled(m.value("kt"), scale);
+  const Value* values = m.value("v");
+  if (!(scale > 0) || !std::isnormal(static_cast<float>(scale))) return decline("the scale is not positive");
+  if (!is_single_or_half(*query)) return decline(kNotSingleOrHalf);
+  for (const Value* operand : {query, keys, values}) {
+    if (operand->rank() != 4 ||
+        !std::equal(query->shape()->begin(), query->shape()->begin() + 2, operand->shape()->begin())) {
+      return decline("query, key and value do not share batch and heads");
+    }
+  }
+  if (read_axis(m.node("softmax"), -1) != 3) return decline("the Softmax does not run over the keys");
+  const Shape& rows = *query->shape();
+  if (m.has("mask") && !is_plain_mask(*m.value("mask"), {rows[0], rows[1], rows[2], keys->shape()->back()})) {
+    return decline("the mask is not given for every query and key");
+  }
+  Patch patch = m.patch();
+  const Value* key = patch.add("Transpose", {keys}, {{"perm", Ints{0, 1, 3, 2}}});
+  const Value* attention =
+      patch.add("Attention", {query, key, values, m.value("mask")}, {{"scale", static_cast<float>(scale)}});
+  return patch.replace(m.root().output(), attention);
+}
+
+// Whether `attention` has no cache, so that the layout of its operands shows nowhere else.
+bool is_self_contained(const Node& attention) {
+  return attention.inputs().size() <= 4 && attention.outputs().size() == 1;
+}
+
+// The `x` of [B,H,S,D] -> [B,H,1,S,D] -> [B,H,n,S,D] -> [B,H*n,S,D].
+const Value* before_repeat(const Value* repeated) {
+  const Node* join = repeated->produced_by("Reshape");
+  const Node* expand = join && join->input(0) ? join->input(0)->produced_by("Expand") : nullptr;
+  const Node* lift = expand && expand->input(0) ? expand->input(0)->produced_by("Unsqueeze") : nullptr;
+  if (!lift || read_unit_axes(*lift) != Ints{2} || input_rank(*lift) != 4 || expand->output()->rank() != 5)
+    return nullptr;
+  const Shape& x = *lift->input(0)->shape();
+  const ir::Dim& copies = (*expand->output()->shape())[2];
+  const bool repeats = *expand->output()->shape() == Shape{x[0], x[1], copies, x[2], x[3]} && repeated->shape() &&
+                       *repeated->shape() == Shape{x[0], x[1] * copies, x[2], x[3]};
+  return repeats ? lift->input(0) : nullptr;
+}
+
+Rewrite recognize_grouped_queries(const Match& m) {
+  const Node& attention = m.root();
+  const Value* key = before_repeat(m.value("k"));
+  const Value* value = before_repeat(m.value("v"));
+  if (!is_self_contained(attention)) return decline("it has a cache or more outputs");
+  if (!key || !value || !((*key->shape())[1] == (*value->shape())[1]) || attention.find_attribute("kv_num_heads")) {
+    return decline("the heads of key and value are not repeated alike");
+  }
+  Patch patch = m.patch();
+  return patch.replace(attention, patch.add_like(attention, {attention.input(0), key, value, attention.input(3)}));
+}
+
+// An operand [batch, heads, sequence, size] that was cut from `packed`, [batch, sequence, heads * size].
+struct Heads {
+  const Value* packed;
+  int64_t count;
+  const Node* rotation;  // a RotaryEmbedding after the cut, or null
+};
+
+Checked<Heads> read_heads(const Value* operand) {
+  const Node* rotation = operand->produced_by("RotaryEmbedding");
+  if (rotation && operand->sole_user() && rotation->input(0)) operand = rotation->input(0);
+  const Node* transpose = operand->produced_by("Transpose");
+  const Node* cut = transpose && swaps_heads(*transpose) ? transpose->input(0)->produced_by("Reshape") : nullptr;
+  if (!cut || input_rank(*cut) != 3 || cut->output()->rank() != 4) return Unfit{"an operand is not cut into heads"};
+  const Shape& heads = *cut->output()->shape();
+  if (heads[2].number().value_or(0) < 1 || *cut->input(0)->shape() != Shape{heads[0], heads[1], heads[2] * heads[3]}) {
+    return Unfit{"an operand is not cut into a fixed number of heads"};
+  }
+  return Heads{cut->input(0), heads[2].number().value_or(0), rotation};
+}
+
+const Value* add_packed(Patch& patch, const Heads& heads) {
+  if (!heads.rotation) return heads.packed;
+  Inputs inputs(heads.rotation->inputs().begin(), heads.rotation->inputs().end());
+  inputs[0] = heads.packed;
+  return patch.add_like(*heads.rotation, inputs, {{"num_heads", heads.count}}).output();
+}
+
+Rewrite recognize_packed_heads(const Match& m) {
+  const Node& attention = m.node("attention");
+  if (!is_self_contained(attention)) return decline("it has a cache or more outputs");
+  if (!swaps_heads(m.root())) return decline("the heads are not joined");
+  std::vector<Heads> operands;
+  for (const char* name : {"q", "k", "v"}) {
+    const auto heads = read_heads(m.value(name));
+    if (!heads) return heads.declined();
+    operands.push_back(*heads);
+  }
+  const auto size = m.value("v")->rank() == 4 ? m.value("v")->shape()->back().number() : std::nullopt;
+  if (size.value_or(0) < 1 || operands[1].count != operands[2].count) return decline("the value's heads are irregular");
+  Patch patch = m.patch();
+  const Inputs inputs{add_packed(patch, operands[0]), add_packed(patch, operands[1]), add_packed(patch, operands[2]),
+                      attention.input(3)};
+  const Node& packed =
+      patch.add_like(attention, inputs, {{"q_num_heads", operands[0].count}, {"kv_num_heads", operands[1].count}});
+  // The Reshape that joins the heads follows, and cancels this one.
+  const Value* cut = patch.add("Reshape", {packed.output(), patch.ints({0, 0, operands[0].count, size.value_or(0)})});
+  return patch.replace(m.root().output(), cut);
+}
+
+}  // namespace
+
+void add_attention_rules(Rules& rules) {
+  const std::string scores = "{scale:Mul|Div(scores:MatMul(q, kt), #s) | scores:MatMul(q, kt)}";
+  rules.push_back({.name = "recognize/attention",
+                   .summary = "Replace MatMul, scale, mask, Softmax and MatMul by Attention",
+                   .phase = Phase::Recognize,
+                   .patterns = {"MatMul(softmax:Softmax({Add(" + scores + ", mask) | " + scores + "}), v)"},
+                   .rewrite = recognize_attention,
+                   .computes = true});
+  rules.push_back({.name = "recognize/grouped-queries",
+                   .summary = "Let Attention share key and value heads, in place of repeating them",
+                   .phase = Phase::Recognize,
+                   .patterns = {"Attention(_, k, v, ...)"},
+                   .rewrite = recognize_grouped_queries,
+                   .computes = true});
+  rules.push_back({.name = "recognize/packed-heads",
+                   .summary = "Let Attention cut and join its heads, in place of Reshapes and Transposes",
+                   .phase = Phase::Recognize,
+                   .patterns = {"Transpose(attention:Attention(q, k, v, ...))"},
+                   .rewrite = recognize_packed_heads,
+                   .computes = true});
+}
+
+}  // namespace onnxvet::passes::recognize

@@ -1,0 +1,121 @@
+// Reshape, Transpose, Reshape, where one operator moves the elements in the same way.
+#include <algorithm>
+
+#include "passes/common/parameters.h"
+#include "passes/common/scalars.h"
+#include "passes/common/weights.h"
+#include "passes/recognize/rules.h"
+
+namespace onnxvet::passes::recognize {
+namespace {
+
+using ir::Dim;
+using ir::Ints;
+using ir::Shape;
+
+struct Shuffle {
+  Shape input;
+  Shape split;
+  Ints perm;
+  Shape output;
+};
+
+Checked<Shuffle> read_shuffle(const Match& m) {
+  const Shape* input = m.value("x")->shape();
+  const Shape* split = m.value("split")->shape();
+  const Shape* output = m.root().output()->shape();
+  const auto perm = read_perm(m.node("transpose"));
+  if (!input || !split || !output || !perm) return Unfit{"a shape is unknown"};
+  if (reads_dequantized(m.node("split"))) return Unfit{kQuantized};
+  return Shuffle{*input, *split, *perm, *output};
+}
+
+// For the two operators that move blocks of an image.
+Checked<Shuffle> read_image_shuffle(const Match& m) {
+  const auto shuffle = read_shuffle(m);
+  if (!shuffle) return shuffle;
+  if (shuffle->input.size() != 4 || shuffle->split.size() != 6) return Unfit{"it does not move blocks of an image"};
+  if (!is_single_or_half(*m.value("x"))) return Unfit{kNotSingleOrHalf};
+  return shuffle;
+}
+
+Rewrite replace_by(const Match& m, std::string_view op, ir::Attributes attributes) {
+  Patch patch = m.patch();
+  return patch.replace(m.root().output(), patch.add(op, {m.value("x")}, std::move(attributes)));
+}
+
+Rewrite recognize_depth_to_space(const Match& m) {
+  const auto shuffle = read_image_shuffle(m);
+  if (!shuffle) return shuffle.declined();
+  const bool crd = shuffle->perm == Ints{0, 1, 4, 2, 5, 3};
+  if (!crd && shuffle->perm != Ints{0, 3, 4, 1, 5, 2}) return decline("the permutation is not DepthToSpace's");
+  const int64_t block = shuffle->split[2].number().value_or(0);
+  const Dim& batch = shuffle->input[0];
+  const Dim& depth = shuffle->split[crd ? 1 : 3];
+  const Dim& height = shuffle->input[2];
+  const Dim& width = shuffle->input[3];
+  const Shape split =
+      crd ? Shape{batch, depth, block, block, height, width} : Shape{batch, block, block, depth, height, width};
+  if (block < 1 || shuffle->split != split || shuffle->output != Shape{batch, depth, height * block, width * block}) {
+    return decline("the shapes are not DepthToSpace's");
+  }
+  if (!crd) return replace_by(m, "DepthToSpace", {{"blocksize", block}});
+  if (m.opset() < 11) return decline("DepthToSpace's mode CRD needs opset 11");
+  return replace_by(m, "DepthToSpace", {{"blocksize", block}, {"mode", std::string("CRD")}});
+}
+
+Rewrite recognize_space_to_depth(const Match& m) {
+  const auto shuffle = read_image_shuffle(m);
+  if (!shuffle) return shuffle.declined();
+  if (shuffle->perm != Ints{0, 3, 5, 1, 2, 4}) return decline("the permutation is not SpaceToDepth's");
+  const Shape& split = shuffle->split;
+  const int64_t block = split[3].number().value_or(0);
+  if (block < 1 || !(split[5] == block) ||
+      shuffle->input != Shape{split[0], split[1], split[2] * block, split[4] * block} ||
+      shuffle->output != Shape{split[0], split[1] * block * block, split[2], split[4]}) {
+    return decline("the shapes are not SpaceToDepth's");
+  }
+  return replace_by(m, "SpaceToDepth", {{"blocksize", block}});
+}
+
+// ShuffleNet's [N,g*c,..] -> [N,g,c,..] -> [N,c,g,..] -> [N,c*g,..] only reorders whole planes.
+Rewrite recognize_channel_shuffle(const Match& m) {
+  constexpr int64_t kMostChannels = 1024;
+  const auto shuffle = read_shuffle(m);
+  if (!shuffle) return shuffle.declined();
+  const Shape& split = shuffle->split;
+  if (shuffle->input.size() < 3 || split.size() < 4) return decline("there are no planes to reorder");
+  Ints swap = first_numbers(std::ssize(split));
+  std::swap(swap[1], swap[2]);
+  if (shuffle->perm != swap) return decline("the permutation is no channel shuffle");
+  const int64_t groups = split[1].number().value_or(0);
+  const int64_t members = split[2].number().value_or(0);
+  if (std::min(groups, members) < 1 || members > kMostChannels / groups) return decline("too many channels to list");
+  if (!(split[0] == shuffle->input[0]) || !(shuffle->input[1] == groups * members) ||
+      shuffle->output != shuffle->input) {
+    return decline("the shapes are not a channel shuffle's");
+  }
+  Ints order;
+  for (int64_t i = 0; i < groups * members; ++i) order.push_back((i % groups * members) + (i / groups));
+  Patch patch = m.patch();
+  return patch.replace(m.root().output(),
+                       patch.add("Gather", {m.value("x"), patch.ints(order)}, {{"axis", int64_t{1}}}));
+}
+
+}  // namespace
+
+void add_layout_rules(Rules& rules) {
+  const auto add = [&](std::string name, std::string summary, auto* rewrite) {
+    rules.push_back({.name = std::move(name),
+                     .summary = std::move(summary),
+                     .phase = Phase::Recognize,
+                     .patterns = {"Reshape(transpose:Transpose(split:Reshape(x, _)), _)"},
+                     .rewrite = rewrite,
+                     .computes = true});
+  };
+  add("recognize/depth-to-space", "Replace a pixel shuffle by DepthToSpace", recognize_depth_to_space);
+  add("recognize/space-to-depth", "Replace a pixel unshuffle by SpaceToDepth", recognize_space_to_depth);
+  add("recognize/channel-shuffle", "Replace a channel shuffle by one Gather", recognize_channel_shuffle);
+}
+
+}  // namespace onnxvet::passes::recognize

@@ -1,0 +1,107 @@
+// x * cos + Concat(-second half, first half) * sin  ->  RotaryEmbedding
+#include "passes/common/node_kinds.h"
+#include "passes/common/parameters.h"
+#include "passes/common/scalars.h"
+#include "passes/common/tensor_layout.h"
+#include "passes/common/weights.h"
+#include "passes/recognize/rules.h"
+
+namespace onnxvet::passes::recognize {
+namespace {
+
+using ir::Ints;
+using ir::Shape;
+
+constexpr int64_t kRotaryOpset = 23;
+
+// Whether `part` is the first (0) or second (1) half of the last axis of `x`, which is [batch, heads, sequence, size].
+bool is_half(const Value& part, const Value& x, int64_t which, int64_t half) {
+  const Node* node = part.producer();
+  if (!node || node->input(0) != &x || part.rank() != 4 || !(part.shape()->back() == half)) return false;
+  if (node->is("Split")) {
+    return read_axis(*node, 0) == 3 && node->outputs().size() == 2 && part.index() == static_cast<size_t>(which);
+  }
+  const auto slice = node->is("Slice") ? read_slice(*node) : std::nullopt;
+  if (!slice || slice->size() != 1 || slice->front().axis != 3) return false;
+  const Positions taken = positions_of(slice->front(), 2 * half);
+  return taken.start == which * half && taken.step == 1;
+}
+
+// Whether a table holds `size` numbers for each position, the same for all heads.
+bool is_table_for(const Value& table, const Shape& x) {
+  if (table.rank().value_or(0) < 2 || table.rank() > 4) return false;
+  Shape shape = *table.shape();
+  shape.insert(shape.begin(), 4 - shape.size(), 1);
+  return (shape[0] == 1 || shape[0] == x[0]) && shape[1] == 1 && shape[2] == x[2] && shape[3] == x[3];
+}
+
+// The first half of the table's last axis, if it provably equals the second. Else null.
+const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth = 0) {
+  constexpr int kDeepest = 8;
+  const int64_t last = table->rank().value_or(0) - 1;
+  if (last < 0 || !(table->shape()->back() == 2 * half) || depth > kDeepest) return nullptr;
+  if (const ir::Tensor* tensor = table->constant()) {
+    ir::Tensor first = narrow(*tensor, last, 0, half);
+    return first == narrow(*tensor, last, half, half) ? patch.constant(std::move(first)) : nullptr;
+  }
+  const Node* node = table->producer();
+  if (!node || !node->input(0)) return nullptr;
+  if (node->is("Concat")) {
+    const bool twice = node->inputs().size() == 2 && node->input(0) == node->input(1) && read_axis(*node, 0) == last;
+    return twice ? node->input(0) : nullptr;
+  }
+  const bool row_wise = is_any(*node, {"Cos", "Sin", "Cast", "Unsqueeze"}) || factor_of(*node, node->input(0)) ||
+                        (node->is("Gather") && read_axis(*node, 0) == 0 && input_rank(*node) > 1);
+  const Value* source = row_wise ? add_half(patch, node->input(0), half, depth + 1) : nullptr;
+  if (!source) return nullptr;
+  Inputs inputs(node->inputs().begin(), node->inputs().end());
+  inputs[0] = source;
+  return patch.add_like(*node, inputs).output();
+}
+
+// The operator wants [batch, sequence, size / 2], and does not broadcast the batch.
+const Value* add_cache(Patch& patch, const Value* table, const Value* x, int64_t half) {
+  const Value* cache = add_half(patch, table, half);
+  if (!cache) return nullptr;
+  if (table->rank() == 4) cache = patch.add_with_axes("Squeeze", cache, {1});
+  if (table->rank() == 2) cache = patch.add_with_axes("Unsqueeze", cache, {0});
+  const ir::Dim batch = table->rank() == 4 ? table->shape()->front() : 1;
+  if (batch == x->shape()->front()) return cache;
+  const Value* batch_size = patch.add("Shape", {x}, {{"end", int64_t{1}}});
+  return patch.add("Expand", {cache, patch.add("Concat", {batch_size, patch.ints({1, 1})}, {{"axis", int64_t{0}}})});
+}
+
+Rewrite recognize_rotary(const Match& m) {
+  const Value* x = m.value("x");
+  if (m.opset() < kRotaryOpset) return decline("RotaryEmbedding needs opset 23");
+  if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
+  if (x->produced_by("DequantizeLinear")) return decline(kQuantized);
+  const int64_t size = x->rank() == 4 ? x->shape()->back().number().value_or(0) : 0;
+  const int64_t half = size / 2;
+  if (half < 1 || size % 2 != 0 || read_axis(m.node("rotated"), 0) != 3 || !is_half(*m.value("first"), *x, 0, half) ||
+      !is_half(*m.value("second"), *x, 1, half)) {
+    return decline("it does not swap the halves of each head");
+  }
+  // With [batch, sequence, heads, size], the tables would vary along the second axis.
+  if (!is_table_for(*m.value("cos"), *x->shape()) || !is_table_for(*m.value("sin"), *x->shape())) {
+    return decline("the tables do not hold one row for each position");
+  }
+  Patch patch = m.patch();
+  const Value* cos = add_cache(patch, m.value("cos"), x, half);
+  const Value* sin = add_cache(patch, m.value("sin"), x, half);
+  if (!cos || !sin) return decline("the two halves of a table may differ");
+  return patch.replace(m.root().output(), patch.add("RotaryEmbedding", {x, cos, sin}));
+}
+
+}  // namespace
+
+void add_rotary_rules(Rules& rules) {
+  rules.push_back({.name = "recognize/rotary-embedding",
+                   .summary = "Replace the rotation of each head's halves by RotaryEmbedding",
+                   .phase = Phase::Recognize,
+                   .patterns = {"Add(Mul(x, cos), Mul(rotated:Concat(Neg(second), first), sin))"},
+                   .rewrite = recognize_rotary,
+                   .computes = true});
+}
+
+}  // namespace onnxvet::passes::recognize
