@@ -21,3 +21,7 @@ set_property(SOURCE passes/case_folder.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_C
 onnxvet_tests(runtime onnxvet_runtime)
 onnxvet_tests(validate onnxvet_validate)
 onnxvet_tests(api onnxvet_api)
+
+add_library(signal_at_step MODULE preload/signal_at_step.cc)
+target_link_libraries(signal_at_step PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(signal_at_step PROPERTIES CXX_VISIBILITY_PRESET default)

@@ -1,0 +1,138 @@
+"""However a run ends, the input and any earlier output stay whole."""
+
+import ctypes
+import itertools
+import os
+import resource
+import signal
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+FAST = ["--no-validate", "--quiet"]
+
+
+def weighted_model(seed, rows=600):
+    """Its Identity makes every run rewrite it, and its unused weight makes the offsets move."""
+    random = np.random.default_rng(seed)
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": 17]>
+        g (float[1,{rows}] x) => (float[1,{rows}] y) {{ a = MatMul(x, first) b = Identity(a) y = MatMul(b, second) }}""")
+    for name, shape in (("unused", (rows, 9)), ("first", (rows, 500)), ("second", (500, rows))):
+        model.graph.initializer.append(numpy_helper.from_array(random.random(shape, np.float32), name))
+    return model
+
+
+def weights_of(model):
+    return [tensor.raw_data for tensor in model.graph.initializer if tensor.name != "unused"]
+
+
+def stored_weights(path):
+    """Reads the data files itself, since onnx.load refuses one that a killed run left with two names."""
+    model = onnx.load(path, load_external_data=False)
+    for tensor in model.graph.initializer:
+        if entries := {entry.key: entry.value for entry in tensor.external_data}:
+            start = int(entries["offset"])
+            tensor.raw_data = (path.parent / entries["location"]).read_bytes()[start : start + int(entries["length"])]
+    return weights_of(model)
+
+
+def save_with_data(model, path):
+    onnx.save(model, path, save_as_external_data=True, location=path.name + ".data")
+
+
+def run_limited(onnxvet, limit, *arguments):
+    command = [onnxvet.path, *arguments, *FAST]
+    return subprocess.run(command, cwd=onnxvet.folder, preexec_fn=limit, capture_output=True, text=True, check=False)
+
+
+def snapshot(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_signal_at_any_step_leaves_a_whole_pair(onnxvet, tmp_path, in_place, number):
+    old, new = weights_of(weighted_model(1)), weights_of(weighted_model(1 if in_place else 2))
+    preload = onnxvet.path.parent.parent / "lib/libsignal_at_step.so"
+    for step in itertools.count(1):
+        folder = tmp_path / str(step)
+        folder.mkdir()
+        out = folder / "out.onnx"
+        source = out if in_place else folder / "in.onnx"
+        save_with_data(weighted_model(1), out)
+        if not in_place:
+            save_with_data(weighted_model(2), source)
+        files = set(os.listdir(folder))
+        env = {"LD_PRELOAD": str(preload), "SIGNAL_AT_STEP": str(step), "SIGNAL_NUMBER": str(int(number))}
+        status = onnxvet(source, out, *FAST, status=None, env=env).returncode
+        assert status in (0, -number)
+        assert stored_weights(out) in (old, new)
+        assert stored_weights(source) == new
+        if number == signal.SIGINT or status == 0:
+            assert set(os.listdir(folder)) == files
+        if status == 0:
+            break
+    assert step > 3
+    assert weights_of(onnx.load(out)) == new
+
+
+@pytest.mark.parametrize("flags", [[], ["--external-data"]])
+@pytest.mark.parametrize("out", ["in.onnx", "out.onnx"])
+def test_a_full_disk_changes_nothing(onnxvet, save_model, tmp_path, flags, out):
+    save_model(weighted_model(1), "in.onnx")
+    save_with_data(weighted_model(2), tmp_path / "out.onnx")
+    before = snapshot(tmp_path)
+    done = run_limited(
+        onnxvet, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)), "in.onnx", out, *flags
+    )
+    assert done.returncode == 2
+    assert f"cannot write {out}" in done.stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_a_read_only_folder_changes_nothing(onnxvet, save_model, tmp_path):
+    def obey_permissions():
+        drop_capability, override_permissions = 24, 1  # root would write anyway
+        ctypes.CDLL(None).prctl(drop_capability, override_permissions)
+
+    save_model(weighted_model(1))
+    before = snapshot(tmp_path)
+    tmp_path.chmod(0o555)
+    done = run_limited(onnxvet, obey_permissions, "model.onnx", "model.onnx")
+    tmp_path.chmod(0o755)
+    assert done.returncode == 2
+    assert "Permission denied" in done.stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_a_data_file_that_the_input_needs_is_spared(onnxvet, tmp_path):
+    save_with_data(weighted_model(1), tmp_path / "out.onnx")
+    (tmp_path / "out.onnx").rename(tmp_path / "backup.onnx")
+    onnxvet("backup.onnx", "out.onnx", *FAST)
+    for name in ("backup.onnx", "out.onnx"):
+        assert weights_of(onnx.load(tmp_path / name)) == weights_of(weighted_model(1))
+    assert "holds the input's weights" in onnxvet.error("backup.onnx", "out.onnx.data", *FAST)
+
+
+def test_external_data_is_aligned_and_repeats_exactly(onnxvet, save_model, tmp_path):
+    save_model(weighted_model(1))
+    onnxvet("model.onnx", "out.onnx", "--external-data", *FAST)
+    first = snapshot(tmp_path)
+    onnxvet("model.onnx", "out.onnx", "--external-data", *FAST)
+    assert snapshot(tmp_path) == first
+    tensors = onnx.load(tmp_path / "out.onnx", load_external_data=False).graph.initializer
+    offsets = [int(entry.value) for tensor in tensors for entry in tensor.external_data if entry.key == "offset"]
+    assert len(offsets) == 2
+    assert all(offset % 65536 == 0 for offset in offsets)
+
+
+def test_replacing_a_file_keeps_its_permissions(onnxvet, save_model):
+    path = save_model(weighted_model(1))
+    path.chmod(0o600)
+    onnxvet(path, path, *FAST)
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert [node.op_type for node in onnx.load(path).graph.node] == ["MatMul", "MatMul"]
