@@ -11,11 +11,17 @@
 namespace onnxvet::ir {
 namespace {
 
-std::pair<Kind, DType> type_of(const onnx::TypeProto& type) {
-  if (type.has_tensor_type()) return {Kind::Tensor, static_cast<DType>(type.tensor_type().elem_type())};
-  if (type.has_sequence_type()) return {Kind::Sequence, type_of(type.sequence_type().elem_type()).second};
-  if (type.has_optional_type()) return {Kind::Optional, type_of(type.optional_type().elem_type()).second};
-  return {Kind::Other, DType::Undefined};
+// "tensor(float)", "seq(tensor(int64))"
+std::pair<Kind, DType> type_of(std::string_view spelled) {
+  Kind kind = spelled.starts_with("tensor") ? Kind::Tensor : Kind::Other;
+  if (spelled.starts_with("seq")) kind = Kind::Sequence;
+  if (spelled.starts_with("optional")) kind = Kind::Optional;
+  const size_t start = spelled.rfind('(') + 1;
+  const std::string_view element = spelled.substr(start, spelled.find(')') - start);
+  for (int32_t number = 1; number <= onnx::TensorProto::DataType_MAX; ++number) {
+    if (name_of(static_cast<DType>(number)) == element) return {kind, static_cast<DType>(number)};
+  }
+  return {kind, DType::Undefined};
 }
 
 std::vector<FormalParameter> describe(const std::vector<onnx::OpSchema::FormalParameter>& parameters) {
@@ -28,7 +34,7 @@ std::vector<FormalParameter> describe(const std::vector<onnx::OpSchema::FormalPa
     formal.variadic = parameter.GetOption() == onnx::OpSchema::Variadic;
     formal.mixed = !parameter.GetIsHomogeneous();
     for (const auto* type : parameter.GetTypes()) {
-      formal.types.push_back(type_of(onnx::Utils::DataTypeUtils::ToTypeProto(type)));
+      formal.types.push_back(type_of(*type));
     }
   }
   return described;
