@@ -11,6 +11,7 @@
 #include "passes/opset/rules.h"
 #include "passes/recognize/rules.h"
 #include "passes/repair/rules.h"
+#include "passes/shape/rules.h"
 
 namespace onnxvet::passes {
 
@@ -26,7 +27,7 @@ const Rules& builtin_rules() {
 
     add_fold_rules(rules);
 
-    // shape
+    add_shape_rules(rules);
 
     add_chain_rules(rules);
 

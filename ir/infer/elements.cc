@@ -5,6 +5,20 @@
 #include "ir/symbolic/expression.h"
 
 namespace onnxvet::ir {
+namespace {
+
+// An unknown element is known not to be negative only once it has served as a size.
+bool is_made_of_sizes(const Dim& dim) {
+  const auto is_size = [](const AtomRef& atom) {
+    if (atom->arguments.empty()) return atom->range.low >= 0;
+    return std::all_of(atom->arguments.begin(), atom->arguments.end(), is_made_of_sizes);
+  };
+  const Terms terms = terms_of(dim);
+  return std::all_of(terms.begin(), terms.end(),
+                     [&](const Term& term) { return std::all_of(term.factors.begin(), term.factors.end(), is_size); });
+}
+
+}  // namespace
 
 Bounds range_of(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
@@ -24,11 +38,7 @@ bool fits(const Dim& element, DType dtype) {
   for (const Term& term : element.expression()->terms) {
     if (term.coefficient > limit || term.coefficient < -limit) return false;
   }
-  if (dtype == DType::Int64) return true;
-  const std::vector<const Symbol*> symbols = symbols_of(element);
-  return !symbols.empty() && std::none_of(symbols.begin(), symbols.end(), [](const Symbol* symbol) {
-    return symbol->source == Symbol::Source::Element || symbol->source == Symbol::Source::InputElement;
-  });
+  return dtype == DType::Int64 || is_made_of_sizes(element);
 }
 
 std::optional<Ints> small_dims(const Shape& shape) {

@@ -20,8 +20,7 @@ bool is_modest(const Dim& dim) {
   const Terms& terms = dim.expression()->terms;
   return fits(dim, DType::Int32) && std::all_of(terms.begin(), terms.end(), [](const Term& term) {
            if (term.factors.empty()) return true;
-           return term.factors.size() == 1 && std::abs(term.coefficient) <= kMaxFactor && is_modest(term.coefficient) &&
-                  (!term.factors.front()->symbol || term.factors.front()->range.low >= 0);
+           return term.factors.size() == 1 && std::abs(term.coefficient) <= kMaxFactor;
          });
 }
 
