@@ -22,6 +22,7 @@ constexpr CommandInfo kCommands[] = {
     {Command::Check, "check", "MODEL", "Tell whether a model will run on the GPU and give the CPU's numbers"},
     {Command::Compare, "compare", "A B", "Tell whether two models are equal, and where they first differ"},
     {Command::Reduce, "reduce", "MODEL OUT", "Cut a failing model to the smallest that still fails, without its weights"},
+    {Command::Doctor, "doctor", "", "Show the GPU and the libraries that would load, and try them"},
     {Command::Info, "info", "MODEL", "Show inputs, outputs, opsets, operators and size"},
     {Command::Passes, "passes", "", "List the rules"},
 };

@@ -2,10 +2,8 @@
 
 #include "cli/arguments.h"
 #include "cli/terminal.h"
-#include "onnxvet/onnxvet.h"
 #include "onnxvet/render.h"
 #include "support/error.h"
-#include "support/file.h"
 #include "support/interrupt.h"
 
 namespace onnxvet::cli {
@@ -13,51 +11,76 @@ namespace {
 
 constexpr int kBadUsageOrInput = 2;
 
-template <class Result>
-void print(const Result& result, const Presentation& presentation) {
-  TextStyle style = output_style();
-  style.everything = presentation.verbose;
-  print_result(presentation.json ? to_json(result) : to_text(result, style));
+Settings settings_of(const Invocation& invocation) {
+  Settings settings = invocation.config.empty() ? Settings() : Settings::from_config_file(invocation.config);
+  settings.override_with(invocation.flags);
+  return settings;
 }
 
-Report make_report(const Invocation& invocation, Request request) {
-  ProgressLine progress;
-  if (!request.presentation.quiet) {
-    request.optimize.run.progress = request.check.run.progress = [&](const std::string& stage) { progress.show(stage); };
+class Run {
+ public:
+  explicit Run(const Invocation& invocation)
+      : paths_(invocation.paths), settings_(settings_of(invocation)), request_(settings_.request(invocation.command)) {
+    request_.require_writable(paths_);
+    if (!request_.presentation.quiet) request_.on_progress([this](const std::string& stage) { progress_.show(stage); });
   }
-  const std::vector<std::string>& paths = invocation.paths;
-  switch (invocation.command) {
-    case Command::Check:
-      return check({paths[0]}, request.check);
-    case Command::Compare:
-      return compare({paths[0]}, {paths[1]}, request.optimize.run);
-    case Command::Reduce:
-      return reduce({paths[0]}, paths[1], request.check);
-    default:
-      return optimize({paths[0]}, paths[1], request.optimize);
+
+  int execute(Command command) {
+    switch (command) {
+      case Command::Optimize:
+        return deliver(optimize({paths_[0]}, paths_[1], request_.optimize));
+      case Command::Check:
+        return deliver(check({paths_[0]}, request_.check));
+      case Command::Compare:
+        return deliver(compare({paths_[0]}, {paths_[1]}, request_.optimize.run));
+      case Command::Reduce:
+        return deliver(reduce({paths_[0]}, paths_[1], request_.check));
+      case Command::Bench:
+        break;
+      case Command::Doctor:
+        return conclude(doctor(request_.optimize.run));
+      case Command::Info:
+        print(info({paths_[0]}));
+        break;
+      case Command::Passes:
+        print(rules());
+        break;
+    }
+    return 0;
   }
-}
+
+ private:
+  template <class Result>
+  void print(const Result& result) {
+    TextStyle style = output_style();
+    style.everything = request_.presentation.verbose;
+    print_result(request_.presentation.json ? to_json(result) : to_text(result, style));
+  }
+
+  template <class Result>
+  int conclude(const Result& result) {
+    progress_.clear();
+    const int status = exit_status(result);
+    if (!request_.presentation.quiet || request_.presentation.json || status != 0) print(result);
+    return status;
+  }
+
+  // The files come first: a reader that closes the pipe early must not cost them.
+  int deliver(const Report& report) {
+    request_.presentation.write_files(report, settings_);
+    return conclude(report);
+  }
+
+  std::vector<std::string> paths_;
+  Settings settings_;
+  Request request_;
+  ProgressLine progress_;
+};
 
 int run(const Invocation& invocation) {
-  if (invocation.answer) {
-    print_result(*invocation.answer);
-    return 0;
-  }
-  const Request request = invocation.flags.request(invocation.command);
-  const Presentation& presentation = request.presentation;
-  if (invocation.command == Command::Passes) {
-    print(rules(), presentation);
-    return 0;
-  }
-  if (invocation.command == Command::Info) {
-    print(info({invocation.paths[0]}), presentation);
-    return 0;
-  }
-  const Report report = make_report(invocation, request);
-  const int status = exit_status(report);
-  if (!presentation.quiet || presentation.json || status != 0) print(report, presentation);
-  for (const std::string& path : presentation.reports) write_file(path, to_json(report));
-  return status;
+  if (!invocation.answer) return Run(invocation).execute(invocation.command);
+  print_result(*invocation.answer);
+  return 0;
 }
 
 }  // namespace

@@ -5,13 +5,17 @@
 namespace onnxvet {
 namespace {
 
+bool has_error(const std::vector<Finding>& findings) {
+  return std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {
+    return finding.severity == Finding::Severity::Error && !finding.repaired;
+  });
+}
+
 bool has_finding(const Report& report) {
   if (report.command == "reduce") return !report.after && report.requirement_met;
   if (report.verdict.status == Verdict::Status::Failed) return true;
   if (report.command == "optimize") return false;  // a hazard that the input brought is reported, and no failure
-  return std::any_of(report.findings.begin(), report.findings.end(), [](const Finding& finding) {
-    return finding.severity == Finding::Severity::Error && !finding.repaired;
-  });
+  return has_error(report.findings);
 }
 
 }  // namespace
@@ -20,6 +24,12 @@ int exit_status(const Report& report) {
   if (has_finding(report)) return 1;
   const bool nothing_compared = report.command == "compare" && report.verdict.status == Verdict::Status::NotChecked;
   return !report.requirement_met || nothing_compared ? 3 : 0;
+}
+
+int exit_status(const Diagnosis& diagnosis) {
+  const bool trial_failed = std::any_of(diagnosis.trials.begin(), diagnosis.trials.end(),
+                                        [](const Trial& trial) { return trial.status == Verdict::Status::Failed; });
+  return trial_failed || has_error(diagnosis.findings) ? 1 : 0;
 }
 
 }  // namespace onnxvet

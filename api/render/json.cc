@@ -1,4 +1,6 @@
 // docs/reports.md describes this format.
+#include "api/render/json.h"
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -40,6 +42,9 @@ Json json(const Rejection& rejection);
 Json json(const Finding& finding);
 Json json(const Verdict& verdict);
 Json json(const RuleInfo& rule);
+Json json(const LibraryFile& file);
+Json json(const LibraryChoice& library);
+Json json(const Trial& trial);
 
 template <class T>
 Json json(const std::optional<T>& value) {
@@ -178,12 +183,26 @@ Json json(const RuleInfo& rule) {
       .done();
 }
 
-}  // namespace
+Json json(const LibraryFile& file) { return Object().add("path", file.path).add("version", file.version).done(); }
 
-std::string to_json(const Report& report) {
+Json json(const LibraryChoice& library) {
+  return Object()
+      .add("name", library.name)
+      .add("user", library.user)
+      .add("loaded", library.loaded)
+      .add("built_against", library.built_against)
+      .add("shadowed", library.shadowed)
+      .done();
+}
+
+Json json(const Trial& trial) {
+  return Object().add("backend", trial.backend).add("status", render::word(trial.status)).add("detail", trial.detail).done();
+}
+
+Object report_document(const Report& report) {
   std::map<std::string, double> seconds;
   for (const auto& [stage, time] : report.seconds) seconds[stage] += time;
-  return dump(document(report.command)
+  return std::move(document(report.command)
                   .add("target", report.target)
                   .add("exit_status", int64_t{exit_status(report)})
                   .add("verdict", report.verdict)
@@ -198,8 +217,26 @@ std::string to_json(const Report& report) {
                   .add("seconds", seconds));
 }
 
+}  // namespace
+
+std::string render::compact_json(const Report& report) { return report_document(report).done().dump(-1, ' ', true); }
+
+std::string to_json(const Report& report) {
+  Object object = report_document(report);
+  return dump(object);
+}
+
 std::string to_json(const ModelSummary& model) { return dump(document("info").add("model", model)); }
 
 std::string to_json(const std::vector<RuleInfo>& rules) { return dump(document("passes").add("rules", rules)); }
+
+std::string to_json(const Diagnosis& diagnosis) {
+  return dump(document("doctor")
+                  .add("exit_status", int64_t{exit_status(diagnosis)})
+                  .add("gpus", diagnosis.gpus)
+                  .add("libraries", diagnosis.libraries)
+                  .add("trials", diagnosis.trials)
+                  .add("findings", diagnosis.findings));
+}
 
 }  // namespace onnxvet

@@ -153,10 +153,9 @@ void print_explanations(Screen& screen, const Report& report) {
 
 void print_finding(Screen& screen, const std::vector<const Finding*>& group) {
   const Finding& first = *group[0];
-  const Ink ink = first.repaired ? Ink::Green : first.severity == Finding::Severity::Error ? Ink::Red : Ink::Yellow;
   std::string where = first.node.empty() ? "" : "at " + first.node;
   if (!first.op.empty()) where += text(" ({})", first.op);
-  screen.paragraph(2, ink, text("{} {}", first.repaired ? "repaired" : render::word(first.severity), first.id), where);
+  screen.paragraph(2, render::ink(first), text("{} {}", first.repaired ? "repaired" : render::word(first.severity), first.id), where);
   if (!first.cause.empty()) screen.paragraph(4, Ink::Plain, "", first.cause);
   if (!first.shapes.empty()) screen.paragraph(4, Ink::Dim, "shapes:", first.shapes);
   print_fault(screen, first.fault);
@@ -212,13 +211,12 @@ std::string verdict_details(const Verdict& verdict) {
 }
 
 void print_verdict(Screen& screen, const Report& report) {
-  constexpr Ink kInks[] = {Ink::Green, Ink::Red, Ink::Yellow};
   const Verdict& verdict = report.verdict;
   std::string label = render::word(verdict.status);
   if (verdict.status == Verdict::Status::Verified && !verdict.on_gpu) label += ", CPU only";
   const std::string details = verdict_details(verdict);
   screen.blank_line();
-  screen.paragraph(0, kInks[static_cast<size_t>(verdict.status)], label + (details.empty() && verdict.reason.empty() ? "" : ":"),
+  screen.paragraph(0, render::ink(verdict.status), label + (details.empty() && verdict.reason.empty() ? "" : ":"),
                    details.empty() ? verdict.reason : details);
   if (!details.empty() && !verdict.reason.empty()) screen.paragraph(2, Ink::Plain, "", verdict.reason);
   const size_t runs = screen.shown(verdict.test_shapes.size(), kNames);

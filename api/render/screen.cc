@@ -15,6 +15,16 @@ size_t columns(std::string_view utf8) {
 
 }  // namespace
 
+Ink ink(Verdict::Status status) {
+  constexpr Ink kInks[] = {Ink::Green, Ink::Red, Ink::Yellow};
+  return kInks[static_cast<size_t>(status)];
+}
+
+Ink ink(const Finding& finding) {
+  if (finding.repaired) return Ink::Green;
+  return finding.severity == Finding::Severity::Error ? Ink::Red : Ink::Yellow;
+}
+
 void Screen::write(Ink ink, std::string_view safe) {
   constexpr const char* kCodes[] = {"", "1", "2", "1;31", "1;32", "1;33"};
   if (style_.colour && ink != Ink::Plain && !safe.empty()) {

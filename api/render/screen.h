@@ -11,6 +11,9 @@ namespace onnxvet::render {
 
 enum class Ink : uint8_t { Plain, Bold, Dim, Red, Green, Yellow };
 
+Ink ink(Verdict::Status status);
+Ink ink(const Finding& finding);
+
 // Terminal text under construction. All that goes in is made printable, so no caller has to remember to.
 class Screen {
  public:

@@ -148,7 +148,7 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { r.presentation.write_config = v; }},
     {"json", Switch, "", kOutput, kAll, "Print the result as JSON",
      [](Request& r, Text v) { r.presentation.json = parse_switch(v); }},
-    {"quiet", Switch, "", kOutput, kRunning, "Print no progress, and the report only if the exit status is not 0",
+    {"quiet", Switch, "", kOutput, kRunning | bit(Command::Doctor), "Print no progress, and the report only if the exit status is not 0",
      [](Request& r, Text v) { r.presentation.quiet = parse_switch(v); }},
     {"verbose", Switch, "", kOutput, kRunning, "Print the whole report, however long",
      [](Request& r, Text v) { r.presentation.verbose = parse_switch(v); }},

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "runtime/backends.h"
+#include "runtime/describe_library.h"
 #include "runtime/worker/message.h"
 
 namespace onnxvet::runtime::worker {
@@ -118,6 +119,9 @@ void tune_process() {
 }
 
 int run(const std::vector<std::string>& arguments) {
+  if (arguments.size() == 3 && arguments[0] == kDescribeFlag) {
+    return std::fputs(describe_library(arguments[1], arguments[2]).c_str(), stdout) < 0 ? 1 : 0;
+  }
   if (arguments.size() == 3 && arguments[0] == ONNXVET_WORKER_VERSION) {
     for (const BackendKind kind : {BackendKind::OrtCpu, BackendKind::OrtCuda, BackendKind::Cuda}) {
       if (arguments[1] == name_of(kind)) serve(kind, arguments[2]);

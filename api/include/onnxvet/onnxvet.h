@@ -8,6 +8,7 @@
 #include "onnxvet/report.h"
 
 // Each function throws Error on bad input. What is wrong with a readable model is in the report.
+#pragma GCC visibility push(default)
 namespace onnxvet {
 
 // Nothing is written if the verdict is Failed, or if a requirement is not met.
@@ -32,3 +33,4 @@ std::vector<RuleInfo> rules();
 std::string version();
 
 }  // namespace onnxvet
+#pragma GCC visibility pop

@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "onnxvet/doctor.h"
 #include "onnxvet/onnxvet.h"
 
 // Results as text for a terminal, as JSON and as a page. Model text is escaped for each.
+#pragma GCC visibility push(default)
 namespace onnxvet {
 
 // Raised when a field of the JSON goes away or changes its meaning. New fields do not raise it.
@@ -21,12 +23,19 @@ struct TextStyle {
 std::string to_text(const Report& report, const TextStyle& style = {});
 std::string to_text(const ModelSummary& model, const TextStyle& style = {});
 std::string to_text(const std::vector<RuleInfo>& rules, const TextStyle& style = {});
+std::string to_text(const Diagnosis& diagnosis, const TextStyle& style = {});
 
 std::string to_json(const Report& report);
 std::string to_json(const ModelSummary& model);
 std::string to_json(const std::vector<RuleInfo>& rules);
+std::string to_json(const Diagnosis& diagnosis);
+
+// One page that needs no network. It has pictures if the options asked for `sketches`.
+std::string to_html(const Report& report);
 
 // 0: done. 1: a finding. 3: what was asked for could not be checked here.
 int exit_status(const Report& report);
+int exit_status(const Diagnosis& diagnosis);
 
 }  // namespace onnxvet
+#pragma GCC visibility pop

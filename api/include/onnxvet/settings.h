@@ -11,9 +11,12 @@
 #include "onnxvet/report.h"
 
 // Options as people write them. One table serves the flags, onnxvet.toml and Python's keywords.
+#pragma GCC visibility push(default)
 namespace onnxvet {
 
 enum class Command : uint8_t { Optimize, Check, Compare, Reduce, Bench, Info, Passes, Doctor };
+
+class Settings;
 
 // What becomes of a report.
 struct Presentation {
@@ -22,6 +25,8 @@ struct Presentation {
   bool json = false;
   bool quiet = false;
   bool verbose = false;
+
+  void write_files(const Report& report, const Settings& settings) const;
 };
 
 // Everything that options can set, in the form that each function takes.
@@ -29,6 +34,10 @@ struct Request {
   OptimizeOptions optimize;  // its `run` and `deployment` are every command's
   CheckOptions check;
   Presentation presentation;
+
+  void on_progress(const std::function<void(const std::string&)>& show) { optimize.run.progress = check.run.progress = show; }
+  // Throws Error, before the long work, if a report could not be written or would replace one of `models`.
+  void require_writable(std::vector<std::string> models) const;
 };
 
 struct Option {
@@ -70,3 +79,4 @@ class Settings {
 };
 
 }  // namespace onnxvet
+#pragma GCC visibility pop

@@ -1,0 +1,242 @@
+// Fills the page from the report. Strings go in only through append() and attributes, never as markup.
+const report = JSON.parse(document.getElementById("report").textContent);
+const PAGE_SIZE = 100;
+const OPEN_AT_FIRST = 3;
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, className, ...children) {
+  const result = document.createElement(tag);
+  if (className) result.className = className;
+  result.append(...children.filter((child) => child !== null && child !== ""));
+  return result;
+}
+
+function button(label, action) {
+  return Object.assign(element("button", "", label), { type: "button", onclick: action });
+}
+
+const whole = (number) => number.toLocaleString("en-US");
+const error = (number) => (typeof number === "number" && number !== 0 ? number.toExponential(1) : String(number));
+
+function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
+  return power ? `${(bytes / 1000 ** power).toFixed(1)} ${["", "kB", "MB", "GB"][power]}` : `${bytes} B`;
+}
+
+function shellWord(text) {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return element("dl", "", ...known.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]));
+}
+
+function someOf(names, room = 30) {
+  return names.slice(0, room).join(", ") + (names.length > room ? ` and ${whole(names.length - room)} more` : "");
+}
+
+// The overview
+
+function showTitle() {
+  const link = report.command === "compare" ? " against " : " \u2192 ";
+  const title = (report.before.path || "model") + (report.after ? link + (report.after.path || "result") : "");
+  byId("title").append(title);
+  document.title = `onnxvet: ${title}`;
+  byId("command").append(`onnxvet ${report.command}` + (report.target ? ` \u00b7 target ${report.target}` : ""));
+  const stages = Object.entries(report.seconds).map(([stage, seconds]) => `${stage} ${seconds.toFixed(2)} s`);
+  byId("footer").append([`onnxvet ${report.onnxvet_version}`, ...stages].join(" \u00b7 "));
+}
+
+function showVerdict() {
+  const verdict = report.verdict;
+  const errors = report.findings.filter((finding) => finding.severity === "error" && !finding.repaired).length;
+  let headline = verdict.status[0].toUpperCase() + verdict.status.slice(1);
+  if (verdict.status === "verified") headline += verdict.on_gpu ? " on the GPU" : ", CPU only";
+  if (errors) headline = `${whole(errors)} ${errors === 1 ? "error" : "errors"} found \u00b7 ${headline}`;
+  const tolerance = verdict.tolerance === null ? "" : ` (tolerance ${error(verdict.tolerance)})`;
+  byId("verdict").className = report.exit_status === 1 ? "bad" : verdict.status === "verified" && !errors ? "good" : "warn";
+  byId("verdict").append(element("h2", "", headline), facts([
+    ["Reason", verdict.reason],
+    ["Ran on", [verdict.backend, verdict.device].filter(Boolean).join(", ")],
+    ["Largest error", verdict.largest_error !== null && error(verdict.largest_error) + tolerance],
+    ["Inputs", verdict.test_shapes.join("; ")],
+    ["Also run alone", verdict.fragments_checked && `${whole(verdict.fragments_checked)} of the rewrites`],
+    ["Nodes on the CPU", someOf(verdict.nodes_on_cpu)],
+  ]));
+}
+
+function showFigures() {
+  const models = [report.before, report.after].filter(Boolean);
+  const figure = (name, value) => element("div", "figure", element("span", "dim", name), element("b", "", value));
+  const change = (field, format) => models.map((model) => format(model[field])).join(" \u2192 ");
+  byId("figures").append(figure("Nodes", change("nodes", whole)), figure("Size", change("bytes", size)));
+  if (report.command === "optimize") {
+    byId("figures").append(figure("Rewrites", whole(report.rewrites.length)), figure("Rejected", whole(report.rejections.length)));
+  } else {
+    byId("figures").append(figure("Findings", whole(report.findings.length)));
+  }
+}
+
+// Each row is a label and counts, which also show as bars.
+function countTable(titles, rows, barsOf = (counts) => counts) {
+  const most = Math.max(1, ...rows.flatMap(([, ...counts]) => barsOf(counts)));
+  const bar = (count) => Object.assign(element("div"), { style: `width: ${(100 * count) / most}%` });
+  const line = ([label, ...counts]) => element("tr", "", element("td", "", label),
+    ...counts.map((count) => element("td", count ? "" : "dim", whole(count))), element("td", "bars", ...barsOf(counts).map(bar)));
+  const head = element("tr", "", ...[...titles, ""].map((title) => element("th", "", title)));
+  return element("div", "scroll", element("table", "", head, ...rows.map(line)));
+}
+
+function showOperators() {
+  const counts = [report.before, report.after].filter(Boolean).map((model) => new Map(Object.entries(model.operators)));
+  const names = new Set(counts.flatMap((count) => [...count.keys()]));
+  const rows = [...names].map((name) => [name, ...counts.map((count) => count.get(name) ?? 0)]);
+  const change = (row) => Math.abs(row[1] - row.at(-1));
+  rows.sort((a, b) => change(b) - change(a) || b[1] - a[1]);
+  const titles = !report.after ? ["nodes"] : report.command === "compare" ? ["first", "second"] : ["before", "after"];
+  byId("operators").append(element("h2", "", "Operators"), countTable(["", ...titles], rows));
+}
+
+function showRules() {
+  const counts = new Map();
+  [report.rewrites, report.rejections].forEach((records, column) => {
+    for (const { rule } of records) {
+      if (!counts.has(rule)) counts.set(rule, [0, 0]);
+      ++counts.get(rule)[column];
+    }
+  });
+  if (!counts.size) return;
+  const rows = [...counts].sort((a, b) => b[1][0] - a[1][0]).map(([rule, pair]) => [button(rule, () => filterBy(rule)), ...pair]);
+  byId("rules").append(element("h2", "", "Rules"), countTable(["", "applied", "rejected"], rows, (pair) => pair.slice(0, 1)));
+}
+
+function showNotes() {
+  if (report.notes.length) byId("notes").append(element("h2", "", "Notes"), ...report.notes.map((note) => element("p", "", note)));
+}
+
+// The list of findings, rejections and rewrites. A row gets its facts and pictures when it is first opened.
+
+function faultFacts(fault) {
+  return fault ? [["Call", fault.call], ["Status", fault.status], ["Called with", fault.shapes]] : [];
+}
+
+function findingItem(finding) {
+  const isError = finding.severity === "error";
+  return {
+    kind: "Findings", record: finding, name: finding.id, where: finding.node, aside: finding.op,
+    badge: finding.repaired ? "repaired" : finding.severity, tone: finding.repaired ? "good" : isError ? "bad" : "warn",
+    facts: () => [["Cause", finding.cause], ["Node", finding.node], ["Shapes", finding.shapes], ...faultFacts(finding.fault),
+      ["Fix", finding.fix], ["Evidence", finding.evidence]],
+    sketches: finding.sketch.length ? [["Where", finding.sketch]] : [],
+  };
+}
+
+function patchItem(record, afterTitle) {
+  const sketches = record.before.length ? [["Before", record.before], [afterTitle, record.after]] : [];
+  return { record, name: record.rule, where: someOf(record.nodes, 6), sketches };
+}
+
+function rejectionItem(rejection, kind) {
+  const timed = rejection.fused_ms !== null && rejection.unfused_ms !== null;
+  return {
+    ...patchItem(rejection, "Proposed"), kind, badge: kind.toLowerCase(), aside: `by ${rejection.by}`,
+    tone: rejection.by === "execution" ? "bad" : "warn",
+    facts: () => [["Reason", rejection.reason], ["Constraint", rejection.constraint], ["Nodes", someOf(rejection.nodes)],
+      ...faultFacts(rejection.fault),
+      ["Time", timed && `${rejection.fused_ms.toPrecision(3)} ms fused, ${rejection.unfused_ms.toPrecision(3)} ms apart`]],
+  };
+}
+
+function rewriteItem(rewrite, index) {
+  const flag = (name, value) => element("code", "", `${name} ${shellWord(value)}`);
+  return {
+    ...patchItem(rewrite, "After"), kind: "Rewrites", badge: `#${index + 1}`, tone: "plain",
+    aside: rewrite.error === null ? "" : `error ${error(rewrite.error)}`,
+    facts: () => [["Nodes", someOf(rewrite.nodes)], ["Error alone", rewrite.error === null ? "not run alone" : error(rewrite.error)],
+      ["Turn this off", flag("--reject", rewrite.key)], ["Turn the rule off", flag("--disable", rewrite.rule)]],
+  };
+}
+
+const items = [
+  ...report.findings.map(findingItem),
+  ...report.rejections.map((rejection) => rejectionItem(rejection, "Rejected")),
+  ...report.explanations.map((explanation) => rejectionItem(explanation, "Declined")),
+  ...report.rewrites.map(rewriteItem),
+];
+const view = { kind: "All", matches: [], shown: 0 };
+
+function searchText(item) {
+  const { record } = item;
+  const nodes = item.sketches.flatMap(([, sketch]) => sketch.flatMap((node) => [node.op, node.name]));
+  const words = [item.name, record.node, record.nodes, record.op, record.constraint, record.reason, record.cause, nodes];
+  return words.flat().join("\n").toLowerCase();
+}
+
+function picture([title, nodes]) {
+  const cut = nodes.length > SKETCH.nodes ? ` (the first ${SKETCH.nodes} of ${whole(nodes.length)} nodes)` : "";
+  const content = nodes.length ? drawSketch(nodes) : element("p", "dim", "No nodes");
+  return element("figure", "", element("figcaption", "", title + cut), content);
+}
+
+function itemRow(item, open) {
+  const row = element("details", item.tone, element("summary", "", element("span", "badge", item.badge),
+    element("b", "", item.name), element("span", "where", item.where), element("span", "dim", item.aside)));
+  const fill = () => {
+    if (!row.open || row.children.length > 1) return;
+    const pictures = item.sketches.length ? element("div", "sketches", ...item.sketches.map(picture)) : null;
+    row.append(element("div", "body", facts(item.facts()), pictures));
+  };
+  Object.assign(row, { open, ontoggle: fill });
+  fill();
+  return row;
+}
+
+function showMore() {
+  for (const item of view.matches.slice(view.shown, view.shown + PAGE_SIZE)) {
+    byId("items").append(itemRow(item, view.shown++ < OPEN_AT_FIRST));
+  }
+  byId("more").hidden = view.shown === view.matches.length;
+}
+
+function showItems() {
+  const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
+  view.matches = items.filter((item) => (view.kind === "All" || item.kind === view.kind) &&
+    words.every((word) => (item.text ??= searchText(item)).includes(word)));
+  view.shown = 0;
+  for (const tab of byId("kinds").children) tab.setAttribute("aria-pressed", tab.value === view.kind);
+  byId("count").textContent = `${whole(view.matches.length)} of ${whole(items.length)}`;
+  byId("items").replaceChildren();
+  showMore();
+}
+
+function filterBy(rule) {
+  byId("filter").value = rule;
+  view.kind = "All";
+  showItems();
+  byId("journal").scrollIntoView();
+}
+
+function showJournal() {
+  byId("journal").hidden = !items.length;
+  for (const kind of ["All", ...new Set(items.map((item) => item.kind))]) {
+    const count = items.filter((item) => kind === "All" || item.kind === kind).length;
+    const choose = () => {
+      view.kind = kind;
+      showItems();
+    };
+    byId("kinds").append(Object.assign(button(`${kind} ${whole(count)}`, choose), { value: kind }));
+  }
+  byId("filter").oninput = showItems;
+  byId("more").onclick = showMore;
+  showItems();
+}
+
+showTitle();
+showVerdict();
+showFigures();
+showOperators();
+showRules();
+showNotes();
+showJournal();

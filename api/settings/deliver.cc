@@ -1,0 +1,35 @@
+// The files that a run writes besides its model.
+#include "onnxvet/render.h"
+#include "onnxvet/settings.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace onnxvet {
+namespace {
+
+bool same_place(const std::string& first, const std::string& second) {
+  return same_file(first, second) ||
+         (name_in_folder(first) == name_in_folder(second) && same_file(folder_of(first), folder_of(second)));
+}
+
+}  // namespace
+
+void Request::require_writable(std::vector<std::string> models) const {
+  std::vector<std::string> files = presentation.reports;
+  if (!presentation.write_config.empty()) files.push_back(presentation.write_config);
+  if (!check.repair_path.empty()) models.push_back(check.repair_path);
+  for (const std::string& file : files) {
+    for (const std::string& other : models) {
+      if (same_place(file, other)) fail("{} is named for two different files", file);
+    }
+    onnxvet::require_writable(file);
+    models.push_back(file);
+  }
+}
+
+void Presentation::write_files(const Report& report, const Settings& settings) const {
+  for (const std::string& path : reports) write_file(path, path.ends_with(".json") ? to_json(report) : to_html(report));
+  if (!write_config.empty()) write_file(write_config, settings.to_config_text(report, write_config));
+}
+
+}  // namespace onnxvet
