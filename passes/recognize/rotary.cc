@@ -99,7 +99,7 @@ void add_rotary_rules(Rules& rules) {
   rules.push_back({.name = "recognize/rotary-embedding",
                    .summary = "Replace the rotation of each head's halves by RotaryEmbedding",
                    .phase = Phase::Recognize,
-                   .patterns = {"Add(Mul(x, cos), Mul(rotated:Concat(Neg(second), first), sin))"},
+                   .patterns = {"Add(Mul(x, cos), Mul(rotated:Concat(Neg(second), first:Slice|Split(x, ...)), sin))"},
                    .rewrite = recognize_rotary,
                    .computes = true});
 }
