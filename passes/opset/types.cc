@@ -111,7 +111,7 @@ void power_of_one_type(Site& site) {
 bool use_other_operators(Site& site) {
   const Node& node = site.node;
   const DType type = node.input(0) ? node.input(0)->dtype() : DType::Undefined;
-  const bool is_wide_integer = ir::is_integer(type) && ir::bits_of(type) >= 32;
+  const bool is_wide_integer = type == DType::Int32 || type == DType::Int64 || type == DType::UInt64;
   if (is_any(node, {"Max", "Min"}) && is_wide_integer) {
     extreme_by_comparing(site);
   } else if (node.is("Clip") && is_wide_integer) {
