@@ -19,7 +19,8 @@ dependencies:
   - fmt 12.*
   - nlohmann_json 3.*
   - tomlplusplus 3.*
-  - xxhash 0.8.*
+  - xxhash
+  - zlib 0.8.*
   - nanobind 2.*
   # Tests
   - gtest 1.*

@@ -1,72 +1,119 @@
-#include "api/evaluator.h"
+#include <algorithm>
+
+#include "api/findings.h"
+#include "api/optimizer.h"
+#include "api/stage.h"
 #include "api/summary.h"
+#include "api/target_gate.h"
 #include "ir/edit/edit.h"
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
+#include "support/error.h"
+#include "support/file.h"
 
 namespace onnxvet {
 namespace {
 
-passes::Dialect dialect_of(Target target) {
-  if (target == Target::Onnx) return passes::Dialect::Standard;
-  return target == Target::OrtCuda ? passes::Dialect::OrtCuda : passes::Dialect::OrtCpu;
+constexpr uint64_t kLargestEncodedModel = (uint64_t{1} << 31) - 1;
+
+std::string name_of(Target target) {
+  if (target == Target::Onnx) return "onnx";
+  return target == Target::OrtCuda ? "ort-cuda" : "ort-cpu";
 }
 
-std::vector<std::string> labels(const std::vector<ir::Origin>& origins) {
-  std::vector<std::string> names;
-  for (const ir::Origin& origin : origins) names.push_back(*origin);
-  return names;
+passes::Rules select_rules(const OptimizeOptions& options) {
+  passes::Selection selection{options.only, options.enable, options.disable};
+  // `--only` does not take back a conversion that another flag asks for.
+  if (options.opset) selection.enable.emplace_back("opset/convert");
+  if (options.fp16) selection.enable.emplace_back("half/convert");
+  passes::Rules rules = passes::select_rules(passes::builtin_rules(), selection, dialect_of(options.target));
+  const auto lacks = [&](std::string_view name) {
+    return std::none_of(rules.begin(), rules.end(), [&](const passes::Rule& rule) { return rule.name == name; });
+  };
+  if (options.opset && lacks("opset/convert")) fail("--opset needs the rule opset/convert, which is disabled");
+  if (options.fp16 && lacks("half/convert")) fail("--fp16 needs the rule half/convert, which is disabled");
+  return rules;
 }
 
-ir::Model rewrite(const ModelSource& source, const OptimizeOptions& options, Report& report) {
-  const passes::Dialect dialect = dialect_of(options.target);
-  const passes::Rules rules =
-      passes::select_rules(passes::builtin_rules(), {options.only, options.enable, options.disable}, dialect);
+void note_overridable_initializers(const ir::Model& model, Report& report) {
+  const size_t count = model.graph->inputs().size() - model.graph->required_inputs().size();
+  if (count == 0 || model.ir_version < 4) return;
+  report.notes.push_back(
+      text("{} also listed as {}, which a caller may override, so nothing is folded into {}; "
+           "--freeze-initializers makes {}",
+           count == 1 ? "1 initializer is" : text("{} initializers are", count), count == 1 ? "an input" : "inputs",
+           count == 1 ? "it" : "them", count == 1 ? "it a constant" : "them constants"));
+}
+
+// The edited model is the original that the result is held to.
+ir::Model load_edited(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  const api::Stage stage("loading", report, options.run);
   ir::Model model = api::load(source);
-  report.command = "optimize";
   report.before = api::summarize(model, source.path);
   if (!options.inputs.empty() || !options.outputs.empty()) ir::cut_model(model, options.inputs, options.outputs);
   ir::fix_input_shapes(model, options.input_shapes);
   if (options.freeze_initializers) ir::freeze_initializers(model);
-
-  api::WorkerEvaluator evaluator({options.run.ort_library});
-  passes::DriverOptions driver{.settings = {.dialect = dialect, .opset = options.opset},
-                               .banned = {options.reject.begin(), options.reject.end()},
-                               .keep_nodes = options.keep_nodes,
-                               .explain = options.explain,
-                               .stop_after = options.stop_after,
-                               .evaluator = &evaluator};
-  driver.settings.trust_dim_names = options.trust_dim_names;
-  driver.settings.fp16 = options.fp16;
-  if (options.fold_limit) driver.settings.fold_growth_limit = *options.fold_limit;
-  const passes::Journal journal = passes::run_rules(model, rules, driver);
-  for (const auto& entry : journal.applied) report.rewrites.push_back({entry.rule, entry.key, labels(entry.origins)});
-  for (const auto& entry : journal.rejected) {
-    report.rejections.push_back({entry.rule, entry.key, labels(entry.origins), {}, entry.id, entry.reason});
-  }
-  for (const auto& entry : journal.explained) {
-    report.explanations.push_back({entry.rule, entry.key, labels(entry.origins), {}, entry.id, entry.reason});
-  }
-  report.verdict.reason = "validation is off";
+  note_overridable_initializers(model, report);
   return model;
+}
+
+// No patch adds a hazard, so those that remain are the input's own. What running the input found is dropped where
+// a constraint explains it better.
+void add_hazards(const ir::Model& result, const OptimizeOptions& options, Report& report) {
+  std::vector<Finding> hazards = hazard_findings(result, options.target, options.deployment);
+  if (options.target == Target::Onnx) {
+    std::erase_if(hazards, [](const Finding& hazard) { return hazard.severity == Finding::Severity::Note; });
+  }
+  for (Finding& seen : report.findings) {
+    const auto known = std::find_if(hazards.begin(), hazards.end(), [&](const Finding& hazard) {
+      return hazard.severity == Finding::Severity::Error && hazard.node == seen.node;
+    });
+    if (known == hazards.end()) {
+      hazards.push_back(std::move(seen));
+    } else if (!known->fault) {
+      known->fault = seen.fault;
+    }
+  }
+  report.findings = std::move(hazards);
+}
+
+std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  report.command = "optimize";
+  report.target = name_of(options.target);
+  const passes::Rules rules = select_rules(options);
+  std::optional<ir::Model> result = api::optimize_model(load_edited(source, options, report), rules, options, report);
+  if (result && options.constraints) add_hazards(*result, options, report);
+  if (result && options.fp16 && !options.validate) {
+    report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");
+  }
+  return result;
 }
 
 }  // namespace
 
 Report optimize(const ModelSource& model, const std::string& output_path, const OptimizeOptions& options) {
+  require_writable(output_path);
   Report report;
-  const ir::Model result = rewrite(model, options, report);
-  report.after = api::summarize(result, output_path);
-  report.after->bytes = ir::save_model(result, output_path, {.external_data = options.external_data});
+  if (const std::optional<ir::Model> result = make_result(model, options, report)) {
+    const api::Stage stage("saving", report, options.run);
+    report.after = api::summarize(*result, output_path);
+    report.after->bytes = ir::save_model(*result, output_path, {.external_data = options.external_data});
+  }
   return report;
 }
 
 Report optimize_to_bytes(const ModelSource& model, std::string& output, const OptimizeOptions& options) {
   Report report;
-  const ir::Model result = rewrite(model, options, report);
-  report.after = api::summarize(result);
-  output = ir::encode_model(result);
+  if (const std::optional<ir::Model> result = make_result(model, options, report)) {
+    const api::Stage stage("saving", report, options.run);
+    report.after = api::summarize(*result);
+    if (report.after->bytes > kLargestEncodedModel) {
+      fail("the result has {}, which is too much for one ModelProto; write it to a file",
+           size_text(report.after->bytes));
+    }
+    output = ir::encode_model(*result);
+  }
   return report;
 }
 

@@ -1,9 +1,11 @@
 #include "api/summary.h"
 
+#include <algorithm>
+
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/rule.h"
-#include "support/text.h"
+#include "support/error.h"
 
 namespace onnxvet {
 namespace api {
@@ -59,6 +61,17 @@ ModelSummary summarize(const ir::Model& model, const std::string& path) {
     summary.outputs.push_back({output->name, type_text(output->declared)});
   }
   return summary;
+}
+
+void require_same_inputs(const ir::Model& first, const ir::Model& second) {
+  const auto names_of = [](const ir::Model& model) {
+    std::vector<std::string> names;
+    for (const ir::Value* input : model.graph->required_inputs()) names.push_back(input->name);
+    std::sort(names.begin(), names.end());
+    return names;
+  };
+  if (names_of(first) == names_of(second)) return;
+  fail("the models have different inputs: ({}) and ({})", join(names_of(first), ", "), join(names_of(second), ", "));
 }
 
 }  // namespace api

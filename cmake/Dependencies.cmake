@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -10,7 +10,6 @@ set_property(SOURCE worker/main.cc worker/process.cc
 
 add_executable(onnxvet-worker worker/main.cc)
 target_link_libraries(onnxvet-worker PRIVATE onnxvet_runtime)
-target_link_options(onnxvet-worker PRIVATE LINKER:--unresolved-symbols=ignore-all)
 
 if(ONNXVET_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
   add_subdirectory(cuda)

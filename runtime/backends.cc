@@ -6,6 +6,7 @@
 
 #include "runtime/libraries.h"
 #include "runtime/ort/ort_backend.h"
+#include "support/file.h"
 #include "support/text.h"
 
 namespace onnxvet::runtime {

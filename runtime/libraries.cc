@@ -3,13 +3,11 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <link.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <cstdlib>
 
+#include "support/file.h"
 #include "support/text.h"
 
 namespace onnxvet::runtime {
@@ -20,10 +18,7 @@ std::string variable(const char* name) {
   return value ? value : "";
 }
 
-std::string real_path(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  return realpath(path.c_str(), resolved.data()) ? resolved.data() : path;
-}
+std::string resolved(const std::string& path) { return real_path(path).value_or(path); }
 
 // The paths below `folder` that match `pattern`, sorted.
 std::vector<std::string> matches(const std::string& folder, const std::string& pattern) {
@@ -42,7 +37,7 @@ std::vector<std::string> matches(const std::string& folder, const std::string& p
 }
 
 void add_once(std::vector<std::string>& paths, const std::string& path) {
-  std::string real = real_path(path);
+  std::string real = resolved(path);
   if (std::find(paths.begin(), paths.end(), real) == paths.end()) paths.push_back(std::move(real));
 }
 
@@ -53,7 +48,7 @@ std::vector<std::string> python_prefixes() {
   }
   for (const std::string& folder : split(variable("PATH"), ':')) {
     if (!folder.starts_with('/') || !file_exists(folder + "/python3")) continue;
-    const std::string prefix = folder_of(real_path(folder));
+    const std::string prefix = folder_of(resolved(folder));
     if (prefix != "/usr" && prefix != "/usr/local") return {prefix};
     return {variable("HOME") + "/.local", "/usr/local", "/usr"};
   }
@@ -64,7 +59,7 @@ std::optional<std::string> find_nearby(const char* name, std::initializer_list<c
   const std::string own = own_folder();
   for (const char* place : places) {
     const std::string path = text("{}/{}/{}", own, place, name);
-    if (file_exists(path)) return real_path(path);
+    if (file_exists(path)) return resolved(path);
   }
   return std::nullopt;
 }
@@ -76,23 +71,19 @@ std::optional<std::string> ort_library_in(const std::string& folder) {
 
 }  // namespace
 
-bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash);
-}
-
 std::string own_folder() {
   Dl_info info{};
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   const bool in_library = object && *object->l_name != '\0';
-  return folder_of(real_path(in_library ? object->l_name : "/proc/self/exe"));
+  return folder_of(resolved(in_library ? object->l_name : "/proc/self/exe"));
 }
 
 std::vector<std::string> python_package_folders() {
   std::vector<std::string> folders;
+  for (const std::string& folder : split(variable("ONNXVET_PYTHON_PATH"), ':')) {
+    if (!folder.empty()) add_once(folders, folder);
+  }
   const std::string own = own_folder() + "/";
   for (const std::string_view name : {"/site-packages/", "/dist-packages/"}) {
     const size_t at = own.rfind(name);
@@ -106,13 +97,13 @@ std::vector<std::string> python_package_folders() {
 
 std::string find_ort_library(const std::string& chosen) {
   const std::string named = chosen.empty() ? variable("ONNXVET_ORT_LIBRARY") : chosen;
-  if (!named.empty()) return ort_library_in(named).value_or(real_path(named));
+  if (!named.empty()) return ort_library_in(named).value_or(resolved(named));
   for (const std::string& packages : python_package_folders()) {
     if (auto library = ort_library_in(packages + "/onnxruntime/capi")) return *library;
   }
   const std::string own = own_folder();
   for (const std::string& folder : {own + "/../lib", own + "/lib", own, std::string(ONNXVET_ORT_FOLDER)}) {
-    if (auto library = ort_library_in(folder)) return real_path(*library);
+    if (auto library = ort_library_in(folder)) return resolved(*library);
   }
   return "libonnxruntime.so.1";
 }

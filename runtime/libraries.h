@@ -10,7 +10,7 @@ namespace onnxvet::runtime {
 // The folder of the executable or shared library that holds this code.
 std::string own_folder();
 
-// The site-packages that onnxvet is installed in, if any, then those of the active Python environment.
+// Those in ONNXVET_PYTHON_PATH, the site-packages that onnxvet is installed in, and the active Python environment's.
 std::vector<std::string> python_package_folders();
 
 // The first of: `chosen` (a file, or a folder that holds one), ONNXVET_ORT_LIBRARY, Python's `onnxruntime` package,
@@ -25,8 +25,5 @@ std::optional<std::string> find_cuda_plugin();
 std::vector<std::string> nvidia_package_folders();
 // The LD_LIBRARY_PATH that a GPU worker gets: the caller's own, then those folders.
 std::string gpu_library_path();
-
-bool file_exists(const std::string& path);
-std::string folder_of(const std::string& path);
 
 }  // namespace onnxvet::runtime

@@ -124,6 +124,8 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { r.optimize.run.backend = BackendChoice{parse_choice(v, {"auto", "cuda", "ort-cuda", "ort-cpu"})}; }},
     {"require", Value, "nothing|cpu|gpu", kRunningGroup, kReporting, "Exit with 3 unless the model was checked there",
      [](Request& r, Text v) { r.optimize.run.require = Require{parse_choice(v, {"nothing", "cpu", "gpu"})}; }},
+    {"cpu-reference", Switch, "", kRunningGroup, kReporting, "With a GPU, hold its values to the CPU's too (default)",
+     [](Request& r, Text v) { r.optimize.run.cpu_reference = parse_switch(v); }},
     {"ort-library", Value, "FILE", kRunningGroup, kRunning | bit(Command::Doctor), "The libonnxruntime.so to use",
      [](Request& r, Text v) { r.optimize.run.ort_library = v; }},
     {"test-shape", List, "NAME:2,3,8,8", kRunningGroup, kRunning,

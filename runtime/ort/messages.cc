@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/median.h"
 #include "support/text.h"
 
 namespace onnxvet::runtime::ort {
@@ -101,13 +102,6 @@ std::vector<std::pair<std::string, double>> parse_profile(std::string_view trace
   times.reserve(samples.size());
   for (auto& [node, milliseconds] : samples) times.emplace_back(node, median(std::move(milliseconds)));
   return times;
-}
-
-double median(std::vector<double> values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
 }
 
 }  // namespace onnxvet::runtime::ort

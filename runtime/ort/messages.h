@@ -17,6 +17,4 @@ std::optional<int64_t> newest_ir_version(std::string_view message);
 // Each node's median milliseconds, from a profile's trace.
 std::vector<std::pair<std::string, double>> parse_profile(std::string_view trace);
 
-double median(std::vector<double> values);
-
 }  // namespace onnxvet::runtime::ort

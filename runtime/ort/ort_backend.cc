@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "ir/io/io.h"
+#include "runtime/median.h"
 #include "runtime/ort/messages.h"
 #include "runtime/ort/values.h"
 #include "runtime/ort/weightless.h"
@@ -63,7 +64,8 @@ class OrtSessionRunner : public Session {
     for (int i = 0; i < runs; ++i) {
       const auto start = std::chrono::steady_clock::now();
       run(feeds);
-      milliseconds.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+      milliseconds.push_back(
+          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
     }
     Timing timing{median(std::move(milliseconds))};
     if (per_node) timing.node_ms = profile(feeds);
@@ -143,7 +145,8 @@ class OrtSessionRunner : public Session {
     for (size_t i = 0; i < owned.size(); ++i) {
       Datum& datum = result.outputs.emplace_back(from_value(ort_, std::move(owned[i]), sources));
       const auto& declared = model_.graph().outputs()[i]->declared;
-      if (declared && declared->kind == ir::Kind::Optional && datum.kind == ir::Kind::Tensor) datum.kind = declared->kind;
+      if (declared && declared->kind == ir::Kind::Optional && datum.kind == ir::Kind::Tensor)
+        datum.kind = declared->kind;
     }
     return result;
   }

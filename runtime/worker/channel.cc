@@ -29,14 +29,11 @@ bool should_retry() { return errno == EINTR || errno == EAGAIN; }
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
 bool Channel::wait(short event, Deadline deadline) {
   while (true) {
     int64_t left = kLongestPollMs;
-    if (deadline) left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - std::chrono::steady_clock::now()).count();
+    if (deadline)
+      left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - std::chrono::steady_clock::now()).count();
     pollfd watched{socket_.get(), event, 0};
     const int ready = poll(&watched, 1, static_cast<int>(std::clamp<int64_t>(left, 0, kLongestPollMs)));
     if (ready > 0) return true;

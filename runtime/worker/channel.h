@@ -6,25 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "support/descriptor.h"
+
 namespace onnxvet::runtime::worker {
-
-// An open file, closed with this object.
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-
-  int get() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
-
- private:
-  int number_;
-};
 
 struct Packet {
   std::string body;

@@ -19,8 +19,8 @@ constexpr size_t kLargestInline = 4096;
 constexpr uint64_t kAlignment = 64;
 
 [[noreturn]] void out_of_memory(size_t size) {
-  throw BackendError({Failure::Kind::OutOfMemory,
-                      text("cannot share {} with the worker: {}", size_text(size), std::strerror(errno))});
+  throw BackendError(
+      {Failure::Kind::OutOfMemory, text("cannot share {} with the worker: {}", size_text(size), std::strerror(errno))});
 }
 
 Bytes map_once(Descriptor file) {

@@ -43,7 +43,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 // Clear of the numbers that the worker's own files are about to take.
-Descriptor raised(const Descriptor& file) { return Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, kSocketDescriptor + 1)); }
+Descriptor raised(const Descriptor& file) {
+  return Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, kSocketDescriptor + 1));
+}
 
 }  // namespace
 

@@ -40,6 +40,7 @@ struct RunOptions {
   Device device = Device::Auto;
   BackendChoice backend = BackendChoice::Auto;
   Require require = Require::Nothing;
+  bool cpu_reference = true;  // with a GPU: also run on the CPU, and hold the GPU to it
   std::string ort_library;
   std::vector<Shapes> test_shapes;  // one set for each run
   std::map<std::string, Range> test_ranges;

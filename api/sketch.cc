@@ -1,0 +1,33 @@
+#include "api/sketch.h"
+
+#include "passes/engine/patch.h"
+
+namespace onnxvet::api {
+namespace {
+
+// A folded shape chain or an inlined function can be hundreds of nodes, which nobody can read in a drawing.
+constexpr size_t kMostNodes = 40;
+
+std::vector<SketchValue> sketch_values(std::span<ir::Value* const> values) {
+  std::vector<SketchValue> sketched;
+  for (const ir::Value* value : values) {
+    if (value) sketched.push_back({value->name, ir::to_string(value->facts), value->constant() != nullptr});
+  }
+  return sketched;
+}
+
+void add(Sketch& sketch, const ir::Node& node) {
+  if (node.is("Constant") || sketch.size() == kMostNodes) return;
+  sketch.push_back({node.op, node.label(), sketch_values(node.inputs()), sketch_values(node.outputs())});
+}
+
+}  // namespace
+
+Sketches sketches_of(const passes::Proposal& proposal) {
+  Sketches sketches;
+  for (const ir::Node* node : proposal.removed) add(sketches.before, *node);
+  for (const ir::Node& node : proposal.patch.draft()) add(sketches.after, node);
+  return sketches;
+}
+
+}  // namespace onnxvet::api

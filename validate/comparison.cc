@@ -1,0 +1,168 @@
+#include "validate/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "support/text.h"
+
+namespace onnxvet::validate {
+namespace {
+
+using ir::DType;
+
+constexpr int64_t kSampleSize = 1024;
+// Masks hold -1e4, -65504, -1e9 or -3.4e38, far from everything else in their tensor.
+constexpr double kSmallestMaskValue = 5e3;
+constexpr double kMaskGap = 100;
+// For a tensor that has nothing but zeros to go by.
+constexpr double kMagnitudeOfZeros = 1e-3;
+
+double tolerance_of(DType dtype) {
+  switch (dtype) {
+    case DType::Float64:
+      return 1e-6;  // attributes are float32, so a fused operator's epsilon or alpha is rounded to it
+    case DType::Float32:
+      return 1e-4;
+    case DType::Float16:
+      return 2e-2;
+    case DType::BFloat16:
+      return 1e-1;
+    default:
+      return 0;
+  }
+}
+
+std::vector<double> sorted_magnitudes(const ir::Tensor& tensor, int64_t samples) {
+  std::vector<double> magnitudes;
+  // Steps of the golden ratio meet every row and column alike, whatever the shape.
+  const bool all = samples >= tensor.count();
+  for (int64_t i = 0; i < std::min(samples, tensor.count()); ++i) {
+    const double place = std::fmod(static_cast<double>(i) * 0.6180339887498949, 1.0);
+    const double value = tensor.at(all ? i : static_cast<int64_t>(place * static_cast<double>(tensor.count())));
+    if (std::isfinite(value)) magnitudes.push_back(std::abs(value));
+  }
+  std::sort(magnitudes.begin(), magnitudes.end());
+  return magnitudes;
+}
+
+std::string position_text(const ir::Ints& dims, int64_t index) {
+  ir::Ints position(dims.size());
+  for (size_t axis = dims.size(); axis-- > 0; index /= dims[axis]) position[axis] = index % dims[axis];
+  return list_text(position);
+}
+
+std::string element_text(const ir::Tensor& tensor, int64_t index) {
+  return ir::is_float(tensor.dtype()) ? text("{:.7g}", tensor.at(index)) : std::to_string(tensor.int_at(index));
+}
+
+std::string element_difference(const ir::Tensor& expected, const ir::Tensor& actual, int64_t index) {
+  return text("element {} is {} instead of {}", position_text(expected.dims(), index), element_text(actual, index),
+              element_text(expected, index));
+}
+
+template <class Read>
+Comparison compare_floats(const ir::Tensor& expected, const ir::Tensor& actual, double tolerance, Read read) {
+  const double typical = typical_magnitude(expected);
+  Comparison result;
+  int64_t worst = 0;
+  for (int64_t i = 0; i < expected.count(); ++i) {
+    const double a = read(expected, i);
+    const double b = read(actual, i);
+    const double scale = std::abs(a) + typical;
+    if (std::abs(a - b) < result.error * scale || a == b || (std::isnan(a) && std::isnan(b))) continue;
+    if (!std::isfinite(a) || !std::isfinite(b)) {
+      result.difference = element_difference(expected, actual, i);
+      return result;
+    }
+    result.error = std::abs(a - b) / scale;
+    worst = i;
+  }
+  if (result.error > tolerance) {
+    result.difference = text("{} (error {:.2g}, tolerance {:.2g})", element_difference(expected, actual, worst),
+                             result.error, tolerance);
+  }
+  return result;
+}
+
+Comparison compare_tensors(const ir::Tensor& expected, const ir::Tensor& actual, double tolerance) {
+  if (expected.dtype() != actual.dtype()) {
+    return {.difference = text("it is {} instead of {}", ir::name_of(actual.dtype()), ir::name_of(expected.dtype()))};
+  }
+  if (expected.dims() != actual.dims()) {
+    return {.difference = text("its shape is {} instead of {}", list_text(actual.dims()), list_text(expected.dims()))};
+  }
+  if (expected == actual) return {};
+  if (expected.dtype() == DType::Float32) {
+    return compare_floats(expected, actual, tolerance, [](const ir::Tensor& t, int64_t i) { return t.raw<float>(i); });
+  }
+  if (ir::is_float(expected.dtype())) {
+    return compare_floats(expected, actual, tolerance, [](const ir::Tensor& t, int64_t i) { return t.at(i); });
+  }
+  if (!ir::is_numeric(expected.dtype())) return {.difference = "its elements differ"};
+  for (int64_t i = 0; i < expected.count(); ++i) {
+    if (expected.int_at(i) != actual.int_at(i)) return {.difference = element_difference(expected, actual, i)};
+  }
+  return {};
+}
+
+}  // namespace
+
+void Comparison::add(const Comparison& other) {
+  error = std::max(error, other.error);
+  has_evidence = has_evidence || other.has_evidence;
+  if (!difference) difference = other.difference;
+}
+
+Comparison compare(const runtime::Datum& expected, const runtime::Datum& actual, double tolerance) {
+  if (expected.tensors.size() != actual.tensors.size()) {
+    return {.difference = text("it holds {} tensors instead of {}", actual.tensors.size(), expected.tensors.size())};
+  }
+  Comparison result{.has_evidence = has_evidence(expected)};
+  for (size_t i = 0; i < expected.tensors.size(); ++i) {
+    result.add(compare_tensors(expected.tensors[i], actual.tensors[i], tolerance));
+  }
+  return result;
+}
+
+bool has_evidence(const runtime::Datum& datum) {
+  for (const ir::Tensor& tensor : datum.tensors) {
+    for (int64_t i = 0; i < tensor.count(); ++i) {
+      if (!ir::is_float(tensor.dtype()) || std::isfinite(tensor.at(i))) return true;
+    }
+  }
+  return false;
+}
+
+double typical_magnitude(const ir::Tensor& tensor) {
+  std::vector<double> magnitudes = sorted_magnitudes(tensor, kSampleSize);
+  if (magnitudes.empty() || magnitudes.back() == 0) magnitudes = sorted_magnitudes(tensor, kSampleSize * kSampleSize);
+  const auto gap = std::adjacent_find(magnitudes.begin(), magnitudes.end(), [](double below, double above) {
+    return above >= kSmallestMaskValue && above > kMaskGap * below;
+  });
+  const auto end = gap == magnitudes.end() ? gap : gap + 1;
+  const auto begin = std::upper_bound(magnitudes.begin(), end, 0.0);
+  if (begin == end) return kMagnitudeOfZeros;
+  const auto count = static_cast<double>(end - begin);
+  return std::accumulate(begin, end, 0.0, [count](double mean, double value) { return mean + (value / count); });
+}
+
+double default_tolerance(const ir::Model& model) {
+  double tolerance = 0;
+  const auto meet = [&](DType dtype) { tolerance = std::max(tolerance, tolerance_of(dtype)); };
+  const auto visit = [&](const ir::Node& node) {
+    if (node.is("Cast")) meet(static_cast<DType>(node.int_or("to", 0)));
+    for (const ir::Value* input : node.inputs()) {
+      if (input && input->constant()) meet(input->constant()->dtype());
+      if (input && input->is_input() && input->declared) meet(input->declared->dtype);
+    }
+  };
+  ir::for_each_node(*model.graph, visit);
+  for (const ir::Function& function : model.functions) ir::for_each_node(*function.body, visit);
+  for (const ir::Value* output : model.graph->outputs()) {
+    if (output->declared) meet(output->declared->dtype);
+  }
+  return tolerance > 0 ? tolerance : tolerance_of(DType::Float32);
+}
+
+}  // namespace onnxvet::validate

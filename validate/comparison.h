@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/backend.h"
+
+namespace onnxvet::validate {
+
+// The error of an element is |expected - actual| / (|expected| + the typical magnitude in the expected tensor).
+// Anything but floats must be equal. So must infinities, and the places of NaNs.
+struct Comparison {
+  double error = 0;  // the largest that is finite
+  bool has_evidence = false;
+  std::optional<std::string> difference;  // in plain words
+
+  // Keeps the first difference.
+  void add(const Comparison& other);
+};
+
+Comparison compare(const runtime::Datum& expected, const runtime::Datum& actual, double tolerance);
+
+// It has an element that is finite. Agreeing on NaNs or on nothing proves nothing.
+bool has_evidence(const runtime::Datum& datum);
+
+// The mean magnitude of the elements other than 0, leaving out the huge ones that stand for "masked".
+double typical_magnitude(const ir::Tensor& tensor);
+
+// The relative error that rounding can explain, by the coarsest float type that the model computes in.
+double default_tolerance(const ir::Model& model);
+
+}  // namespace onnxvet::validate

@@ -1,0 +1,130 @@
+#include "validate/inputs/numpy_files.h"
+
+#include <zlib.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "support/error.h"
+
+namespace onnxvet::validate {
+namespace {
+
+using ir::DType;
+constexpr size_t kNone = std::string_view::npos;
+
+Bytes part(const Bytes& whole, size_t offset, size_t size) {
+  if (offset > whole.size() || size > whole.size() - offset) fail("the file is cut short");
+  return whole.slice(offset, size);
+}
+
+// Little-endian.
+size_t number_at(const Bytes& whole, size_t offset, size_t width) {
+  size_t value = 0;
+  std::memcpy(&value, part(whole, offset, width).data(), width);
+  return value;
+}
+
+// From a header such as "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }".
+std::string field(std::string_view header, std::string_view key, char open, char close) {
+  const size_t at = header.find(key);
+  const size_t begin = at == kNone ? kNone : header.find(open, at + key.size());
+  const size_t end = begin == kNone ? kNone : header.find(close, begin + 1);
+  if (end == kNone) fail("its header has no {}", key);
+  return std::string(header.substr(begin + 1, end - begin - 1));
+}
+
+DType dtype_of(const std::string& code) {
+  constexpr std::array<std::pair<std::string_view, DType>, 12> kCodes{{
+      {"<f2", DType::Float16},
+      {"<f4", DType::Float32},
+      {"<f8", DType::Float64},
+      {"|b1", DType::Bool},
+      {"|i1", DType::Int8},
+      {"<i2", DType::Int16},
+      {"<i4", DType::Int32},
+      {"<i8", DType::Int64},
+      {"|u1", DType::UInt8},
+      {"<u2", DType::UInt16},
+      {"<u4", DType::UInt32},
+      {"<u8", DType::UInt64},
+  }};
+  for (const auto& [known, dtype] : kCodes) {
+    if (code == known) return dtype;
+  }
+  fail("arrays of type '{}' are not supported", code);
+}
+
+ir::Tensor decode_npy(const Bytes& file) {
+  if (!file.view().starts_with("\x93NUMPY")) fail("it is not in NumPy's format");
+  const size_t length_width = number_at(file, 6, 1) == 1 ? 2 : 4;
+  const Bytes header = part(file, 8 + length_width, number_at(file, 8, length_width));
+  ir::Ints dims;
+  for (const std::string& size : split(field(header.view(), "'shape'", '(', ')'), ',')) {
+    if (size.find_first_not_of(' ') != kNone) dims.push_back(std::strtoll(size.c_str(), nullptr, 10));
+  }
+  if (field(header.view(), "'fortran_order'", ':', ',').ends_with("True")) {
+    fail("the array is in Fortran order; save numpy.ascontiguousarray of it");
+  }
+  const size_t start = 8 + length_width + header.size();
+  return {dtype_of(field(header.view(), "'descr'", '\'', '\'')), std::move(dims),
+          part(file, start, file.size() - start)};
+}
+
+Bytes inflated(const Bytes& packed, size_t size) {
+  constexpr size_t kBestRatio = 1032;  // of the deflate format
+  if (size / kBestRatio > packed.size()) fail("its compressed data is damaged");
+  Buffer buffer(size);
+  z_stream stream{.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(packed.data())),
+                  .avail_in = static_cast<uInt>(packed.size()),
+                  .next_out = reinterpret_cast<Bytef*>(buffer.data()),
+                  .avail_out = static_cast<uInt>(size)};
+  const bool whole = inflateInit2(&stream, -MAX_WBITS) == Z_OK && inflate(&stream, Z_FINISH) == Z_STREAM_END;
+  inflateEnd(&stream);
+  if (!whole || stream.avail_out != 0) fail("its compressed data is damaged");
+  return std::move(buffer).freeze();
+}
+
+// `entry` is the offset of a record in the zip file's central directory.
+Bytes zip_member(const Bytes& zip, size_t entry) {
+  const size_t packed_size = number_at(zip, entry + 20, 4);
+  const size_t size = number_at(zip, entry + 24, 4);
+  const size_t local = number_at(zip, entry + 42, 4);
+  if (size == UINT32_MAX || local == UINT32_MAX) fail("it is too large; give each array as NAME=FILE.npy");
+  const Bytes packed =
+      part(zip, local + 30 + number_at(zip, local + 26, 2) + number_at(zip, local + 28, 2), packed_size);
+  return number_at(zip, entry + 10, 2) == 0 ? packed : inflated(packed, size);
+}
+
+std::map<std::string, ir::Tensor> decode_npz(const Bytes& zip) {
+  const size_t end = zip.view().rfind("PK\x05\x06");
+  if (end == kNone) fail("it is not a zip archive");
+  std::map<std::string, ir::Tensor> arrays;
+  size_t entry = number_at(zip, end + 16, 4);
+  for (size_t left = number_at(zip, end + 10, 2); left > 0; --left) {
+    std::string name(part(zip, entry + 46, number_at(zip, entry + 28, 2)).view());
+    const size_t next = entry + 46 + name.size() + number_at(zip, entry + 30, 2) + number_at(zip, entry + 32, 2);
+    if (name.ends_with(".npy")) name.resize(name.size() - 4);
+    arrays.emplace(std::move(name), decode_npy(zip_member(zip, entry)));
+    entry = next;
+  }
+  return arrays;
+}
+
+template <class Result>
+Result read(const std::string& path, Result (*decode)(const Bytes&)) {
+  const Bytes file = Bytes::map_file(path);
+  try {
+    return decode(file);
+  } catch (const Error& error) {
+    fail("cannot read the test data {}: {}", path, error.what());
+  }
+}
+
+}  // namespace
+
+ir::Tensor read_npy(const std::string& path) { return read(path, decode_npy); }
+
+std::map<std::string, ir::Tensor> read_npz(const std::string& path) { return read(path, decode_npz); }
+
+}  // namespace onnxvet::validate

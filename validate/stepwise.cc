@@ -1,0 +1,144 @@
+#include "validate/stepwise.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/copy.h"
+#include "support/text.h"
+
+namespace onnxvet::validate {
+namespace {
+
+using runtime::Datum;
+using runtime::Feeds;
+
+std::unordered_set<std::string> computed_names(const ir::Graph& graph) {
+  std::unordered_set<std::string> names;
+  for (const ir::Node& node : graph) {
+    for (const ir::Value* value : node.outputs()) {
+      if (value && !node.is("Constant")) names.insert(value->name);
+    }
+  }
+  return names;
+}
+
+// After a conversion to half precision, a value may have its old name and another type.
+Datum converted(Datum datum, ir::DType dtype) {
+  for (ir::Tensor& tensor : datum.tensors) {
+    if (tensor.dtype() == dtype || !ir::is_float(tensor.dtype()) || !ir::is_float(dtype)) continue;
+    tensor = ir::Tensor::from_doubles(dtype, tensor.dims(), tensor.doubles());
+  }
+  return datum;
+}
+
+// The second model, taken apart at the values that the first one has too.
+struct Steps {
+  ir::Model model;
+  Feeds feeds;
+};
+
+// The readers of `value` get `datum` instead, through a new input.
+void force(ir::Value& value, const Datum& datum, Steps& steps) {
+  if (datum.kind != ir::Kind::Tensor || value.uses().empty()) return;
+  const ir::Tensor& tensor = datum.tensors.front();
+  const ir::Declaration declared{ir::Kind::Tensor, tensor.dtype(), std::vector<ir::DeclaredDim>(tensor.dims().size())};
+  ir::Value* input = steps.model.graph->add_input("onnxvet.given." + value.name, declared);
+  ir::Graph::redirect_uses(&value, input);
+  steps.feeds[input->name] = datum;
+}
+
+Steps take_apart(const ir::Model& model, const Feeds& feeds, Feeds& known) {
+  Steps steps{ir::copy_model(model), feeds};
+  std::vector<ir::Value*> outputs;
+  for (const ir::Node& node : *steps.model.graph) {
+    for (ir::Value* value : node.outputs()) {
+      const auto found = value ? known.find(value->name) : known.end();
+      if (found == known.end()) continue;
+      found->second = converted(std::move(found->second), value->dtype());
+      if (!value->is_output()) value->declared.reset();
+      force(*value, found->second, steps);
+      outputs.push_back(value);
+    }
+  }
+  for (ir::Value* output : steps.model.graph->outputs()) {
+    if (!output->producer() && known.contains(output->name)) outputs.push_back(output);
+  }
+  steps.model.graph->set_outputs(std::move(outputs));
+  return steps;
+}
+
+// ONNX leaves these to the implementation, so two backends need not agree.
+bool is_unspecified(const ir::Model& model, const ir::Value& value) {
+  const ir::Node* node = value.producer();
+  if (!node) return false;
+  if (node->is("TopK")) return value.index() == 1 || node->int_or("sorted", 1) == 0;
+  return (node->is("MaxPool") && value.index() == 1) || draws_random_numbers(model, *node);
+}
+
+// A quotient that lies on a half may be rounded either way.
+bool is_rounded_apart(const ir::Value& value, const Datum& expected, const Datum& actual) {
+  const ir::Node* node = value.producer();
+  if (!node || !(node->op.ends_with("QuantizeLinear") || node->op.starts_with("QLinear"))) return false;
+  const ir::Tensor& a = expected.tensors.front();
+  const ir::Tensor& b = actual.tensors.front();
+  if (!ir::is_integer(a.dtype()) || a.dtype() != b.dtype() || a.dims() != b.dims()) return false;
+  constexpr int64_t kOneIn = 100;
+  int64_t apart = 0;
+  for (int64_t i = 0; i < a.count(); ++i) {
+    const int64_t distance = std::abs(a.int_at(i) - b.int_at(i));
+    if (distance > 1) return false;
+    apart += distance;
+  }
+  return apart <= 1 + (a.count() / kOneIn);
+}
+
+std::string input_shapes(const ir::Node& node, const Feeds& feeds) {
+  std::vector<std::string> shapes;
+  for (const ir::Value* input : node.inputs()) {
+    if (!input) continue;
+    const auto fed = feeds.find(input->name);
+    const ir::Tensor* tensor = input->initializer() ? input->initializer() : input->constant();
+    if (fed != feeds.end() && fed->second.kind == ir::Kind::Tensor) tensor = &fed->second.tensors.front();
+    shapes.push_back(tensor ? text("{}{}", ir::name_of(tensor->dtype()), list_text(tensor->dims())) : "?");
+  }
+  return join(shapes, ", ");
+}
+
+Divergence divergence_at(const ir::Value& value, const Feeds& feeds, std::string how) {
+  Divergence divergence{.value = value.name, .how = std::move(how)};
+  if (const ir::Node* node = value.producer()) {
+    divergence.node = node->label();
+    divergence.op = node->op;
+    divergence.shapes = input_shapes(*node, feeds);
+  }
+  return divergence;
+}
+
+}  // namespace
+
+StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, double tolerance) {
+  const std::unordered_set<std::string> shared = computed_names(*actual.model.graph);
+  Feeds known = observe(expected.witness, expected.model, feeds,
+                        [&](const ir::Value& value) { return value.is_output() || shared.contains(value.name); });
+  for (const ir::Value* output : expected.model.graph->outputs()) {
+    if (output->initializer()) known[output->name] = {ir::Kind::Tensor, {*output->initializer()}};
+    if (feeds.contains(output->name)) known[output->name] = feeds.at(output->name);
+  }
+  const Steps steps = take_apart(actual.model, feeds, known);
+  const runtime::RunResult run = Runner(actual.witness, steps.model).run(steps.feeds);
+
+  const bool across_backends = expected.witness.kind != actual.witness.kind;
+  StepwiseResult result;
+  for (size_t i = 0; i < run.outputs.size() && !result.first; ++i) {
+    const ir::Value& value = *steps.model.graph->outputs()[i];
+    if (across_backends && is_unspecified(steps.model, value)) continue;
+    const Datum& wanted = known.at(value.name);
+    const Comparison comparison = compare(wanted, run.outputs[i], tolerance);
+    result.error = std::max(result.error, comparison.error);
+    if (!comparison.difference || (across_backends && is_rounded_apart(value, wanted, run.outputs[i]))) continue;
+    result.first = divergence_at(value, steps.feeds, *comparison.difference);
+  }
+  return result;
+}
+
+}  // namespace onnxvet::validate

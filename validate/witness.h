@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+
+#include "onnxvet/report.h"
+#include "runtime/backends.h"
+#include "validate/inputs/test_cases.h"
+
+namespace onnxvet::validate {
+
+// What a model gave for a list of cases.
+struct Trial {
+  std::vector<runtime::RunResult> results;  // up to the case that failed
+  std::optional<runtime::Failure> failure;
+};
+
+// A backend, and how its sessions are set up.
+struct Witness {
+  runtime::BackendKind kind;
+  std::shared_ptr<runtime::Backend> backend;
+  runtime::SessionOptions options = {};
+
+  bool on_gpu() const { return kind != runtime::BackendKind::OrtCpu; }
+  // "cuda", "ort-cuda with its own optimizations"
+  std::string name() const;
+  Trial run(const ir::Model& model, std::span<const TestCase> cases) const;
+};
+
+// A model on a witness. Its random operators draw the same numbers in every run. Throws BackendError.
+class Runner {
+ public:
+  Runner(const Witness& witness, const ir::Model& model);
+  // Opens the session now; otherwise the first run does.
+  void open();
+  runtime::RunResult run(const runtime::Feeds& feeds);
+
+ private:
+  const Witness& witness_;
+  const ir::Model& model_;
+  std::optional<ir::Model> seeded_;
+  std::unique_ptr<runtime::Session> session_;
+};
+
+// It draws random numbers, or a node in its subgraphs or in the function that it calls does.
+bool draws_random_numbers(const ir::Model& model, const ir::Node& node);
+
+// The wanted outputs of the main graph's nodes, by name. Throws BackendError.
+runtime::Feeds observe(const Witness& witness, const ir::Model& model, const runtime::Feeds& feeds,
+                       const std::function<bool(const ir::Value&)>& wanted);
+
+// The backend could not try: that says nothing about the model.
+bool is_inconclusive(const runtime::Failure& failure);
+// "Conv 'conv1': the message"
+std::string describe(const runtime::Failure& failure);
+// Nothing if the backend named no call, status or shapes.
+std::optional<Fault> fault_of(const runtime::Failure& failure);
+// The node that a backend's failure names, if any.
+const ir::Node* find_node(const ir::Model& model, const std::string& name);
+
+}  // namespace onnxvet::validate
