@@ -195,6 +195,19 @@ void attention_without_lengths(Site& site) {
   site.keep_inputs(6);
 }
 
+void if_with_equal_shapes(Site& site) {
+  const ir::Graph* first = site.node.subgraph("then_branch");
+  const ir::Graph* second = site.node.subgraph("else_branch");
+  if (!first || !second) refuse("it lacks a branch");
+  for (size_t i = 0; i < std::min(first->outputs().size(), second->outputs().size()); ++i) {
+    const ir::Shape* a = first->outputs()[i]->shape();
+    const ir::Shape* b = second->outputs()[i]->shape();
+    const auto may_be_equal = [](const ir::Dim& x, const ir::Dim& y) { return !provably_different(x, y); };
+    if (!a || !b || std::equal(a->begin(), a->end(), b->begin(), b->end(), may_be_equal)) continue;
+    refuse("its branches give {} and {}, and unequal shapes need opset 11", ir::to_string(*a), ir::to_string(*b));
+  }
+}
+
 // In opset 8 every input and output has a batch axis in front, which an outer Scan now walks.
 void scan_without_batch(Site& site) {
   const ir::Graph* step = site.node.subgraph("body");
@@ -226,6 +239,7 @@ void add_network_changes(Changes& changes) {
                                     {"Scan", 9, scan_without_batch, nullptr},
                                     {"Dropout", 10, dropout_mask_to_bool, nullptr},
                                     {"Gemm", 11, nullptr, gemm_with_bias},
+                                    {"If", 11, nullptr, if_with_equal_shapes},
                                     {"Dropout", 12, dropout_ratio_to_input, dropout_for_inference},
                                     {"QuantizeLinear DequantizeLinear", 13, nullptr, quantization_per_tensor},
                                     {"BatchNormalization", 14, batch_norm_state_mode, nullptr},
