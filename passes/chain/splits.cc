@@ -38,13 +38,23 @@ std::vector<Cut> tiling_from(const Cut& first) {
   return tiles.back().piece.end() == fixed_size(whole, first.piece.axis) ? tiles : std::vector<Cut>();
 }
 
-// Whether the Squeeze that the cut needs will merge into its reader.
-bool squeeze_is_free(const Cut& cut, int64_t opset) {
+// What follows a Split's part, and the value that this replaces.
+struct Ending {
+  View view;
+  const Value* result;
+  bool is_extra;  // it stands for no node of today
+};
+
+// A part has the axis that a Gather drops. A view that reads the Gather can drop it as well.
+Ending ending_of(const Cut& cut, int64_t opset) {
+  if (!cut.drops_axis) return {{}, cut.result, false};
   const Node* reader = cut.result->sole_user();
-  if (!reader || !is_view(*reader) || !reader->output()->shape()) return false;
-  ir::Shape part = *cut.piece.whole->shape();
-  part[cut.piece.axis] = 1;
-  return plan_view(part, *reader->output()->shape(), opset).has_value();
+  if (reader && is_view(*reader) && reader->output()->shape()) {
+    ir::Shape part = *cut.piece.whole->shape();
+    part[cut.piece.axis] = 1;
+    if (const auto view = plan_view(part, *reader->output()->shape(), opset)) return {*view, reader->output(), false};
+  }
+  return {{"Squeeze", {cut.piece.axis}}, cut.result, true};
 }
 
 Rewrite merge_into_split(const Match& match) {
@@ -54,20 +64,18 @@ Rewrite merge_into_split(const Match& match) {
   if (whole->uses().size() > kMostPieces || !whole->shape()) return decline("its input has too many readers");
   const std::vector<Cut> tiles = tiling_from(*first);
   if (tiles.size() < 2) return decline("its siblings do not cover the axis");
-  const auto squeezes = std::count_if(tiles.begin(), tiles.end(), [&](const Cut& cut) {
-    return cut.drops_axis && !squeeze_is_free(cut, match.opset());
-  });
-  if (1 + squeezes >= std::ssize(tiles)) return decline("a Split and its Squeezes would be no fewer nodes");
-
   ir::Ints sizes;
-  for (const Cut& cut : tiles) sizes.push_back(cut.piece.count);
-  Patch patch = match.patch();
-  const int64_t axis = first->piece.axis;
-  const Node& split = add_split(patch, match.opset(), whole, axis, sizes);
-  for (size_t i = 0; i < tiles.size(); ++i) {
-    patch.replace(tiles[i].result,
-                  tiles[i].drops_axis ? patch.add_with_axes("Squeeze", split.output(i), {axis}) : split.output(i));
+  std::vector<Ending> endings;
+  for (const Cut& cut : tiles) {
+    sizes.push_back(cut.piece.count);
+    endings.push_back(ending_of(cut, match.opset()));
   }
+  const auto extra = std::count_if(endings.begin(), endings.end(), [](const Ending& end) { return end.is_extra; });
+  if (1 + extra >= std::ssize(tiles)) return decline("a Split and its Squeezes would be no fewer nodes");
+  Patch patch = match.patch();
+  const Node& split = add_split(patch, match.opset(), whole, first->piece.axis, sizes);
+  for (size_t i = 0; i < tiles.size(); ++i)
+    patch.replace(endings[i].result, add_view(patch, split.output(i), endings[i].view));
   return patch;
 }
 

@@ -20,9 +20,10 @@ std::optional<double> uniform_value(const Value& value) {
 
 Rewrite drop_neutral_operand(const Match& match) {
   const Node& node = match.root();
-  const Value* x = match.value("x");
-  const Value* operand = match.value("operand");
   const double neutral = is_any(node, {"Add", "Sub", "Or", "Xor"}) ? 0 : 1;
+  const Value* x = node.input(0);
+  const Value* operand = node.input(1);
+  if (!is_any(node, {"Sub", "Div", "Pow"}) && uniform_value(*operand) != neutral) std::swap(x, operand);
   if (uniform_value(*operand) != neutral) return decline("the operand is not neutral");
   if (!is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
   return bypass_root(match, x);
@@ -49,7 +50,7 @@ Rewrite drop_zero_bias(const Match& match) {
 void add_neutral_rules(Rules& rules) {
   rules.push_back({.name = "clean/neutral",
                    .summary = "Removes x + 0, x - 0, x * 1, x / 1, x to the power 1, and their logical kin",
-                   .patterns = {"Add|Mul|And|Or|Xor(operand, x)", "Add|Sub|Mul|Div|Pow|And|Or|Xor(x, operand)"},
+                   .patterns = {"Add|Sub|Mul|Div|Pow|And|Or|Xor(_, _)"},
                    .rewrite = unless_quantized(drop_neutral_operand)});
   rules.push_back({.name = "clean/where",
                    .summary = "Removes a Where whose condition is the same everywhere",

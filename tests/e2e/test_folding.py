@@ -1,0 +1,51 @@
+"""What folding may add to the file, and what it hands to ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from reference import assert_equivalent, operators
+
+HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
+FILL_BYTES = 64 * 64 * 4
+
+
+def fills(count):
+    """A model that adds `count` different tables of FILL_BYTES each, made by ConstantOfShape."""
+    nodes = "".join(f"k{i} = ConstantOfShape<value = float[1] {{{i + 2}}}>(dims)\n" for i in range(count))
+    tables = ", ".join(f"k{i}" for i in range(count))
+    return onnx.parser.parse_model(
+        f"{HEADER} g (float[1,64] x) => (float[?,64] y) <int64[2] dims = {{64,64}}>"
+        f"{{ {nodes} y = Concat<axis = 0>(x, {tables}) }}"
+    )
+
+
+@pytest.mark.parametrize("tables", [0, 1, 3])
+def test_the_limit_holds_for_all_folds_together(tables, onnxvet, save_model, tmp_path):
+    original, limit = save_model(fills(5)), tables * FILL_BYTES + 1000
+
+    onnxvet(original, "out.onnx", "--no-validate", "--fold-limit", limit)
+
+    assert operators(assert_equivalent(original, tmp_path / "out.onnx")).count("ConstantOfShape") == 5 - tables
+    assert (tmp_path / "out.onnx").stat().st_size <= original.stat().st_size + limit
+
+
+def test_the_default_limit_is_a_twentieth_of_the_weights(onnxvet, save_model, tmp_path):
+    model = fills(5)
+    weights = np.random.default_rng(0).random((50 * 64, 64), np.float32)  # 50 tables, so 2.5 may be added
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    model.graph.node[-1].input.insert(0, "weights")
+
+    onnxvet(save_model(model), "out.onnx", "--no-validate")
+
+    assert operators(onnx.load(tmp_path / "out.onnx")).count("ConstantOfShape") == 3
+
+
+def test_other_operators_are_folded_by_onnx_runtime(onnxvet, save_model, tmp_path):
+    original = save_model(
+        HEADER + "g (float[2,1] x) => (float[2,1] y) <float[2,2] k = {1,2,3,4}, int64[1] one = {1}>"
+        "{ m = MatMul(k, k) best, places = TopK(m, one) y = Add(x, best) }"
+    )
+
+    onnxvet(original, "out.onnx", "--no-validate")
+
+    assert operators(assert_equivalent(original, tmp_path / "out.onnx")) == ["Add"]
