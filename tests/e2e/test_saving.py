@@ -68,6 +68,7 @@ def test_a_signal_at_any_step_leaves_a_whole_pair(onnxvet, tmp_path, in_place, n
             save_with_data(weighted_model(2), source)
         files = set(os.listdir(folder))
         env = {"LD_PRELOAD": str(preload), "SIGNAL_AT_STEP": str(step), "SIGNAL_NUMBER": str(int(number))}
+        env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
         status = onnxvet(source, out, *FAST, status=None, env=env).returncode
         assert status in (0, -number)
         assert stored_weights(out) in (old, new)
