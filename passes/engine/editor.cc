@@ -1,15 +1,14 @@
 #include "passes/engine/editor.h"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "passes/engine/apply.h"
 
 namespace onnxvet::passes {
 namespace {
 
-// Far above what rules that make progress need: passing it means that two of them undo each other.
-constexpr size_t kPatchesPerNode = 200;
+// A rule that fires this often at one node, beyond once for each of its inputs, is being undone by another.
+constexpr size_t kMostRepeats = 64;
 
 bool names_node(const std::vector<std::string>& globs, const Node& node) {
   return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
@@ -45,19 +44,10 @@ const Node* find_kept(const std::vector<std::string>& globs, const Plan& plan) {
   return kept;
 }
 
-size_t count_nodes(const ir::Graph& graph) {
-  size_t count = 0;
-  ir::for_each_node(graph, [&](const Node& node) { count += 1 + node.inputs().size(); });
-  return count;
-}
-
 }  // namespace
 
 Editor::Editor(ir::Model& model, const DriverOptions& options, Context& context)
-    : model_(model),
-      options_(options),
-      context_(context),
-      patch_limit_(kPatchesPerNode * (10 + count_nodes(*model.graph))) {
+    : model_(model), options_(options), context_(context) {
   names_.adopt(*model.graph);
 }
 
@@ -76,13 +66,17 @@ void Editor::reject(const Site& site, Declined declined) {
   rejected_.record(std::move(declined), always_told ? nullptr : site.nodes.front());
 }
 
-std::optional<Declined> Editor::veto(const Proposal& proposal, const Plan& plan) const {
+std::optional<Declined> Editor::veto(const Proposal& proposal, const Plan& plan) {
   if (options_.banned.contains(proposal.key)) return Declined{.by = Declined::By::Ban, .reason = "it is banned"};
   if (const Node* kept = find_kept(options_.keep_nodes, plan)) {
     return Declined{.by = Declined::By::KeptNode, .reason = text("the node '{}' is to be kept", kept->label())};
   }
   if (auto refusal = context_.gate().judge(proposal)) {
     return Declined{.by = Declined::By::Gate, .id = std::move(refusal->id), .reason = std::move(refusal->reason)};
+  }
+  const Node* root = proposal.patch.root();
+  if (root && ++repeats_[std::hash<std::string>()(proposal.key)] > kMostRepeats + root->inputs().size()) {
+    return Declined{.reason = "another rule keeps undoing it, which is a bug in onnxvet"};
   }
   return std::nullopt;
 }
@@ -109,10 +103,7 @@ std::optional<std::vector<Node*>> Editor::consider(const Site& site, Rewrite& re
     reject(site, {entry.rule, entry.key, entry.origins, declined->by, declined->id, declined->reason});
     return std::nullopt;
   }
-  if (applied_.size() > patch_limit_)
-    throw std::logic_error(text("the rules do not settle: the last patch was {}", entry.key));
   if (options_.before_patch) options_.before_patch(proposal);
-  if (site.rule.phase == Phase::Inline) patch_limit_ += kPatchesPerNode * count_nodes(patch->draft());
   rejected_.withdraw(entry.key);
   explained_.withdraw(entry.key);
   applied_.push_back(std::move(entry));
@@ -131,7 +122,6 @@ bool Editor::transform(const Rule& rule) {
   names_ = {};
   names_.adopt(*model_.graph);
   assign_origins(model_);
-  patch_limit_ += kPatchesPerNode * count_nodes(*model_.graph);
   return true;
 }
 

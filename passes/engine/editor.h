@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "passes/engine/decline_log.h"
@@ -34,7 +35,7 @@ class Editor {
   Journal finish() &&;
 
  private:
-  std::optional<Declined> veto(const Proposal& proposal, const Plan& plan) const;
+  std::optional<Declined> veto(const Proposal& proposal, const Plan& plan);
   void reject(const Site& site, Declined declined);
   bool is_explained(const Site& site) const;
 
@@ -42,7 +43,7 @@ class Editor {
   const DriverOptions& options_;
   Context& context_;
   Names names_;
-  size_t patch_limit_ = 0;
+  std::unordered_map<size_t, size_t> repeats_;  // by the hash of a key
   std::vector<Entry> applied_;
   DeclineLog rejected_;
   DeclineLog explained_;

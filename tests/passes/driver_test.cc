@@ -113,6 +113,18 @@ TEST(Driver, RefusesACycle) {
   EXPECT_THAT(journal.explained[0].reason, HasSubstr("cycle"));
 }
 
+TEST(Driver, StopsARuleThatMakesNoProgress) {
+  const auto again = [](const Match& match) -> Rewrite {
+    Patch patch = match.patch();
+    return patch.replace(match.root().output(), patch.add("Neg", {match.value("v")}));
+  };
+  ir::Model model = model_of("y = Neg(x)");
+  const Journal journal = run_rules(model, {{.name = "test/again", .patterns = {"Neg(v)"}, .rewrite = again}}, {});
+  EXPECT_THAT(operators_of(model), ElementsAre("Neg"));
+  ASSERT_EQ(journal.rejected.size(), 1);
+  EXPECT_THAT(journal.rejected[0].reason, HasSubstr("keeps undoing it"));
+}
+
 TEST(Driver, FragmentsStartFromTheSameValues) {
   Rules rules = double_negation();
   rules[0].patterns = {"Neg(&Neg(v))"};
