@@ -1,0 +1,182 @@
+// random_graphs COUNT [FIRST_SEED] [--every-rule] [--save FOLDER]
+//
+// Tries seeds until COUNT of them gave a valid graph. Prints one reproducer for each kind of fault, or saves the
+// smallest of each kind in FOLDER. Exits with 1 on a fault, and with --every-rule also if a rule never fired.
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <map>
+
+#include "ir/io/io.h"
+#include "passes/engine/rule.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "tests/fuzz/graphs/trial.h"
+
+namespace onnxvet::fuzz {
+namespace {
+
+constexpr size_t kMostRules = 1024;
+constexpr unsigned kSecondsPerGraph = 30;
+constexpr rlim_t kMostMemory = rlim_t{2} << 30;
+
+struct Arguments {
+  uint64_t count = 0;
+  uint64_t first_seed = 1;
+  bool every_rule = false;
+  std::string folder;
+};
+
+// Shared with the child that does the work, so that a crash loses nothing. ONNX Runtime dies on some random graphs.
+struct Tally {
+  uint64_t seed;
+  bool seed_is_valid;
+  uint64_t valid;
+  uint64_t changed;
+  uint64_t compared;
+  uint64_t faults;
+  std::array<uint64_t, kMostRules> fired;
+};
+
+void say(const std::string& line) {
+  std::puts(line.c_str());
+  std::fflush(stdout);
+}
+
+Arguments parse(const std::vector<std::string>& words) {
+  Arguments arguments;
+  std::vector<uint64_t> numbers;
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == "--every-rule") {
+      arguments.every_rule = true;
+    } else if (words[i] == "--save" && i + 1 < words.size()) {
+      arguments.folder = words[++i];
+    } else if (!words[i].empty() && words[i].find_first_not_of("0123456789") == std::string::npos) {
+      numbers.push_back(std::stoull(words[i]));
+    } else {
+      fail("unknown argument '{}'", words[i]);
+    }
+  }
+  if (numbers.empty() || numbers.size() > 2)
+    fail("usage: random_graphs COUNT [FIRST_SEED] [--every-rule] [--save FOLDER]");
+  arguments.count = numbers[0];
+  if (numbers.size() == 2) arguments.first_seed = numbers[1];
+  return arguments;
+}
+
+class Campaign {
+ public:
+  explicit Campaign(Arguments arguments) : arguments_(std::move(arguments)) {
+    void* shared = ::mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || rules_.size() > kMostRules) fail("no room for the tally");
+    tally_ = new (shared) Tally{.seed = arguments_.first_seed};
+    if (!arguments_.folder.empty()) std::filesystem::create_directories(arguments_.folder);
+  }
+
+  bool run() {
+    while (tally_->valid < arguments_.count) supervise();
+    const uint64_t tried = tally_->seed - arguments_.first_seed;
+    std::vector<std::string> idle;
+    for (size_t i = 0; i < rules_.size(); ++i) {
+      if (tally_->fired[i] == 0) idle.push_back(rules_[i].name);
+    }
+    say(text("{} valid graphs of {}; {} were rewritten, and {} of those compared by value; {} faults", tally_->valid,
+             tried, tally_->changed, tally_->compared, tally_->faults));
+    say(text("{} of {} rules fired{}{}", rules_.size() - idle.size(), rules_.size(), idle.empty() ? "" : "; not ",
+             join(idle, " ")));
+    return tally_->faults == 0 && (idle.empty() || !arguments_.every_rule);
+  }
+
+ private:
+  void supervise() {
+    const pid_t child = ::fork();
+    if (child < 0) fail("cannot start a process");
+    if (child == 0) {
+      work();
+      std::_Exit(0);
+    }
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    if (WIFEXITED(status) && WEXITSTATUS(status) != 0) fail("the work ended with status {}", WEXITSTATUS(status));
+    if (WIFEXITED(status)) return;
+    if (tally_->seed_is_valid) {
+      Dice dice(tally_->seed);
+      const Sample sample = generate(corpus_, dice);
+      record({text("signal {}", WTERMSIG(status)), ir::print_model(sample.model)}, sample);
+    }
+    ++tally_->seed;
+  }
+
+  void work() {
+#ifndef __SANITIZE_ADDRESS__
+    const rlimit memory{kMostMemory, kMostMemory};
+    ::setrlimit(RLIMIT_DATA, &memory);
+#endif
+    Laboratory laboratory{.on_valid = [&] {
+      tally_->seed_is_valid = true;
+      ++tally_->valid;
+    }};
+    for (; tally_->valid < arguments_.count; ++tally_->seed) {
+      ::alarm(kSecondsPerGraph);
+      tally_->seed_is_valid = false;
+      Dice dice(tally_->seed);
+      Sample sample = generate(corpus_, dice);
+      try {
+        count(try_sample(sample, dice, laboratory), sample);
+      } catch (const std::exception& error) {
+        if (tally_->seed_is_valid)
+          record({"exception", text("# {}\n{}", error.what(), ir::print_model(sample.model))}, sample);
+      }
+    }
+  }
+
+  void count(const Outcome& outcome, const Sample& sample) {
+    tally_->changed += outcome.rules_fired.empty() ? 0 : 1;
+    tally_->compared += outcome.compared ? 1 : 0;
+    for (const std::string& name : outcome.rules_fired) {
+      ++tally_->fired.at(std::ranges::find(rules_, name, &passes::Rule::name) - rules_.begin());
+    }
+    if (outcome.fault) record(*outcome.fault, sample);
+  }
+
+  void record(const Fault& fault, const Sample& sample) {
+    ++tally_->faults;
+    say(text("seed {}: {}", tally_->seed, fault.kind));
+    const std::string reproducer = text("# seed {}, from {}\n{}", tally_->seed, sample.ancestor, fault.details);
+    if (arguments_.folder.empty()) {
+      if (++times_seen_[fault.kind] == 1) say(reproducer);
+      return;
+    }
+    std::string name = fault.kind;
+    std::ranges::replace_if(name, [](char letter) { return letter == ' ' || letter == '/'; }, '-');
+    const std::string path = arguments_.folder + "/" + name + ".txt";
+    if (!std::filesystem::exists(path) || std::filesystem::file_size(path) > reproducer.size())
+      write_file(path, reproducer);
+  }
+
+  Arguments arguments_;
+  const passes::Rules& rules_ = passes::builtin_rules();
+  std::vector<Sample> corpus_ = read_corpus(split(ONNXVET_CORPUS, ':'));
+  std::map<std::string, size_t> times_seen_;
+  Tally* tally_ = nullptr;
+};
+
+}  // namespace
+}  // namespace onnxvet::fuzz
+
+int main(int count, char** words) {
+  try {
+    return onnxvet::fuzz::Campaign(onnxvet::fuzz::parse({words + 1, words + count})).run() ? 0 : 1;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    std::_Exit(2);
+  }
+}

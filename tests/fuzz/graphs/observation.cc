@@ -1,0 +1,170 @@
+#include "tests/fuzz/graphs/observation.h"
+
+#include <algorithm>
+
+#include "ir/copy.h"
+#include "ir/infer/inference.h"
+#include "ir/symbolic/symbols.h"
+#include "passes/common/tensor_math.h"
+#include "support/text.h"
+#include "validate/comparison.h"
+
+namespace onnxvet::fuzz {
+namespace {
+
+ir::Model with_every_value_as_output(const ir::Model& model) {
+  ir::Model exposed = ir::copy_model(model);
+  for (const Node& node : *exposed.graph) {
+    for (Value* value : node.outputs()) {
+      if (value && !value->is_output()) exposed.graph->add_output(value);
+    }
+  }
+  return exposed;
+}
+
+bool is_finite(const runtime::Datum& datum) {
+  return std::ranges::all_of(
+      datum.tensors, [](const Tensor& tensor) { return !ir::is_float(tensor.dtype()) || passes::all_finite(tensor); });
+}
+
+bool has_empty_tensor(const runtime::Feeds::value_type& entry) {
+  return std::ranges::any_of(entry.second.tensors, [](const Tensor& tensor) { return tensor.count() == 0; });
+}
+
+// Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta, and pools
+// only after a Pad. Before opset 12, Dropout's mask is not defined.
+bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
+  const auto is_empty = [&](const Value* value) {
+    if (value->initializer()) return value->initializer()->count() == 0;
+    const runtime::Feeds& known = value->is_input() ? seen.inputs : seen.values;
+    if (value->graph().parent()) {  // not observed, so any empty value counts
+      return std::ranges::any_of(seen.values, has_empty_tensor) || std::ranges::any_of(seen.inputs, has_empty_tensor);
+    }
+    return known.contains(value->name) && has_empty_tensor(*known.find(value->name));
+  };
+  bool found = false;
+  ir::for_each_node(*model.graph, [&](const Node& node) {
+    const bool is_touchy =
+        node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") || node.is("Pad");
+    found = found || (is_touchy && is_empty(node.input(0))) ||
+            (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
+  });
+  return found;
+}
+
+// False if an output is no tensor, or has no one rank.
+bool declare_outputs(ir::Graph& graph, const std::vector<Observation>& observations) {
+  for (Value* output : graph.outputs()) {
+    if (output->is_input()) continue;
+    std::optional<ir::Declaration> declared;
+    for (const Observation& seen : observations) {
+      const runtime::Datum& datum = seen.values.at(output->name);
+      if (datum.kind != ir::Kind::Tensor) return false;
+      const Tensor& tensor = datum.tensors.front();
+      const ir::Declaration now{ir::Kind::Tensor, tensor.dtype(), std::vector<ir::DeclaredDim>(tensor.dims().size())};
+      if (declared && declared != now) return false;
+      declared = now;
+    }
+    output->declared = declared;
+  }
+  return true;
+}
+
+// Nothing where the expression has a symbol that is no input axis.
+std::optional<int64_t> value_at(const ir::Dim& dim, const runtime::Feeds& inputs) {
+  return ir::evaluate(dim, [&](const ir::Symbol& symbol) -> std::optional<int64_t> {
+    if (symbol.source != ir::Symbol::Source::InputAxis || !inputs.contains(symbol.origin)) return std::nullopt;
+    return inputs.at(symbol.origin).tensors.front().dims().at(symbol.index);
+  });
+}
+
+bool agrees(const std::vector<ir::Dim>& claimed, const Ints& actual, const runtime::Feeds& inputs) {
+  return std::ranges::equal(claimed, actual, [&](const ir::Dim& dim, int64_t number) {
+    return value_at(dim, inputs).value_or(number) == number;
+  });
+}
+
+Tensor nudged(const Tensor& tensor, Dice& dice, double share) {
+  if (!ir::is_float(tensor.dtype())) return tensor;
+  std::vector<double> elements = tensor.doubles();
+  for (double& element : elements) element *= 1 + dice.real(-share, share);
+  return Tensor::from_doubles(tensor.dtype(), tensor.dims(), elements);
+}
+
+// Scales and limits decide shapes, and the least change would make every such model look ill-conditioned.
+bool is_setting(const Value& constant) {
+  return std::ranges::any_of(constant.uses(), [](const ir::Use& use) {
+    return use.node->is("Range") || (use.index > 0 && (use.node->is("Resize") || use.node->is("Pow")));
+  });
+}
+
+}  // namespace
+
+std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
+  const ir::Model exposed = with_every_value_as_output(sample.model);
+  std::unique_ptr<runtime::Session> session;
+  std::vector<Observation> observations;
+  for (const runtime::Feeds& inputs : sample.runs) {
+    try {
+      if (!session) session = backend.open(exposed, {});
+      const std::vector<runtime::Datum> outputs = session->run(inputs).outputs;
+      Observation& seen = observations.emplace_back(inputs);
+      for (size_t i = 0; i < outputs.size(); ++i) seen.values[exposed.graph->outputs()[i]->name] = outputs[i];
+      seen.finite = std::ranges::all_of(outputs, is_finite);
+      if (meets_a_quirk(sample.model, seen)) observations.pop_back();
+    } catch (const runtime::BackendError&) {
+      if (!session) break;
+    }
+  }
+  if (!declare_outputs(*sample.model.graph, observations)) observations.clear();
+  return observations;
+}
+
+std::optional<std::pair<std::string, std::string>> find_false_fact(const ir::Model& model, const Observation& seen) {
+  ir::Inference inference(model);
+  inference.infer_model();
+  for (const Node& node : *model.graph) {
+    for (const Value* value : node.outputs()) {
+      if (!value || seen.values.at(value->name).kind != ir::Kind::Tensor) continue;
+      const Tensor& actual = seen.values.at(value->name).tensors.front();
+      const ir::Facts& facts = value->facts;
+      if ((facts.dtype != DType::Undefined && facts.dtype != actual.dtype()) ||
+          (facts.shape && !agrees(*facts.shape, actual.dims(), seen.inputs))) {
+        return std::pair(node.op, text("{} is {}{}, not {}", value->name, name_of(actual.dtype()),
+                                       list_text(actual.dims()), to_string(facts)));
+      }
+      if (facts.elements && !agrees(*facts.elements, actual.ints(), seen.inputs)) {
+        return std::pair(node.op, text("{} holds {}, not {}", value->name, list_text(actual.ints()),
+                                       ir::to_string(*facts.elements)));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_well_conditioned(const ir::Model& model, const Observation& seen, runtime::Backend& backend, double tolerance) {
+  constexpr int kTries = 8;
+  Dice dice(0);
+  for (int i = 0; i < kTries; ++i) {
+    const ir::Model copy = ir::copy_model(model);
+    ir::for_each_graph(*copy.graph, [&](ir::Graph& graph) {
+      for (Value* weight : graph.initializers()) {
+        if (!is_setting(*weight)) graph.set_initializer(weight, nudged(*weight->initializer(), dice, tolerance / 100));
+      }
+    });
+    runtime::Feeds inputs = seen.inputs;
+    for (auto& [name, datum] : inputs) datum.tensors = {nudged(datum.tensors.front(), dice, tolerance / 100)};
+    try {
+      const std::vector<runtime::Datum> outputs = backend.open(copy, {})->run(inputs).outputs;
+      for (size_t k = 0; k < outputs.size(); ++k) {
+        if (validate::compare(seen.values.at(copy.graph->outputs()[k]->name), outputs[k], tolerance).difference)
+          return false;
+      }
+    } catch (const runtime::BackendError&) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace onnxvet::fuzz

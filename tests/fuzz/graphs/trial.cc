@@ -1,0 +1,193 @@
+#include "tests/fuzz/graphs/trial.h"
+
+#include <algorithm>
+
+#include "api/target_gate.h"
+#include "ir/check/checker.h"
+#include "ir/copy.h"
+#include "ir/io/io.h"
+#include "passes/engine/driver.h"
+#include "support/error.h"
+#include "tests/fuzz/graphs/observation.h"
+#include "validate/comparison.h"
+
+namespace onnxvet::fuzz {
+namespace {
+
+OptimizeOptions choose_options(Dice& dice, int64_t opset) {
+  OptimizeOptions options;
+  options.target = dice.pick({Target::Onnx, Target::Onnx, Target::OrtCpu, Target::OrtCuda});
+  options.fuse = dice.pick({Fuse::Faster, Fuse::Always});
+  if (options.target == Target::OrtCuda && dice.one_in(3))
+    options.deployment.ort_version = dice.pick({"1.7", "1.9", "1.18"});
+  if (options.target == Target::OrtCuda && dice.one_in(8)) options.deployment.cudnn_version = "7.1";
+  if (dice.one_in(2)) options.enable = {"*"};
+  if (dice.one_in(6) && opset >= 7) options.opset = dice.between(10, 25);
+  options.fp16 = dice.one_in(16);
+  return options;
+}
+
+std::string as_flags(const OptimizeOptions& options) {
+  constexpr const char* kTargets[] = {"onnx", "ort-cuda", "ort-cpu"};
+  std::string flags = text("--no-validate --target {}", kTargets[static_cast<size_t>(options.target)]);
+  if (options.fuse == Fuse::Always) flags += " --fuse always";
+  if (!options.deployment.ort_version.empty()) flags += " --ort-version " + options.deployment.ort_version;
+  if (!options.deployment.cudnn_version.empty()) flags += " --cudnn-version " + options.deployment.cudnn_version;
+  if (!options.enable.empty()) flags += " --enable '*'";
+  if (options.opset) flags += text(" --opset {}", *options.opset);
+  return options.fp16 ? flags + " --fp16" : flags;
+}
+
+std::string describe(const runtime::Feeds& inputs) {
+  std::string shapes;
+  for (const auto& [name, datum] : inputs) shapes += text(" {}:{}", name, list_text(datum.tensors.front().dims()));
+  return shapes;
+}
+
+class Trial {
+ public:
+  Trial(const ir::Model& original, std::vector<Observation> observations, OptimizeOptions options,
+        Laboratory& laboratory)
+      : original_(original),
+        observations_(std::move(observations)),
+        options_(std::move(options)),
+        laboratory_(laboratory) {}
+
+  void run(Outcome& outcome) {
+    for (const Observation& seen : observations_) {
+      const auto false_fact = find_false_fact(original_, seen);
+      if (!false_fact) continue;
+      outcome.fault =
+          report("inference of " + false_fact->first, false_fact->second + " at" + describe(seen.inputs), original_);
+      return;
+    }
+    ir::Model result = ir::copy_model(original_);
+    passes::Journal journal;
+    try {
+      journal = optimize(result);
+    } catch (const Error& error) {
+      if (!std::string_view(error.what()).starts_with("cannot convert"))
+        outcome.fault = report("error", error.what(), original_);
+      return;
+    }
+    for (const passes::Entry& entry : journal.applied) outcome.rules_fired.push_back(entry.rule);
+    if (journal.applied.empty()) return;
+    outcome.compared = !options_.fp16 && std::ranges::any_of(observations_, &Observation::finite);
+    result = ir::decode_model(Bytes::from_string(ir::encode_model(result)));
+    outcome.fault = judge(result) ? blame(journal) : find_leftover(result);
+  }
+
+ private:
+  passes::Journal optimize(ir::Model& model, std::optional<size_t> stop_after = {}) const {
+    TargetGate gate(options_);
+    const passes::Settings settings{
+        .dialect = dialect_of(options_.target), .opset = options_.opset, .fp16 = options_.fp16};
+    const passes::Rules& rules = selected_rules(!options_.enable.empty(), settings.dialect);
+    return passes::run_rules(
+        model, rules,
+        {.settings = settings, .stop_after = stop_after, .gate = &gate, .evaluator = &laboratory_.evaluator});
+  }
+
+  static const passes::Rules& selected_rules(bool all, passes::Dialect dialect) {
+    static std::map<std::pair<bool, passes::Dialect>, passes::Rules> selections;
+    passes::Rules& rules = selections[{all, dialect}];
+    if (rules.empty()) {
+      rules = passes::select_rules(passes::builtin_rules(), {.enable = std::vector<std::string>(all ? 1 : 0, "*")},
+                                   dialect);
+    }
+    return rules;
+  }
+
+  ir::Model after_patches(size_t count) const {
+    ir::Model model = ir::copy_model(original_);
+    if (count > 0) optimize(model, count);
+    return ir::decode_model(Bytes::from_string(ir::encode_model(model)));
+  }
+
+  std::optional<Fault> judge(const ir::Model& result) const {
+    if (const auto flaws = ir::check_against_specification(result); !flaws.empty())
+      return Fault{"invalid", flaws.front().message};
+    try {
+      const auto session = laboratory_.backend->open(result, {});
+      for (const Observation& seen : observations_) {
+        if (auto fault = compare(seen, session->run(seen.inputs).outputs)) return fault;
+      }
+    } catch (const runtime::BackendError& error) {
+      // ONNX Runtime has no kernels for some types in old opsets.
+      if (error.failure.kind == runtime::Failure::Kind::Unsupported && options_.opset) return std::nullopt;
+      return Fault{"does not run", error.what()};
+    }
+    return std::nullopt;
+  }
+
+  // With fp16 only the types are compared: random graphs amplify rounding without bound.
+  std::optional<Fault> compare(const Observation& seen, const std::vector<runtime::Datum>& outputs) const {
+    const double tolerance = validate::default_tolerance(original_);
+    for (size_t i = 0; i < original_.graph->outputs().size(); ++i) {
+      const std::string& name = original_.graph->outputs()[i]->name;
+      const runtime::Datum& expected = seen.values.at(name);
+      if (expected.tensors.front().dtype() != outputs.at(i).tensors.front().dtype()) return Fault{"other type", name};
+      if (options_.fp16) continue;
+      const bool same_shape = expected.tensors.front().dims() == outputs[i].tensors.front().dims();
+      const std::optional<std::string> difference = validate::compare(expected, outputs[i], tolerance).difference;
+      if (!difference || (same_shape && !seen.finite) ||
+          !is_well_conditioned(original_, seen, *laboratory_.backend, tolerance)) {
+        continue;
+      }
+      return Fault{same_shape ? "other values" : "other shape",
+                   text("{}: {} at{}", name, *difference, describe(seen.inputs))};
+    }
+    return std::nullopt;
+  }
+
+  // Finds the first patch after which the model is wrong. The model just before it is the reproducer.
+  Fault blame(const passes::Journal& journal) const {
+    size_t good = 0;
+    size_t bad = journal.applied.size();
+    while (bad - good > 1) {
+      const size_t middle = (good + bad) / 2;
+      (judge(after_patches(middle)) ? bad : good) = middle;
+    }
+    const ir::Model wrong = after_patches(bad);
+    const Fault fault = judge(wrong).value_or(Fault{"not repeatable", ""});
+    Fault blamed =
+        report(text("{} after {}", fault.kind, journal.applied[bad - 1].rule), fault.details, after_patches(good));
+    blamed.details += "# became:\n" + ir::print_model(wrong);
+    return blamed;
+  }
+
+  std::optional<Fault> find_leftover(const ir::Model& result) const {
+    ir::Model again = ir::copy_model(result);
+    const passes::Journal journal = optimize(again, 1);
+    // Half precision is chosen once, for the float32 model.
+    if (journal.applied.empty() || options_.fp16) return std::nullopt;
+    Fault fault =
+        report("a second run applies " + journal.applied.front().rule, journal.applied.front().key, original_);
+    fault.details += "# became:\n" + ir::print_model(result);
+    return fault;
+  }
+
+  Fault report(std::string kind, const std::string& message, const ir::Model& reproducer) const {
+    return {std::move(kind),
+            text("# {}\n# {}\n{}", as_flags(options_), printable(message), ir::print_model(reproducer))};
+  }
+
+  const ir::Model& original_;
+  std::vector<Observation> observations_;
+  OptimizeOptions options_;
+  Laboratory& laboratory_;
+};
+
+}  // namespace
+
+Outcome try_sample(Sample& sample, Dice& dice, Laboratory& laboratory) {
+  Outcome outcome;
+  std::vector<Observation> observations = observe(sample, *laboratory.backend);
+  outcome.valid = !observations.empty() && ir::check_against_specification(sample.model).empty();
+  if (!outcome.valid) return outcome;
+  laboratory.on_valid();
+  Trial(sample.model, std::move(observations), choose_options(dice, sample.model.opset()), laboratory).run(outcome);
+  return outcome;
+}
+
+}  // namespace onnxvet::fuzz
