@@ -65,6 +65,11 @@ passes::Dialect dialect_of(Target target) {
   return target == Target::OrtCuda ? passes::Dialect::OrtCuda : passes::Dialect::OrtCpu;
 }
 
+std::string target_name(Target target) {
+  if (target == Target::Onnx) return "onnx";
+  return target == Target::OrtCuda ? "ort-cuda" : "ort-cpu";
+}
+
 TargetGate::TargetGate(const OptimizeOptions& options)
     : table_(validate::stack_for(options.target, options.deployment)),
       constraints_(options.constraints),

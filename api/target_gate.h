@@ -13,6 +13,8 @@
 namespace onnxvet {
 
 passes::Dialect dialect_of(Target target);
+// As the command line spells it.
+std::string target_name(Target target);
 
 // Refuses a patch that adds a hazard for the target or, with Fuse::Faster, a fusion that is slower there.
 // Tells the repair rules where to fire. One gate may serve several runs of the driver.
