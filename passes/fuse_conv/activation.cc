@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "passes/common/parameters.h"
+#include "passes/common/broadcasting.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 
@@ -64,7 +65,7 @@ Rewrite fuse_add_activation(const Match& m) {
   const Value& output = *m.value("conv");
   const Value& addend = *m.value("z");
   if (&addend == &output) return decline("the Conv's output is added to itself");
-  if (!output.shape() || !addend.shape() || *output.shape() != *addend.shape()) {
+  if (!same_shape(output, addend)) {
     return decline_aloud(
         text("the addend {} is not provably of the Conv's output shape {}; where the addend is larger, the fused node "
              "would die in cudnnAddTensor with CUDNN_STATUS_BAD_PARAM",

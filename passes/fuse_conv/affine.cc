@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "passes/common/runtime_fusions.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 
@@ -54,6 +55,28 @@ Checked<Tensor> scale_columns(const Filter& filter, const std::vector<double>& f
   return scale_runs(*filter.weight->constant(), spread, filter.kernel_size);
 }
 
+// Whether the two nodes have the same operator and constants.
+bool have_same_parameters(const Node& a, const Node& b) {
+  const auto same_constant = [](const Value* x, const Value* y) {
+    return x == y || (x && y && !x->constant() && !y->constant());
+  };
+  return a.is(b.domain, b.op) && a.int_or("group", 1) == b.int_or("group", 1) &&
+         a.float_or("epsilon", 0) == b.float_or("epsilon", 0) &&
+         a.int_or("training_mode", 0) == b.int_or("training_mode", 0) &&
+         std::equal(a.inputs().begin(), a.inputs().end(), b.inputs().begin(), b.inputs().end(), same_constant);
+}
+
+// A layer that is applied to several inputs, as a detector's head is, folds alike each time. Its equal new weights
+// then merge, and the old one goes.
+bool all_readers_fold_alike(const Node& conv, const Node& affine) {
+  const Value& weight = *conv.input(1);
+  return &conv != &affine && !weight.is_output() && weight.uses().size() <= kMostTwins &&
+         std::all_of(weight.uses().begin(), weight.uses().end(), [&](const ir::Use& use) {
+           const Node* next = use.node->output() ? use.node->output()->sole_user() : nullptr;
+           return next && have_same_parameters(*use.node, conv) && have_same_parameters(*next, affine);
+         });
+}
+
 using Scaler = Checked<Tensor> (*)(const Filter&, const std::vector<double>&);
 
 // Replaces the root by the convolution of `x` with a scaled weight and with `bias`.
@@ -68,7 +91,9 @@ Rewrite rebuild(const Match& m, const Value* x, const Filter& filter, const Affi
     inputs.push_back(patch.constant(*tensor));
   }
   if (affine.scales()) {
-    if (too_costly_to_copy(*filter.weight, m.context())) return decline(kSharedWeight);
+    if (too_costly_to_copy(*filter.weight, m.context()) && !all_readers_fold_alike(conv, m.root())) {
+      return decline(kSharedWeight);
+    }
     const auto weight = scale(filter, affine.scale);
     if (!weight) return weight.declined();
     inputs[1] = patch.constant(*weight);
@@ -116,6 +141,7 @@ Rewrite fuse_input_affine(const Match& m) {
   const auto filter = read_filter(conv);
   if (!filter) return filter.declined();
   if (reads_dequantized(m.node("affine"))) return decline(kQuantized);
+  if (scale_completes_formula(*x)) return decline(kRuntimeFuses);
   const Channels channels{filter->rank, 1, filter->grouped_columns()};
   if (x->rank() != channels.rank || !((*x->shape())[1] == channels.count)) {
     return decline("the constant may broadcast the input");

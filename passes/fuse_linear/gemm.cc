@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "passes/common/affine.h"
+#include "passes/common/broadcasting.h"
 #include "passes/common/dense.h"
 #include "passes/common/parameters.h"
 #include "passes/common/weights.h"
@@ -11,25 +12,9 @@ namespace onnxvet::passes::fuse_linear {
 namespace {
 
 using ir::Ints;
-using ir::Shape;
 
 constexpr int64_t kBroadcastingGemm = 7;
 constexpr int64_t kOptionalAddend = 11;
-
-// Why a product of these operands cannot be a Gemm.
-std::optional<std::string> why_no_gemm(const Match& m, const Node& product) {
-  const ir::DType dtype = product.output()->dtype();
-  if (reads_dequantized(product)) return kQuantized;
-  if (!ir::is_float(dtype) || dtype == ir::DType::BFloat16) return "runtimes have no Gemm for this type";
-  if (m.opset() < kBroadcastingGemm) return "Gemm does not broadcast at this opset";
-  return std::nullopt;
-}
-
-bool broadcasts_into(const Value& addend, const Value& sum) {
-  if (!addend.shape() || !sum.shape() || addend.shape()->size() > sum.shape()->size()) return false;
-  return std::equal(addend.shape()->rbegin(), addend.shape()->rend(), sum.shape()->rbegin(),
-                    [](const ir::Dim& a, const ir::Dim& b) { return a == 1 || a == b; });
-}
 
 // a @ b + c  ->  Gemm(a, b, c)
 Rewrite fuse_addend(const Match& m) {
@@ -109,29 +94,6 @@ Rewrite fuse_output_transpose(const Match& m) {
 
 bool ends_in(const Value& value, int64_t size) { return value.rank().value_or(0) > 0 && value.shape()->back() == size; }
 
-// A target for Reshape that gives `shape` whatever the shape of its input.
-std::optional<Ints> absolute_target(const Shape& shape) {
-  Ints target;
-  for (const ir::Dim& size : shape) target.push_back(size.number().value_or(-1));
-  if (contains(target, 0) || std::count(target.begin(), target.end(), -1) > 1) return std::nullopt;
-  return target;
-}
-
-// Between two Reshapes, the operand can as well be a matrix.
-Rewrite fuse_between_reshapes(const Match& m) {
-  const auto dense = read_dense(m.node("product"));
-  if (!dense) return dense.declined();
-  if (auto why = why_no_gemm(m, *dense->node)) return decline(*why);
-  if (m.tensor("bias").dims() != Ints{dense->outputs}) return decline("the addend is no bias");
-  const Shape* shape = m.root().output()->shape();
-  const auto target = shape ? absolute_target(*shape) : std::nullopt;
-  if (!target) return decline("the shape of the result is not constant");
-  Patch patch = m.patch();
-  const Value* rows = patch.add("Reshape", {m.value("x"), patch.ints({-1, dense->inputs})});
-  const Value* gemm = patch.add("Gemm", {rows, dense->weight, m.value("bias")});
-  return patch.replace(m.root().output(), patch.add("Reshape", {gemm, patch.ints(*target)}));
-}
-
 // Reshapes that only make a Gemm's operand a matrix are not needed by MatMul.
 Rewrite unflatten(const Match& m) {
   const Value* x = m.value("x");
@@ -158,6 +120,14 @@ Rewrite unflatten(const Match& m) {
 
 }  // namespace
 
+std::optional<std::string> why_no_gemm(const Match& m, const Node& product) {
+  const ir::DType dtype = product.output()->dtype();
+  if (reads_dequantized(product)) return kQuantized;
+  if (!ir::is_float(dtype) || dtype == ir::DType::BFloat16) return "runtimes have no Gemm for this type";
+  if (m.opset() < kBroadcastingGemm) return "Gemm does not broadcast at this opset";
+  return std::nullopt;
+}
+
 void add_gemm_rules(Rules& rules) {
   const auto add = [&](std::string name, std::string summary, std::vector<std::string> patterns, auto* rewrite) {
     rules.push_back({.name = std::move(name),
@@ -178,8 +148,6 @@ void add_gemm_rules(Rules& rules) {
       fuse_input_transpose);
   add("fuse-linear/output-transpose", "Fold the Transpose of a product into Gemm",
       {"transpose:Transpose(product:MatMul|Gemm(a, b))"}, fuse_output_transpose);
-  add("fuse-linear/reshaped-gemm", "Fuse a MatMul and an Add that lie between two Reshapes into Gemm",
-      {"Reshape(Add(product:MatMul(Reshape(x, _), #w), #bias), _)"}, fuse_between_reshapes);
   add("fuse-linear/unflatten", "Replace Reshape, Gemm, Reshape by MatMul and Add",
       {"Reshape(gemm:Gemm(rows:Reshape|Flatten(x, ...), #w, ...), _)"}, unflatten);
 }

@@ -1,28 +1,12 @@
 // A per-feature scale or shift (a norm's gain, a BatchNormalization) goes into the products that read it.
-#include <algorithm>
-
 #include "passes/common/affine.h"
 #include "passes/common/dense.h"
+#include "passes/common/runtime_fusions.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
 
 namespace onnxvet::passes::fuse_linear {
 namespace {
-
-bool reads(const Node* node, std::string_view op) {
-  return node && std::any_of(node->inputs().begin(), node->inputs().end(),
-                             [op](const Value* input) { return input && input->produced_by(op); });
-}
-
-// Whether scaling `x` is the last step of a spelled-out Gelu or norm. Runtimes fuse those only as a whole.
-bool completes_fused_formula(const Value& x) {
-  if (const Node* quotient = x.produced_by("Div")) return reads(quotient, "Sqrt");
-  const Node* product = x.produced_by("Mul");
-  return product && std::any_of(product->inputs().begin(), product->inputs().end(), [](const Value* factor) {
-           const Node* sum = factor ? factor->produced_by("Add") : nullptr;
-           return reads(sum, "Erf") || reads(sum, "Tanh");
-         });
-}
 
 Checked<std::vector<Dense>> read_readers(const Value& value) {
   if (value.is_output() || value.uses().empty()) return Unfit{"it is an output of the graph"};
@@ -63,7 +47,7 @@ Rewrite fuse_into_readers(const Match& m) {
   const auto readers = read_readers(*m.root().output());
   if (!readers) return readers.declined();
   if (reads_dequantized(m.root())) return decline(kQuantized);
-  if (completes_fused_formula(*x)) return decline("runtimes fuse it with the normalization or Gelu before it");
+  if (scale_completes_formula(*x)) return decline(kRuntimeFuses);
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
   const int64_t rank = x->rank().value_or(0);
   const int64_t features = readers->front().inputs;

@@ -1,6 +1,7 @@
 // A constant factor behind a product (layer scale, attention scale) goes into the product.
 #include <cmath>
 
+#include "passes/common/runtime_fusions.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
@@ -68,6 +69,7 @@ Rewrite scale_operand(const Match& m, size_t side, double factor) {
 Rewrite move_attention_scale(const Match& m) {
   const auto factor = factor_of(m.root(), m.value("scores"));
   if (!factor) return decline("the factor is no single number");
+  if (is_bert_scores(m.node("scores"))) return decline(kRuntimeFuses);
   for (size_t side = 0; side < 2; ++side) {
     const auto path = trace_scale(m.node("scores").input(side), Tensor::scalar(DType::Float64, *factor));
     if (path && !too_costly_to_copy(*path->dense.weight, m.context())) return scale_operand(m, side, *factor);

@@ -8,9 +8,13 @@ void add_fuse_linear_rules(Rules& rules);
 
 namespace fuse_linear {
 void add_gemm_rules(Rules& rules);
+void add_row_rules(Rules& rules);
 void add_output_scale_rules(Rules& rules);
 void add_input_scale_rules(Rules& rules);
 void add_norm_rules(Rules& rules);
+
+// Why a MatMul cannot become a Gemm, whatever its shapes.
+std::optional<std::string> why_no_gemm(const Match& m, const Node& product);
 }  // namespace fuse_linear
 
 }  // namespace onnxvet::passes

@@ -6,7 +6,9 @@
 
 #include "passes/common/gelu.h"
 #include "passes/common/parameters.h"
+#include "passes/common/runtime_fusions.h"
 #include "passes/common/scalars.h"
+#include "passes/common/broadcasting.h"
 #include "passes/common/weights.h"
 
 namespace onnxvet::passes {
@@ -36,6 +38,7 @@ struct Product {
 
 Checked<Product> read_product(const Node& node) {
   if (reads_dequantized(node)) return Unfit{kQuantized};
+  if (is_bert_scores(node)) return Unfit{kRuntimeFuses};
   if (input_rank(node, 0).value_or(0) < 2 || input_rank(node, 1).value_or(0) < 2)
     return Unfit{"an operand may be a vector"};
   if (node.int_or("transBatchA", 0) != 0 || node.int_or("transBatchB", 0) != 0) return Unfit{"it transposes the batch"};
@@ -107,7 +110,7 @@ Rewrite fuse_skip_layer_norm(const Match& m) {
   const Value* x = m.value("x");
   const Value* skip = m.value("skip");
   if (reads_dequantized(m.node("sum"))) return decline(kQuantized);
-  if (x->rank() != 3 || !skip->shape() || *skip->shape() != *x->shape()) {
+  if (x->rank() != 3 || !same_shape(*x, *skip)) {
     return decline("the two terms are not both of one shape of rank 3");
   }
   if (read_axis(norm, -1) != 2 || norm.outputs().size() != 1 || norm.float_or("epsilon", 0) < 0) {

@@ -13,28 +13,39 @@ namespace {
 using ir::Ints;
 using ir::Shape;
 
-const Ints& heads_first() {
-  static const Ints perm{0, 2, 1, 3};
-  return perm;
-}
+// What becomes of a part once it is [batch, heads, sequence, size].
+enum class Finish : uint8_t { None, SwapLastAxes, AddGroupAxis };
 
-// A value that is [batch, heads, sequence, size] with its axes in the order `perm`.
 struct Part {
   const Value* value;
   int64_t heads;
-  Ints perm;
+  Finish finish;
 };
 using Parts = std::vector<Part>;
 
-// `cut` is [batch, sequence, all heads, size].
-Rewrite split_heads(const Match& m, Patch& patch, const Value* cut, const Parts& parts) {
+// The input of `reshape` as [batch, sequence, heads, size], with the batch and sequence that `reshape` gives.
+const Value* add_cut(const Match& m, Patch& patch, const Node& reshape, const Value* x, int64_t heads, int64_t size) {
+  const Shape& shape = *reshape.output()->shape();
+  if (x->rank().value_or(0) >= 2 && std::equal(shape.begin(), shape.begin() + 2, x->shape()->begin())) {
+    return patch.add("Reshape", {x, patch.ints({0, 0, heads, size})});
+  }
+  const Value* leading = add_slice(patch, m.opset(), reshape.input(1), {{.axis = 0, .start = 0, .end = 2}});
+  const Value* target = patch.add("Concat", {leading, patch.ints({heads, size})}, {{"axis", int64_t{0}}});
+  return patch.add_like(reshape, {x, target}).output();
+}
+
+Rewrite split_heads(const Match& m, const Node& reshape, int64_t size, const Parts& parts) {
   Ints heads;
-  for (const Part& part : parts) heads.push_back(part.heads);
-  const Value* all = patch.add("Transpose", {cut}, {{"perm", heads_first()}});
-  const Node& split = add_split(patch, m.opset(), all, 1, heads);
+  int64_t total = 0;
+  for (const Part& part : parts) total += heads.emplace_back(part.heads);
+  Patch patch = m.patch();
+  const Value* cut = add_cut(m, patch, reshape, m.value("x"), total, size);
+  const Node& split =
+      add_split(patch, m.opset(), patch.add("Transpose", {cut}, {{"perm", Ints{0, 2, 1, 3}}}), 1, heads);
   for (size_t i = 0; i < parts.size(); ++i) {
     const Value* value = split.output(i);
-    if (parts[i].perm != first_numbers(4)) value = patch.add("Transpose", {value}, {{"perm", parts[i].perm}});
+    if (parts[i].finish == Finish::SwapLastAxes) value = patch.add("Transpose", {value}, {{"perm", Ints{0, 1, 3, 2}}});
+    if (parts[i].finish == Finish::AddGroupAxis) value = patch.add_with_axes("Unsqueeze", value, {2});
     patch.replace(parts[i].value, value);
   }
   return patch;
@@ -45,87 +56,94 @@ const Node* sole_reader(const Value* value, std::string_view op) {
   return reader && reader->is(op) && reader->input(0) == value && reader->output() ? reader : nullptr;
 }
 
+// Reads Transpose(Reshape(features)).
+Checked<Part> read_part(const Value* features) {
+  const Node* cut = sole_reader(features, "Reshape");
+  const Node* transpose = cut && cut->input(1) ? sole_reader(cut->output(), "Transpose") : nullptr;
+  const auto perm = transpose ? read_perm(*transpose) : std::nullopt;
+  if (!perm || perm->size() < 4 || cut->output()->rank() != std::ssize(*perm) || features->rank() != 3) {
+    return Unfit{"a part is not cut into heads"};
+  }
+  const Shape& shape = *cut->output()->shape();
+  const int64_t heads = shape[2].number().value_or(0);
+  if (heads < 1 || shape.back().number().value_or(0) < 1 || !(features->shape()->back() == shape[2] * shape.back())) {
+    return Unfit{"a part's features are not cut into fixed heads"};
+  }
+  if (*perm == Ints{0, 2, 1, 3}) return Part{transpose->output(), heads, Finish::None};
+  if (*perm == Ints{0, 2, 3, 1}) return Part{transpose->output(), heads, Finish::SwapLastAxes};
+  if (*perm == Ints{0, 2, 3, 1, 4} && shape[3] == 1) return Part{transpose->output(), heads, Finish::AddGroupAxis};
+  return Unfit{"a part does not put its heads second"};
+}
+
 // Split(x) -> Reshape -> Transpose, for each output.
 Rewrite merge_after_split(const Match& m) {
   const Node& split = m.root();
-  const Value* x = m.value("x");
-  if (x->rank() != 3 || read_axis(split, 0) != 2 || split.outputs().size() < 2)
+  if (input_rank(split) != 3 || read_axis(split, 0) != 2 || split.outputs().size() < 2) {
     return decline("it does not split features");
+  }
   if (reads_dequantized(split)) return decline(kQuantized);
   Parts parts;
-  int64_t size = 0;
-  int64_t total = 0;
   for (const Value* output : split.outputs()) {
-    const Node* cut = sole_reader(output, "Reshape");
-    const Node* transpose = cut ? sole_reader(cut->output(), "Transpose") : nullptr;
-    const auto perm = transpose ? read_perm(*transpose) : std::nullopt;
-    if (!perm || cut->output()->rank() != 4 || perm->size() != 4) return decline("a part is not cut into heads");
-    const Shape& shape = *cut->output()->shape();
-    const auto heads = ir::numbers({shape[2], shape[3]});
-    if (!heads || ir::element_count(*heads).value_or(0) < 1 || (size != 0 && heads->back() != size) ||
-        !std::equal(shape.begin(), shape.begin() + 2, x->shape()->begin())) {
+    const auto part = read_part(output);
+    if (!part) return part.declined();
+    parts.push_back(*part);
+  }
+  const Node& first = *split.output()->sole_user();
+  const Shape& model = *first.output()->shape();
+  for (const Value* output : split.outputs()) {
+    const Shape& shape = *output->sole_user()->output()->shape();
+    if (!(shape.back() == model.back()) || !std::equal(shape.begin(), shape.begin() + 2, model.begin())) {
       return decline("the heads differ in size, batch or sequence");
     }
-    size = heads->back();
-    total += heads->front();
-    Ints rest;
-    for (const int64_t axis : *perm) rest.push_back(heads_first()[static_cast<size_t>(axis)]);
-    if (rest[0] != 0 || rest[1] != 1) return decline("a part does not put its heads second");
-    parts.push_back({transpose->output(), heads->front(), rest});
   }
-  Patch patch = m.patch();
-  return split_heads(m, patch, patch.add("Reshape", {x, patch.ints({0, 0, total, size})}), parts);
+  return split_heads(m, first, model.back().number().value_or(0), parts);
 }
 
-// Sets each of `members` to the value that is that index of `stacked`, without the axis.
-bool find_members(const Value& stacked, std::vector<const Value*>& members) {
-  const auto count = std::ssize(members);
-  if (const Node* split = sole_reader(&stacked, "Split")) {
-    if (read_axis(*split, 0) != 0 || std::ssize(split->outputs()) != count) return false;
-    for (size_t i = 0; i < members.size(); ++i) {
-      const Node* squeeze = sole_reader(split->output(i), "Squeeze");
-      if (squeeze && read_unit_axes(*squeeze) == Ints{0}) members[i] = squeeze->output();
-    }
-  } else if (!stacked.is_output() && stacked.uses().size() == members.size()) {
-    for (const ir::Use& use : stacked.uses()) {
-      const ir::Tensor* index = use.node->is("Gather") ? use.node->constant_input(1) : nullptr;
-      if (!index || index->rank() != 0 || !ir::is_integer(index->dtype()) || read_axis(*use.node, 0) != 0 ||
-          &use.node->graph() != &stacked.graph()) {
-        return false;
-      }
-      if (const auto at = normalize_axis(index->int_at(0), count))
-        members[static_cast<size_t>(*at)] = use.node->output();
+// Reads Squeeze(member), with or without a Transpose of the last two axes before it.
+Part read_member(const Value* member, int64_t heads) {
+  const Node* transpose = sole_reader(member, "Transpose");
+  const bool swaps = transpose && read_perm(*transpose) == Ints{0, 1, 2, 4, 3};
+  const Node* squeeze = sole_reader(swaps ? transpose->output() : member, "Squeeze");
+  const bool drops_axis = squeeze && read_unit_axes(*squeeze) == Ints{0};
+  return {drops_axis ? squeeze->output() : nullptr, heads, swaps ? Finish::SwapLastAxes : Finish::None};
+}
+
+// The values that are each index of the first axis of `stack`. A missing one is null.
+Parts read_members(const Value& stack, int64_t count, int64_t heads) {
+  Parts parts(static_cast<size_t>(count));
+  if (const Node* split = sole_reader(&stack, "Split")) {
+    if (read_axis(*split, 0) != 0 || std::ssize(split->outputs()) != count) return parts;
+    for (size_t i = 0; i < parts.size(); ++i) parts[i] = read_member(split->output(i), heads);
+  } else if (!stack.is_output() && stack.uses().size() == parts.size()) {
+    for (const ir::Use& use : stack.uses()) {
+      const Node& gather = *use.node;
+      const ir::Tensor* index = gather.is("Gather") ? gather.constant_input(1) : nullptr;
+      const bool picks = index && index->rank() == 0 && ir::is_integer(index->dtype()) && read_axis(gather, 0) == 0;
+      const auto at = picks ? normalize_axis(index->int_at(0), count) : std::nullopt;
+      if (at && &gather.graph() == &stack.graph())
+        parts[static_cast<size_t>(*at)] = {gather.output(), heads, Finish::None};
     }
   }
-  return std::find(members.begin(), members.end(), nullptr) == members.end();
+  return parts;
 }
 
 // Reshape to [batch, sequence, 3, heads, size] -> Transpose the 3 to the front -> take each of them.
 Rewrite merge_after_stack(const Match& m) {
   constexpr int64_t kMostMembers = 8;
-  const Value* x = m.value("x");
-  const Value* cut = m.value("cut");
-  if (read_perm(m.root()) != Ints{2, 0, 3, 1, 4} || cut->rank() != 5) return decline("it does not stack heads");
-  if (reads_dequantized(m.node("cut"))) return decline(kQuantized);
-  const Shape& shape = *cut->shape();
-  const auto inner = ir::numbers({shape[2], shape[3], shape[4]});
-  if (!inner || ir::element_count(*inner).value_or(0) < 1 || inner->front() > kMostMembers) {
+  const Node& cut = m.node("cut");
+  if (read_perm(m.root()) != Ints{2, 0, 3, 1, 4} || cut.output()->rank() != 5)
+    return decline("it does not stack heads");
+  if (reads_dequantized(cut)) return decline(kQuantized);
+  const Shape& shape = *cut.output()->shape();
+  const Ints inner = ir::numbers({shape[2], shape[3], shape[4]}).value_or(Ints{0});
+  if (ir::element_count(inner).value_or(0) < 1 || inner[0] < 2 || inner[0] > kMostMembers) {
     return decline("the heads are not of fixed number and size");
   }
-  std::vector<const Value*> members(static_cast<size_t>(inner->front()));
-  if (members.size() < 2 || !find_members(*m.root().output(), members))
+  const Parts parts = read_members(*m.root().output(), inner[0], inner[1]);
+  if (std::any_of(parts.begin(), parts.end(), [](const Part& part) { return part.value == nullptr; })) {
     return decline("the stack is not just taken apart");
-
-  Ints target{0, 0, (*inner)[0] * (*inner)[1], (*inner)[2]};
-  if (x->rank().value_or(0) < 2 || !std::equal(shape.begin(), shape.begin() + 2, x->shape()->begin())) {
-    target[0] = shape[0].number().value_or(-1);
-    target[1] = shape[1].number().value_or(-1);
-    if (contains(target, 0) || (target[0] < 0 && target[1] < 0)) return decline("batch and sequence are both computed");
   }
-  Parts parts;
-  for (const Value* member : members) parts.push_back({member, (*inner)[1], first_numbers(4)});
-  Patch patch = m.patch();
-  return split_heads(m, patch, patch.add("Reshape", {x, patch.ints(target)}), parts);
+  return split_heads(m, cut, inner[2], parts);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "passes/common/dense.h"
 #include "passes/common/node_kinds.h"
 #include "passes/common/parameters.h"
+#include "passes/common/runtime_fusions.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
@@ -38,8 +39,8 @@ int64_t output_axis(const Node& node) { return node.is("Conv") || node.int_or("t
 Checked<Branch> read_conv(const Node& conv) {
   const Tensor* weight = conv.constant_input(1);
   if (reads_dequantized(conv)) return Unfit{kQuantized};
-  if (!weight || weight->rank() < 3 || weight->count() == 0 || !ir::is_float(weight->dtype()) || !conv.output() ||
-      conv.int_or("group", 1) != 1) {
+  if (!weight || weight->rank() < 3 || weight->count() == 0 || !ir::is_float(weight->dtype()) || !conv.input(0) ||
+      !conv.output() || conv.int_or("group", 1) != 1) {
     return Unfit{"the Conv has groups, or no constant weight"};
   }
   const auto bias = channel_parameter(conv.input(2), weight->dims()[0], 0);
@@ -63,10 +64,10 @@ Checked<Branch> read_product(const Node& product) {
   return branch;
 }
 
-Checked<Branch> read_branch(const Node& node, const Context& context) {
+Checked<Branch> read_branch(const Node& node) {
   const auto branch = node.is("Conv") ? read_conv(node) : read_product(node);
   if (!branch) return branch;
-  if (too_costly_to_copy(*node.input(1), context)) return Unfit{kSharedWeight};
+  if (is_bert_projection(node)) return Unfit{kRuntimeFuses};
   if (branch->weight().bytes().size() > kLargestWeight) return Unfit{"the weight is too large to gain from it"};
   return branch;
 }
@@ -113,16 +114,16 @@ const Value* add_merged(Patch& patch, const Branches& branches) {
   return bias ? patch.add("Add", {product, bias}) : product;
 }
 
-// The branches that are like the root, in the graph's order.
-Checked<Branches> siblings_of(const Match& m) {
-  const auto root = read_branch(m.root(), m.context());
+// The branches that are like `node`, in the graph's order.
+Checked<Branches> siblings_of(const Node& node) {
+  const auto root = read_branch(node);
   if (!root) return root.unfit();
-  const std::vector<ir::Use>& uses = m.value("x")->uses();
+  const std::vector<ir::Use>& uses = node.input(0)->uses();
   if (uses.size() > kMostReaders) return Unfit{"the input has too many readers"};
   Branches branches;
   for (const ir::Use& use : uses) {
-    if (use.index != 0 || !use.node->is(m.root().op)) continue;
-    const auto branch = read_branch(*use.node, m.context());
+    if (use.index != 0 || !use.node->is(node.op)) continue;
+    const auto branch = read_branch(*use.node);
     if (branch && are_alike(*root, *branch)) branches.push_back(*branch);
   }
   std::sort(branches.begin(), branches.end(),
@@ -130,14 +131,39 @@ Checked<Branches> siblings_of(const Match& m) {
   return branches;
 }
 
+bool have_same_weights(const Branches& a, const Branches& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Branch& x, const Branch& y) {
+    return x.node->input(1) == y.node->input(1) && x.bias.empty() == y.bias.empty();
+  });
+}
+
+// Layers that share their weights, as ALBERT's do, all merge alike. The equal new weights then merge too.
+bool would_store_twice(const Branches& branches, const Context& context) {
+  const Value& first = *branches.front().node->input(1);
+  const auto is_shared = [&](const Branch& branch) { return too_costly_to_copy(*branch.node->input(1), context); };
+  const auto has_other_readers = [&](const Branch& branch) {
+    const Value& weight = *branch.node->input(1);
+    return weight.is_output() || weight.uses().size() != first.uses().size() ||
+           (&branch != &branches.front() && &weight == &first);
+  };
+  const auto merges_alike = [&](const ir::Use& use) {
+    const auto twins = siblings_of(*use.node);
+    return twins && have_same_weights(*twins, branches);
+  };
+  if (std::none_of(branches.begin(), branches.end(), is_shared)) return false;
+  return first.uses().size() > kMostTwins || std::any_of(branches.begin(), branches.end(), has_other_readers) ||
+         !std::all_of(first.uses().begin(), first.uses().end(), merges_alike);
+}
+
 Rewrite merge_and_split(const Match& m) {
   if (m.value("x")->uses().size() < 2) return decline("it has no sibling");
-  const auto branches = siblings_of(m);
+  const auto branches = siblings_of(m.root());
   if (!branches) return branches.declined();
   size_t before = 0;
   for (const Branch& branch : *branches) before += branch.result == branch.node->output() ? 1 : 2;
   const size_t after = m.root().is("MatMul") && has_bias(*branches) ? 3 : 2;
   if (before <= after) return decline("the Split would cost the node that merging saves");
+  if (would_store_twice(*branches, m.context())) return decline(kSharedWeight);
   const int64_t rank = m.root().output()->rank().value_or(0);
   if (rank == 0) return decline("the rank is unknown");
   if (m.root().is("Conv") && rank == 4)
@@ -167,8 +193,9 @@ Rewrite merge_concatenated(const Match& m) {
     }
     const Node* conv = part && part->sole_user() ? part->produced_by("Conv") : nullptr;
     if (!conv) return decline("an operand is not a Conv that only the Concat reads");
-    const auto branch = read_branch(*conv, m.context());
+    const auto branch = read_branch(*conv);
     if (!branch) return branch.declined();
+    if (too_costly_to_copy(*conv->input(1), m.context())) return decline(kSharedWeight);
     if (!branches.empty() && !are_alike(branches.front(), *branch))
       return decline("the Convs differ in input or window");
     if (std::any_of(branches.begin(), branches.end(), [conv](const Branch& seen) { return seen.node == conv; }) ||

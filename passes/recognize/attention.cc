@@ -74,18 +74,24 @@ bool is_self_contained(const Node& attention) {
   return attention.inputs().size() <= 4 && attention.outputs().size() == 1;
 }
 
-// The `x` of [B,H,S,D] -> [B,H,1,S,D] -> [B,H,n,S,D] -> [B,H*n,S,D].
+// The `x` of [B,H,1,S,D] -> [B,H,n,S,D] -> [B,H*n,S,D].
 const Value* before_repeat(const Value* repeated) {
   const Node* join = repeated->produced_by("Reshape");
   const Node* expand = join && join->input(0) ? join->input(0)->produced_by("Expand") : nullptr;
-  const Node* lift = expand && expand->input(0) ? expand->input(0)->produced_by("Unsqueeze") : nullptr;
-  if (!lift || read_unit_axes(*lift) != Ints{2} || input_rank(*lift) != 4 || expand->output()->rank() != 5)
-    return nullptr;
-  const Shape& x = *lift->input(0)->shape();
-  const ir::Dim& copies = (*expand->output()->shape())[2];
-  const bool repeats = *expand->output()->shape() == Shape{x[0], x[1], copies, x[2], x[3]} && repeated->shape() &&
-                       *repeated->shape() == Shape{x[0], x[1] * copies, x[2], x[3]};
-  return repeats ? lift->input(0) : nullptr;
+  if (!expand || input_rank(*expand) != 5 || expand->output()->rank() != 5 || !repeated->shape()) return nullptr;
+  const Shape& x = *expand->input(0)->shape();
+  const Shape& copies = *expand->output()->shape();
+  const bool repeats = x[2] == 1 && copies == Shape{x[0], x[1], copies[2], x[3], x[4]} &&
+                       *repeated->shape() == Shape{x[0], x[1] * copies[2], x[3], x[4]};
+  return repeats ? expand->input(0) : nullptr;
+}
+
+// `lifted` without its third axis. Where the axis came in with the cut into heads, the cut is made without it.
+const Value* add_unlifted(Patch& patch, const Value* lifted) {
+  const Node* transpose = lifted->produced_by("Transpose");
+  if (!transpose || read_perm(*transpose) != Ints{0, 2, 3, 1, 4}) return patch.add_with_axes("Squeeze", lifted, {2});
+  const Value* cut = patch.add_with_axes("Squeeze", transpose->input(0), {3});
+  return patch.add("Transpose", {cut}, {{"perm", Ints{0, 2, 1, 3}}});
 }
 
 Rewrite recognize_grouped_queries(const Match& m) {
@@ -97,7 +103,8 @@ Rewrite recognize_grouped_queries(const Match& m) {
     return decline("the heads of key and value are not repeated alike");
   }
   Patch patch = m.patch();
-  return patch.replace(attention, patch.add_like(attention, {attention.input(0), key, value, attention.input(3)}));
+  const Inputs inputs{attention.input(0), add_unlifted(patch, key), add_unlifted(patch, value), attention.input(3)};
+  return patch.replace(attention, patch.add_like(attention, inputs));
 }
 
 // An operand [batch, heads, sequence, size] that was cut from `packed`, [batch, sequence, heads * size].
