@@ -15,6 +15,8 @@ add_subdirectory(runtime)
 add_subdirectory(validate)
 add_subdirectory(api)
 add_subdirectory(cli)
+add_subdirectory(python)
+include(cmake/Install.cmake)
 
 if(ONNXVET_TESTS)
   enable_testing()

@@ -21,8 +21,9 @@ dependencies:
   - tomlplusplus 3.*
   - xxhash
   - zlib 0.8.*
+  - xxhash 0.8.*
+  # Development: the build of a wheel reads no further than this line
   - nanobind 2.*
-  # Tests
   - gtest 1.*
   - python 3.11.*
   - onnx 1.22.*

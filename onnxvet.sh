@@ -25,7 +25,7 @@ create_with_rattler() {
   command -v python3 >/dev/null || die "set-up needs micromamba, mamba, conda or python3"
   python3 -m venv "$venv" || die "python3 cannot make a venv; install python3-venv or micromamba"
   "$venv/bin/pip" install --quiet "py-rattler>=0.15" pyyaml
-  "$venv/bin/python" "$root/scripts/create_environment.py" "$environment"
+  "$venv/bin/python" "$root/python/backend/conda_environment.py" "$environment"
 }
 
 create_environment() {

@@ -45,7 +45,9 @@ std::string overview() {
          "Exit status: 0 done, 1 a finding, 2 bad usage or input, 3 could not be checked here.\n";
 }
 
-bool is_flag(const std::string& word) { return word.size() > 1 && word[0] == '-'; }
+std::vector<std::string> path_names(const CommandInfo& command) {
+  return *command.paths == '\0' ? std::vector<std::string>{} : split(command.paths, ' ');
+}
 
 // Without this, a mistyped command would be reported as a model that is missing.
 void refuse_mistyped_command(const std::string& word) {
@@ -113,8 +115,7 @@ std::vector<std::string> take_paths(const CommandInfo& command, const std::vecto
     if (!flags_ended && is_flag(word)) refuse_flag(command, word);
     paths.push_back(word);
   }
-  std::vector<std::string> names = split(command.paths, ' ');
-  std::erase(names, "");
+  const std::vector<std::string> names = path_names(command);
   const std::string usage = text("usage: onnxvet {} {}", command.name, command.paths);
   if (paths.size() > names.size()) fail("unexpected argument '{}'; {}", paths[names.size()], usage);
   if (paths.size() < names.size() && names[paths.size()][0] != '[') fail("{} is missing; {}", names[paths.size()], usage);
@@ -124,7 +125,8 @@ std::vector<std::string> take_paths(const CommandInfo& command, const std::vecto
   return paths;
 }
 
-Invocation parse_command(const CommandInfo& command, std::vector<std::string> words) {
+Invocation parse_command(const CommandInfo& command, const std::vector<std::string>& typed) {
+  std::vector<std::string> words = in_our_spelling(typed, path_names(command).size());
   CLI::App app;
   app.allow_extras();
   const CLI::Option* config = app.add_option("--config");
@@ -166,7 +168,7 @@ Invocation parse_arguments(std::vector<std::string> words) {
   } else {
     refuse_mistyped_command(first);
   }
-  return parse_command(command != nullptr ? *command : kCommands[0], in_our_spelling(words));
+  return parse_command(command != nullptr ? *command : kCommands[0], words);
 }
 
 }  // namespace onnxvet::cli

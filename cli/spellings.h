@@ -5,7 +5,10 @@
 
 namespace onnxvet::cli {
 
-// Rewrites the flags of onnxsim and onnxslim as ours, and `--flag a b` after the paths as `--flag a --flag b`.
-std::vector<std::string> in_our_spelling(const std::vector<std::string>& words);
+// Rewrites the flags of onnxsim and onnxslim as ours. Once a command's `path_count` paths have been given,
+// `--flag a b` becomes `--flag a --flag b`, as they read it.
+std::vector<std::string> in_our_spelling(const std::vector<std::string>& words, size_t path_count);
+
+bool is_flag(const std::string& word);
 
 }  // namespace onnxvet::cli

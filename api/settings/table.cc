@@ -1,4 +1,5 @@
 // Every option, once. The order is that of --help.
+#include "api/settings/peer_passes.h"
 #include "api/settings/values.h"
 #include "onnxvet/settings.h"
 #include "support/error.h"
@@ -88,6 +89,8 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { add_globs(r.optimize.enable, v); }},
     {"disable", Set, "GLOB", kRules, kOptimize, "Do not use these rules",
      [](Request& r, Text v) { add_globs(r.optimize.disable, v); }},
+    {"skip-optimization", Set, "PASS", kRules, kOptimize, "Do not use the rules that stand for a pass of onnxsim or onnxslim",
+     [](Request& r, Text v) { add_globs(r.optimize.disable, rules_for_peer_pass(v)); }},
     {"keep-node", Set, "GLOB", kRules, kOptimize, "Leave these nodes as they are",
      [](Request& r, Text v) { r.optimize.keep_nodes.push_back(v); }},
     {"reject", Set, "KEY", kRules, kOptimize, "Refuse one rewrite, by its key in a report",

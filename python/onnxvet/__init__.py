@@ -1,0 +1,15 @@
+"""Optimizes ONNX models, and checks every rewrite by running it.
+
+A model is a path, bytes or an onnx.ModelProto. Keywords are the command line's options. Bad input raises Error.
+"""
+
+from ._commands import check, compare, doctor, info, optimize, passes, reduce
+from ._core import Error, version as _version
+from ._onnxsim import simplify
+from .results import Diagnosis, Finding, ModelSummary, Rejection, Report, Rewrite, Rule, ValidationError, Verdict
+
+__version__ = _version()
+__all__ = [
+    "Diagnosis", "Error", "Finding", "ModelSummary", "Rejection", "Report", "Rewrite", "Rule", "ValidationError",
+    "Verdict", "check", "compare", "doctor", "info", "optimize", "passes", "reduce", "simplify",
+]  # fmt: skip

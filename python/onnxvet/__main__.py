@@ -1,0 +1,3 @@
+from onnxvet_command import main
+
+main()

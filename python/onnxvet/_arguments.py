@@ -1,0 +1,101 @@
+"""Turns Python's values into what the C++ library takes: models as paths or bytes, and options as text."""
+
+import difflib
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, TypeAlias
+
+from . import _core
+from .options import FilePath
+
+
+class Serializable(Protocol):
+    """An onnx.ModelProto, without a dependency on onnx."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Model: TypeAlias = FilePath | bytes | bytearray | memoryview | Serializable
+
+# ONNX's TensorProto.DataType by the name of a numpy type
+_ELEMENT_TYPES = {
+    "float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7, "bool": 9, "float16": 10,
+    "float64": 11, "uint32": 12, "uint64": 13, "complex64": 14, "complex128": 15, "bfloat16": 16,
+}  # fmt: skip
+_NAMED_VALUES = {"input_shape", "test_shape", "test_range", "output_tolerance"}
+_PRINTING = {"json", "quiet", "verbose"}
+
+
+def source(model: Model) -> tuple[bytes, bytes | None]:
+    if isinstance(model, str | os.PathLike):
+        return os.fsencode(model), None
+    if isinstance(model, bytes | bytearray | memoryview):
+        return b"", bytes(model)
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+    return b"", model.SerializeToString()
+
+
+def keyword_names(command: _core.Command) -> set[str]:
+    return {name.replace("-", "_") for name in _core.option_names(command)} - _PRINTING | {"config"}
+
+
+def prepare(command: _core.Command, options: Mapping[str, Any]) -> _core.Call:
+    _refuse_unknown(command, options)
+    keywords, inputs = [], []
+    for name, value in options.items():
+        if value is None or name == "config":
+            continue
+        for item in _items(name, value):
+            if name == "test_data" and not isinstance(item, str | os.PathLike):
+                inputs.append(_arrays(item))
+            else:
+                keywords += [(name, os.fsencode(text)) for text in _texts(name, item)]
+    return _core.Call(command, os.fsencode(options.get("config") or ""), keywords, inputs)
+
+
+def _refuse_unknown(command: _core.Command, names: Iterable[str]) -> None:
+    known = keyword_names(command)
+    for name in set(names) - known:
+        hint = "".join(f"; did you mean {meant!r}?" for meant in difflib.get_close_matches(name, known, n=1))
+        raise TypeError(f"{command.name}() got an unexpected keyword argument {name!r}{hint}")
+
+
+def _items(name: str, value: Any) -> list[Any]:
+    if not isinstance(value, list | tuple | set | frozenset):
+        return [value]
+    is_bare_shape = name in _NAMED_VALUES and any(isinstance(item, numbers.Real) for item in value)
+    return [value] if is_bare_shape else list(value)
+
+
+def _texts(name: str, item: Any) -> list[str]:
+    if name.endswith("_version") and isinstance(item, float):
+        raise TypeError(f"{name} must be a string, or 1.20 would be read as 1.2")
+    if name not in _NAMED_VALUES or not isinstance(item, Mapping):
+        return [_text(item)]
+    texts = [f"'{key or ''}':{_text(value)}" for key, value in item.items()]
+    return [" ".join(texts)] if name == "test_shape" and texts else texts  # the shapes of one mapping are one run
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str | bytes | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Iterable):
+        return f"[{','.join(map(_text, value))}]"
+    return str(value)
+
+
+def _arrays(inputs: Any) -> dict[str, tuple[int, list[int], bytes]]:
+    import numpy  # only for those who pass arrays
+
+    arrays = {}
+    for name, value in (inputs if isinstance(inputs, Mapping) else {"": inputs}).items():
+        array = numpy.asarray(value)
+        if array.dtype.name not in _ELEMENT_TYPES:
+            raise TypeError(f"test_data: input {name!r} has the type {array.dtype}, which is not numeric")
+        native = array.astype(array.dtype.newbyteorder("="), copy=False)
+        arrays[name] = (_ELEMENT_TYPES[array.dtype.name], list(array.shape), native.tobytes())
+    return arrays

@@ -1,0 +1,64 @@
+"""One function for each command."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from . import _core
+from ._arguments import Model, prepare, source
+from .options import CheckOptions, CompareOptions, DoctorOptions, FilePath, OptimizeOptions, ReduceOptions
+from .results import Diagnosis, ModelSummary, Report, Rule, ValidationError, _decode
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _report(made: _core.Report, model_bytes: bytes | None = None) -> Report:
+    return _decode(Report, made.json(), text=made.text(), model_bytes=model_bytes)
+
+
+def optimize(model: Model, output: FilePath | None = None, **options: Unpack[OptimizeOptions]) -> Report:
+    """Writes the optimized model to `output`. Without one, it is the report's `model` and `model_bytes`.
+
+    Raises ValidationError, and makes no model, if the result fails validation or `require` is not met.
+    """
+    call = prepare(_core.Command.optimize, options)
+    if output is None:
+        report = _report(*call.optimize_to_bytes(source(model)))
+    else:
+        report = _report(call.optimize(source(model), os.fsencode(output)))
+    if not report.ok:
+        raise ValidationError(report)
+    return report
+
+
+def check(model: Model, **options: Unpack[CheckOptions]) -> Report:
+    """Tells whether a model will run on the GPU and give the CPU's numbers. The report is false if not."""
+    return _report(prepare(_core.Command.check, options).check(source(model)))
+
+
+def compare(first: Model, second: Model, **options: Unpack[CompareOptions]) -> Report:
+    """Runs two models on the same inputs. The report is true only if they were seen to be equal."""
+    return _report(prepare(_core.Command.compare, options).compare(source(first), source(second)))
+
+
+def reduce(model: Model, output: FilePath, **options: Unpack[ReduceOptions]) -> Report:
+    """Writes the smallest model that fails as `model` does, with generated weights and neutral names."""
+    return _report(prepare(_core.Command.reduce, options).reduce(source(model), os.fsencode(output)))
+
+
+def doctor(**options: Unpack[DoctorOptions]) -> Diagnosis:
+    """Finds the GPUs and the libraries that would load, and runs a small convolution on each backend."""
+    document, text = prepare(_core.Command.doctor, options).doctor()
+    return _decode(Diagnosis, document, text=text)
+
+
+def info(model: Model) -> ModelSummary:
+    """Inputs, outputs, opsets, operators, parameters and size."""
+    return _decode(ModelSummary, _core.info(source(model)), "model")
+
+
+def passes() -> list[Rule]:
+    """Every rule."""
+    return _decode(list[Rule], _core.rules(), "rules")

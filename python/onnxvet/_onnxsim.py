@@ -1,0 +1,82 @@
+"""onnxsim's `simplify`, so that switching is a one-word change."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ._arguments import Model, source
+from ._commands import info, optimize
+from ._core import Error
+from .results import ValidationError
+
+if TYPE_CHECKING:
+    import onnx
+
+# onnxvet always does what these ask for, or has no need of it.
+_WITHOUT_EFFECT = ("custom_lib", "dynamic_input_shape", "include_subgraph", "inline_functions", "check_atol")
+
+
+def simplify(
+    model: Model,
+    check_n: int = 0,
+    perform_optimization: bool = True,
+    skip_fuse_bn: bool = False,
+    overwrite_input_shapes: Mapping[Any, Sequence[int]] | None = None,
+    test_input_shapes: Mapping[Any, Sequence[int]] | None = None,
+    skipped_optimizers: Sequence[str] | None = None,
+    skip_constant_folding: bool = False,
+    skip_shape_inference: bool = False,
+    input_data: Mapping[str, Any] | None = None,
+    *,
+    unused_output: Sequence[str] | None = None,
+    tensor_size_threshold: str | None = None,
+    mutable_initializer: bool = False,
+    input_shapes: Mapping[Any, Sequence[int]] | None = None,
+    target_opset_version: int | None = None,
+    check_rtol: float | None = None,
+    **options: Any,
+) -> tuple[onnx.ModelProto, bool]:
+    """Returns the optimized model and True, or the original and False if the result failed validation.
+
+    Validation runs whatever `check_n` is. Other keywords go to `optimize`, such as `validate=False`.
+    """
+    skips = {
+        "all": not perform_optimization,
+        "fuse_bn_into_conv": skip_fuse_bn,
+        "constant_folding": skip_constant_folding,
+        "shape_inference": skip_shape_inference,
+    }
+    translated: dict[str, Any] = {
+        "skip_optimization": [*(skipped_optimizers or ()), *(name for name, skipped in skips.items() if skipped)],
+        "input_shape": overwrite_input_shapes or input_shapes,
+        "test_shape": test_input_shapes,
+        "test_data": input_data,
+        "outputs": _outputs_without(model, unused_output) if unused_output else None,
+        "fold_limit": tensor_size_threshold,
+        "freeze_initializers": not mutable_initializer,
+        "opset": target_opset_version,
+        "tolerance": check_rtol,
+    }
+    translated |= {name: value for name, value in options.items() if name not in _WITHOUT_EFFECT}
+    try:
+        return optimize(model, **translated).model, True
+    except ValidationError:
+        return _as_proto(model), False
+
+
+def _outputs_without(model: Model, unused: Sequence[str]) -> list[str]:
+    outputs = [port.name for port in info(model).outputs]
+    for name in set(unused) - set(outputs):
+        raise Error(f"unused_output: the model has no output {name!r}")
+    if set(unused) == set(outputs):
+        raise Error("unused_output: no output would be left")
+    return [name for name in outputs if name not in unused]
+
+
+def _as_proto(model: Model) -> onnx.ModelProto:
+    import onnx
+
+    path, encoded = source(model)
+    return onnx.load(os.fsdecode(path)) if encoded is None else onnx.load_model_from_string(encoded)

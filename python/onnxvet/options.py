@@ -1,0 +1,65 @@
+"""The types of the keywords. Each is the command line's option of that name, with `_` for `-`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Names: TypeAlias = str | Sequence[str]
+# {"x": [1, 3, 8, 8]}, the bare shape of a model's only input, or the flag's own spelling.
+Shapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int] | str
+# A file or folder as for --test-data, or numpy arrays by input name.
+TestData: TypeAlias = FilePath | Mapping[str, Any]
+
+
+class DoctorOptions(TypedDict, total=False):
+    config: FilePath | None
+    ort_library: FilePath | None
+    timeout: float | None
+
+
+class CompareOptions(DoctorOptions, total=False):
+    device: Literal["auto", "cuda", "cpu"] | None
+    backend: Literal["auto", "cuda", "ort-cuda", "ort-cpu"] | None
+    require: Literal["nothing", "cpu", "gpu"] | None
+    test_shape: Shapes | Sequence[Shapes] | None
+    test_range: Mapping[str, tuple[float, float]] | tuple[float, float] | None
+    test_data: TestData | Sequence[TestData] | None
+    tolerance: float | None
+    output_tolerance: Mapping[str, float] | None
+    seed: int | None
+    report: FilePath | Sequence[FilePath] | None
+
+
+class ReduceOptions(CompareOptions, total=False):
+    target: Literal["onnx", "ort-cuda", "ort-cpu"] | None
+    ort_version: str | None
+    cudnn_version: str | None
+
+
+class CheckOptions(ReduceOptions, total=False):
+    repair: FilePath | None
+
+
+class OptimizeOptions(ReduceOptions, total=False):
+    fuse: Literal["faster", "measured", "always"] | None
+    constraints: bool | None
+    only: Names | None
+    enable: Names | None
+    disable: Names | None
+    skip_optimization: Names | None
+    keep_node: Names | None
+    reject: Names | None
+    explain: Names | None
+    stop_after: int | None
+    fold_limit: int | str | None
+    input_shape: Shapes | None
+    opset: int | None
+    inputs: Names | None
+    outputs: Names | None
+    fp16: bool | None
+    freeze_initializers: bool | None
+    trust_dim_names: bool | None
+    external_data: bool | None
+    validate: bool | None
+    write_config: FilePath | None

@@ -1,0 +1,93 @@
+"""`doctor`, against small stand-ins for cuDNN and ONNX Runtime that are built here."""
+
+import os
+import subprocess
+
+import pytest
+
+ONNXRUNTIME = """
+struct Base { void* (*get_api)(unsigned); const char* (*version)(void); };
+static void* get_api(unsigned number) { return 0; }
+static const char* version(void) { return "1.8.0"; }
+static const struct Base base = {get_api, version};
+const struct Base* OrtGetApiBase(void) { return &base; }
+"""
+PROVIDER = "unsigned long cudnnGetVersion(void); unsigned long use(void) { return cudnnGetVersion(); }"
+
+
+def build_library(path, source, *flags):
+    path.parent.mkdir(exist_ok=True)
+    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-o", path, "-xc", "-", "-xnone", *flags]
+    subprocess.run(command, input=source, text=True, check=True)
+    return path
+
+
+def build_cudnn(folder, number):
+    source = f"unsigned long cudnnGetVersion(void) {{ return {number}; }}"
+    return build_library(folder / "libcudnn.so.7", source, "-Wl,-soname,libcudnn.so.7")
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """cuDNN 7.1 and 7.5, and two runtimes built against 7.5: one links its folder in, one records its version."""
+    root = tmp_path_factory.mktemp("stack with spaces")
+    build_cudnn(root / "old", 7104)
+    new = build_cudnn(root / "new", 7500)
+    for name, flags in {"linked": [f"-Wl,-rpath,{new.parent},--enable-new-dtags"], "wheel": []}.items():
+        build_library(root / name / "libonnxruntime.so.1.8.0", ONNXRUNTIME)
+        build_library(root / name / "libonnxruntime_providers_cuda.so", PROVIDER, new, *flags)
+    (root / "wheel/version_info.py").write_text("use_cuda = True\ncudnn_version = '7.5.0'\n")
+    return root
+
+
+def examine(onnxvet, stack, runtime, *search_path):
+    """The stand-in runtime cannot run the trial convolution, so the exit status is always 1."""
+    variables = {"LD_LIBRARY_PATH": ":".join(str(stack / folder) for folder in search_path)}
+    command = ("doctor", "--ort-library", stack / runtime)
+    result = onnxvet.json(*command, status=1, env=variables)
+    (cudnn,) = (one for one in result["libraries"] if (one["name"], one["user"]) == ("cuDNN", "ONNX Runtime"))
+    errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
+    return cudnn, errors, onnxvet(*command, status=1, env=variables).stdout
+
+
+@pytest.mark.parametrize(("runtime", "search_path"), [("linked", ["old"]), ("wheel", ["old", "new"])])
+def test_an_older_cudnn_that_wins_is_named_with_both_versions(onnxvet, stack, runtime, search_path):
+    cudnn, errors, shown = examine(onnxvet, stack, runtime, *search_path)
+    winner = str(stack / "old/libcudnn.so.7")
+    assert cudnn["loaded"] == {"path": winner, "version": "7.1.4"}
+    assert cudnn["built_against"] == "7.5.0"
+    assert {"path": str(stack / "new/libcudnn.so.7"), "version": "7.5.0"} in cudnn["shadowed"]
+    assert [error["id"] for error in errors] == ["library-mismatch"]
+    assert f"built against cuDNN 7.5.0, but 7.1.4 loads, from {winner}" in shown
+    assert f"Put {stack / 'new'} first in LD_LIBRARY_PATH" in shown
+
+
+@pytest.mark.parametrize(("runtime", "search_path"), [("linked", []), ("wheel", ["new", "old"])])
+def test_the_right_cudnn_is_no_error(onnxvet, stack, runtime, search_path):
+    cudnn, errors, _ = examine(onnxvet, stack, runtime, *search_path)
+    assert cudnn["loaded"]["version"] == "7.5.0"
+    assert errors == []
+
+
+def test_a_missing_cudnn_is_an_error(onnxvet, stack):
+    _, errors, shown = examine(onnxvet, stack, "wheel")
+    assert [error["id"] for error in errors] == ["library-missing"]
+    assert "ONNX Runtime needs cuDNN 7.5.0, and the loader finds none" in shown
+
+
+def test_a_library_that_crashes_does_not_take_doctor_along(onnxvet, stack, tmp_path):
+    build_library(tmp_path / "libcudnn.so.7", "unsigned long cudnnGetVersion(void) { __builtin_trap(); }")
+    cudnn, errors, _ = examine(onnxvet, stack, "wheel", tmp_path)
+    assert cudnn["loaded"] == {"path": str(tmp_path / "libcudnn.so.7"), "version": ""}
+    assert "does not load" in errors[0]["cause"]
+
+
+def test_without_a_gpu_only_the_cpu_convolution_runs(onnxvet):
+    result = onnxvet.json("doctor", env={"CUDA_VISIBLE_DEVICES": ""})
+    statuses = {trial["backend"]: trial["status"] for trial in result["trials"]}
+    assert statuses == {"ort-cpu": "verified", "cuda": "not checked", "ort-cuda": "not checked"}
+    assert result["gpus"] == []
+
+
+def test_a_missing_onnxruntime_is_an_error(onnxvet):
+    assert "ONNX Runtime does not load from nowhere.so" in onnxvet("doctor", "--ort-library", "nowhere.so", status=1).stdout

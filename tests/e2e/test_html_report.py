@@ -1,0 +1,75 @@
+"""The HTML report, in a real browser."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import onnx
+import pytest
+
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/gated_block.onnxtxt"
+MARKUP = "</script><!--<script><img src=x onerror=\"window.ran=1\">'$(true)&amp;"
+
+pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium")
+
+HELPERS = """
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).map((element) => element.textContent);
+const type = (words) => { all("#filter")[0].value = words; all("#filter")[0].dispatchEvent(new Event("input")); };
+"""
+
+
+def in_browser(page, steps):
+    """Opens `page`, runs the function body `steps` in it, and returns what that returns."""
+    probe = page.with_name("probe.html")
+    answer = f"document.title = JSON.stringify((() => {{ {HELPERS} {steps} }})());"
+    probe.write_text(f"{page.read_text()}<script>{answer}</script>")
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    command = [BROWSER, *flags, f"--user-data-dir={page.parent / 'profile'}", probe.as_uri()]
+    document = subprocess.run(command, capture_output=True, text=True, check=True, timeout=200).stdout
+    return json.loads(html.unescape(re.search("<title>(.*?)</title>", document)[1]))
+
+
+def test_markup_in_names_stays_text(onnxvet, save_model, tmp_path):
+    model = onnx.parser.parse_model(EXAMPLE.read_text())
+    for node in model.graph.node:
+        node.name += MARKUP
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "<b>N"
+    flags = ("--target", "ort-cuda", "--fuse", "always", "--device", "cpu", "--report", "r.html")
+    report = onnxvet.json(save_model(model, "<i>.onnx"), "out.onnx", *flags)
+    seen = in_browser(
+        tmp_path / "r.html",
+        """return {ran: window.ran ?? 0, foreign: all("img, i, [src], [href]").length, verdict: texts("#verdict h2"),
+                   where: texts(".where"), pictures: all("figure svg").length, flags: texts("dd code"),
+                   drawn: texts("svg .node text:first-of-type"), operators: texts("#operators td:first-child")};""",
+    )
+    assert (seen["ran"], seen["foreign"]) == (0, 0)
+    assert seen["verdict"] == ["Verified, CPU only"]
+    assert seen["where"][1] == f"conv{MARKUP}, norm{MARKUP}"
+    assert seen["pictures"] >= 4
+    assert {"BatchNormalization", "Conv"} <= set(seen["drawn"]) & set(seen["operators"])
+    # The flag, pasted into a shell, is the key and nothing else.
+    words = subprocess.run(["sh", "-c", f"printf '%s\\n' {seen['flags'][0]}"], capture_output=True, text=True, check=True)
+    assert words.stdout.splitlines() == ["--reject", report["rewrites"][0]["key"]]
+
+
+def test_ten_thousand_rewrites_are_paged_and_filtered(onnxvet, save_model, tmp_path):
+    steps = "".join(f"[copy_{i}_] c{i} = Identity (v{i}) v{i + 1} = Sin (c{i})\n" for i in range(10_000))
+    model = save_model('<ir_version: 8, opset_import: ["" : 17]> g (float[4] v0) => (float[4] v10000) {' + steps + "}")
+    onnxvet(model, "out.onnx", "--no-validate", "--report", "r.html")
+    seen = in_browser(
+        tmp_path / "r.html",
+        """const seen = {elements: all("*").length, rows: all("details").length, count: texts("#count")};
+           all("#more")[0].click();
+           seen.more = all("details").length;
+           type("COPY_9876_ identity");
+           return {...seen, found: texts(".where"), pictures: all("figure svg").length};""",
+    )
+    assert (seen["rows"], seen["more"], seen["count"]) == (100, 200, ["10,000 of 10,000"])
+    assert seen["elements"] < 2000
+    assert seen["found"] == ["copy_9876_"]
+    assert seen["pictures"] >= 1
