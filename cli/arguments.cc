@@ -73,7 +73,7 @@ std::string option_help(const Option& option) {
   const bool is_switch = option.kind == Option::Kind::Switch;
   const std::string flag = is_switch ? text("--[no-]{}", option.name) : text("--{} {}", option.name, option.placeholder);
   constexpr size_t kColumn = 30;
-  const std::string gap = flag.size() < kColumn ? std::string(kColumn - flag.size(), ' ') : "\n  " + std::string(kColumn, ' ');
+  const std::string gap = flag.size() + 2 <= kColumn ? std::string(kColumn - flag.size(), ' ') : "\n  " + std::string(kColumn, ' ');
   return text("  {}{}{}{}\n", flag, gap, option.help, option.repeats() ? " (repeatable)" : "");
 }
 

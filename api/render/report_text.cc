@@ -129,6 +129,7 @@ void print_rejection(Screen& screen, const std::vector<const Rejection*>& group)
   if (first.fused_ms && first.unfused_ms) why += text(" ({:.3g} ms against {:.3g} ms)", *first.fused_ms, *first.unfused_ms);
   screen.paragraph(4, Ink::Dim, text("{}:", first.constraint.empty() ? render::word(first.by) : first.constraint), why);
   print_fault(screen, first.fault);
+  if (first.by == Rejection::By::Cost) screen.paragraph(4, Ink::Dim, "--fuse always keeps it");
 }
 
 void print_rejections(Screen& screen, const Report& report, bool everything) {
@@ -148,7 +149,9 @@ void print_rejections(Screen& screen, const Report& report, bool everything) {
 void print_explanations(Screen& screen, const Report& report) {
   if (report.explanations.empty()) return;
   screen.heading("Declined");
-  for (const Rejection& explanation : report.explanations) print_rejection(screen, {&explanation});
+  for (const Rejection& one : report.explanations) {
+    screen.paragraph(2, Ink::Yellow, one.rule, text("at {}: {}", screen.some_of(one.nodes, kNames), one.reason));
+  }
 }
 
 void print_finding(Screen& screen, const std::vector<const Finding*>& group) {

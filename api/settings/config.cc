@@ -99,16 +99,13 @@ toml::table parse_toml(std::string_view content, const std::string& path) {
   }
 }
 
+// TOML holds only Unicode. Names come back from `printable`'s escapes through parse_name.
 std::string quoted_value(const std::string& value) {
   std::string result = "\"";
-  std::string without_controls;
-  for (const char c : value) {
-    const bool control = static_cast<unsigned char>(c) < ' ' || c == '\x7F';
+  for (const char c : printable(value)) {
     if (c == '"' || c == '\\') result += '\\';
-    result += control ? text("\\u{:04X}", static_cast<int>(c)) : std::string(1, c);
-    if (!control) without_controls += c;
+    result += c;
   }
-  if (printable(without_controls) != without_controls) fail("a config file cannot hold '{}', which is not UTF-8", value);
   return result + '"';
 }
 

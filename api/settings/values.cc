@@ -117,6 +117,19 @@ std::pair<std::string, double> parse_named_tolerance(std::string_view value) {
   return {name, parse_tolerance(tolerance)};
 }
 
+std::string parse_name(std::string_view value) {
+  std::string name;
+  while (!value.empty()) {
+    uint8_t byte = 0;
+    const bool is_escape = value.size() >= 4 && value.starts_with("\\x") &&
+                           std::from_chars(value.data() + 2, value.data() + 4, byte, 16).ptr == value.data() + 4 &&
+                           (byte < ' ' || byte > '~');
+    name += is_escape ? static_cast<char>(byte) : value[0];
+    value.remove_prefix(is_escape ? 4 : 1);
+  }
+  return name;
+}
+
 double parse_tolerance(std::string_view value) {
   const auto tolerance = finite_number(value);
   if (!tolerance || *tolerance < 0) fail("'{}' is not a tolerance; write a number such as 1e-3", value);

@@ -20,6 +20,8 @@ std::vector<NamedShape> parse_shapes(std::string_view value);
 std::pair<std::string, Range> parse_range(std::string_view value);
 // `logits:1e-3`
 std::pair<std::string, double> parse_named_tolerance(std::string_view value);
+// A name as the reports print it: `\xNN` stands for a byte that cannot be printed.
+std::string parse_name(std::string_view value);
 double parse_tolerance(std::string_view value);
 double parse_seconds(std::string_view value);
 uint64_t parse_count(std::string_view value);

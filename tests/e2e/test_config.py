@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/gated_block.onnxtxt"
@@ -103,3 +104,13 @@ def test_a_written_config_makes_the_same_model(onnxvet, configured, tmp_path):
     assert "device" not in (tmp_path / "w.toml").read_text()
     configured((tmp_path / "w.toml").read_text())
     assert (tmp_path / "out.onnx").read_bytes() == (tmp_path / "first.onnx").read_bytes()
+
+
+def test_a_key_that_is_not_utf8_comes_back_from_the_report_and_the_config(onnxvet, tmp_path):
+    encoded = onnx.parser.parse_model(EXAMPLE.read_text()).SerializeToString()
+    (tmp_path / "in.onnx").write_bytes(encoded.replace(b"\x04norm", b'\x04\xff"\t\\'))
+    command = ("in.onnx", "out.onnx", "--no-validate")
+    (rewrite,) = onnxvet.json(*command)["rewrites"]
+    assert "\\xff" in rewrite["key"]
+    assert rules_of(onnxvet.json(*command, "--reject", rewrite["key"], "--write-config", "w.toml")) == []
+    assert rules_of(onnxvet.json(*command, "--config", "w.toml")) == []

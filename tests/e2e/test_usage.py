@@ -190,9 +190,10 @@ def test_stop_after_keeps_a_prefix(onnxvet):
         assert [rewrite["key"] for rewrite in onnxvet.json(*command, "--stop-after", count)["rewrites"]] == keys[:count]
 
 
-def test_explain_says_why_a_rule_declined(onnxvet):
-    output = onnxvet(EXAMPLE, "out.onnx", *FUSED, "--no-validate", "--explain", "gate_add").stdout
-    assert "fuse-conv/add at" in output.split("Declined")[1]
+def test_explain_says_why_a_rule_declined(onnxvet, save_model):
+    model = save_model(EXAMPLE.read_text().replace("=> (", "=> (float[N,2,8,8] convolved, "))
+    output = onnxvet(model, "out.onnx", "--no-validate", "--explain", "norm").stdout
+    assert "fuse-conv/batch-norm at conv, norm: 'convolved' is a graph output" in output
 
 
 def test_quiet_prints_nothing_on_success(onnxvet):
