@@ -21,7 +21,9 @@ constexpr CommandInfo kCommands[] = {
     {Command::Optimize, "optimize", "IN OUT", "Rewrite a model, run both, and keep the rewrites that hold"},
     {Command::Check, "check", "MODEL", "Tell whether a model will run on the GPU and give the CPU's numbers"},
     {Command::Compare, "compare", "A B", "Tell whether two models are equal, and where they first differ"},
-    {Command::Reduce, "reduce", "MODEL OUT", "Cut a failing model to the smallest that still fails, without its weights"},
+    {Command::Reduce, "reduce", "MODEL OUT",
+     "Cut a failing model to the smallest that still fails, without its weights"},
+    {Command::Bench, "bench", "A [B]", "Time one model, or two side by side"},
     {Command::Doctor, "doctor", "", "Show the GPU and the libraries that would load, and try them"},
     {Command::Info, "info", "MODEL", "Show inputs, outputs, opsets, operators and size"},
     {Command::Passes, "passes", "", "List the rules"},
@@ -71,9 +73,11 @@ void declare(CLI::App& app, const Option& option) {
 
 std::string option_help(const Option& option) {
   const bool is_switch = option.kind == Option::Kind::Switch;
-  const std::string flag = is_switch ? text("--[no-]{}", option.name) : text("--{} {}", option.name, option.placeholder);
+  const std::string flag =
+      is_switch ? text("--[no-]{}", option.name) : text("--{} {}", option.name, option.placeholder);
   constexpr size_t kColumn = 30;
-  const std::string gap = flag.size() + 2 <= kColumn ? std::string(kColumn - flag.size(), ' ') : "\n  " + std::string(kColumn, ' ');
+  const std::string gap =
+      flag.size() + 2 <= kColumn ? std::string(kColumn - flag.size(), ' ') : "\n  " + std::string(kColumn, ' ');
   return text("  {}{}{}{}\n", flag, gap, option.help, option.repeats() ? " (repeatable)" : "");
 }
 
@@ -118,7 +122,8 @@ std::vector<std::string> take_paths(const CommandInfo& command, const std::vecto
   const std::vector<std::string> names = path_names(command);
   const std::string usage = text("usage: onnxvet {} {}", command.name, command.paths);
   if (paths.size() > names.size()) fail("unexpected argument '{}'; {}", paths[names.size()], usage);
-  if (paths.size() < names.size() && names[paths.size()][0] != '[') fail("{} is missing; {}", names[paths.size()], usage);
+  if (paths.size() < names.size() && names[paths.size()][0] != '[')
+    fail("{} is missing; {}", names[paths.size()], usage);
   for (size_t i = 0; i < paths.size(); ++i) {
     if (paths[i].empty()) fail("{} is empty; {}", names[i], usage);
   }

@@ -22,23 +22,24 @@ class Run {
   explicit Run(const Invocation& invocation)
       : paths_(invocation.paths), settings_(settings_of(invocation)), request_(settings_.request(invocation.command)) {
     request_.require_writable(paths_);
-    if (!request_.presentation.quiet) request_.on_progress([this](const std::string& stage) { progress_.show(stage); });
+    if (!request_.presentation.quiet)
+      request_.run.progress = [this](const std::string& stage) { progress_.show(stage); };
   }
 
   int execute(Command command) {
     switch (command) {
       case Command::Optimize:
-        return deliver(optimize({paths_[0]}, paths_[1], request_.optimize));
+        return deliver(optimize({paths_[0]}, paths_[1], request_.for_optimize()));
       case Command::Check:
-        return deliver(check({paths_[0]}, request_.check));
+        return deliver(check({paths_[0]}, request_.for_check()));
       case Command::Compare:
-        return deliver(compare({paths_[0]}, {paths_[1]}, request_.optimize.run));
+        return deliver(compare({paths_[0]}, {paths_[1]}, request_.run));
       case Command::Reduce:
-        return deliver(reduce({paths_[0]}, paths_[1], request_.check));
+        return deliver(reduce({paths_[0]}, paths_[1], request_.for_check()));
       case Command::Bench:
-        break;
+        return conclude(bench(models(), request_.for_bench()));
       case Command::Doctor:
-        return conclude(doctor(request_.optimize.run));
+        return conclude(doctor(request_.run));
       case Command::Info:
         print(info({paths_[0]}));
         break;
@@ -50,6 +51,12 @@ class Run {
   }
 
  private:
+  std::vector<ModelSource> models() const {
+    std::vector<ModelSource> sources;
+    for (const std::string& path : paths_) sources.push_back({path});
+    return sources;
+  }
+
   template <class Result>
   void print(const Result& result) {
     TextStyle style = output_style();

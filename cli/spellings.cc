@@ -13,7 +13,7 @@ using Words = std::vector<std::string>;
 
 struct Alias {
   std::string_view theirs;
-  const char* ours;             // empty where onnxvet does that anyway
+  const char* ours;            // empty where onnxvet does that anyway
   const char* bare = nullptr;  // the value, if none follows
 };
 
@@ -45,7 +45,8 @@ constexpr Alias kAliases[] = {
 // onnxslim's flags take `_` for `-`.
 Alias alias_of(std::string& flag) {
   std::replace(flag.begin(), flag.end(), '_', '-');
-  const auto* found = std::find_if(std::begin(kAliases), std::end(kAliases), [&](const Alias& a) { return a.theirs == flag; });
+  const auto* found =
+      std::find_if(std::begin(kAliases), std::end(kAliases), [&](const Alias& a) { return a.theirs == flag; });
   return found != std::end(kAliases) ? *found : Alias{flag, flag.c_str()};
 }
 
@@ -93,8 +94,8 @@ class Translation {
  private:
   // A negative number is a value too.
   bool value_follows() const {
-    return next_ < words_.size() && !words_[next_].starts_with("--") && words_[next_] != "-q" && words_[next_] != "-v" &&
-           words_[next_] != "-h";
+    return next_ < words_.size() && !words_[next_].starts_with("--") && words_[next_] != "-q" &&
+           words_[next_] != "-v" && words_[next_] != "-h";
   }
 
   void take_path(const std::string& word) {

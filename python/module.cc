@@ -43,46 +43,46 @@ class Call {
     settings_.override_with(given);
     request_ = settings_.request(command);
     for (const auto& arrays : inputs) {
-      auto& run = request_.optimize.run.test_inputs.emplace_back();
+      auto& run = request_.run.test_inputs.emplace_back();
       for (const auto& [name, array] : arrays) run[name] = {get<0>(array), get<1>(array), from_python(get<2>(array))};
     }
-    request_.check.run = request_.optimize.run;
-    request_.on_progress(raise_if_interrupted);
+    request_.run.progress = raise_if_interrupted;
   }
 
   Report optimize(const Source& model, const nb::bytes& output) {
     const ModelSource source = from_python(model);
     const std::string path = from_python(output);
-    return report({source.path, path}, [&] { return onnxvet::optimize(source, path, request_.optimize); });
+    return report({source.path, path}, [&] { return onnxvet::optimize(source, path, request_.for_optimize()); });
   }
 
   std::pair<Report, nb::bytes> optimize_to_bytes(const Source& model) {
     const ModelSource source = from_python(model);
     std::string encoded;
-    Report made = report({source.path}, [&] { return onnxvet::optimize_to_bytes(source, encoded, request_.optimize); });
+    Report made =
+        report({source.path}, [&] { return onnxvet::optimize_to_bytes(source, encoded, request_.for_optimize()); });
     return {std::move(made), nb::bytes(encoded.data(), encoded.size())};
   }
 
   Report check(const Source& model) {
     const ModelSource source = from_python(model);
-    return report({source.path}, [&] { return onnxvet::check(source, request_.check); });
+    return report({source.path}, [&] { return onnxvet::check(source, request_.for_check()); });
   }
 
   Report compare(const Source& first, const Source& second) {
     const ModelSource a = from_python(first);
     const ModelSource b = from_python(second);
-    return report({a.path, b.path}, [&] { return onnxvet::compare(a, b, request_.optimize.run); });
+    return report({a.path, b.path}, [&] { return onnxvet::compare(a, b, request_.run); });
   }
 
   Report reduce(const Source& model, const nb::bytes& output) {
     const ModelSource source = from_python(model);
     const std::string path = from_python(output);
-    return report({source.path, path}, [&] { return onnxvet::reduce(source, path, request_.check); });
+    return report({source.path, path}, [&] { return onnxvet::reduce(source, path, request_.for_check()); });
   }
 
   std::pair<std::string, std::string> doctor() const {
     const nb::gil_scoped_release released;
-    const Diagnosis diagnosis = onnxvet::doctor(request_.optimize.run);
+    const Diagnosis diagnosis = onnxvet::doctor(request_.run);
     return {to_json(diagnosis), to_text(diagnosis)};
   }
 

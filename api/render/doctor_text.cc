@@ -19,7 +19,8 @@ void print_libraries(Screen& screen, const std::vector<LibraryChoice>& libraries
   for (const LibraryChoice& library : libraries) {
     if (library.user != user) continue;
     rows.push_back({library.name, version_text(library, library.loaded), library.built_against, library.loaded.path});
-    for (const LibraryFile& copy : library.shadowed) rows.push_back({"  not used", version_text(library, copy), "", copy.path});
+    for (const LibraryFile& copy : library.shadowed)
+      rows.push_back({"  not used", version_text(library, copy), "", copy.path});
   }
   if (rows.size() == 1) return;
   screen.heading("Libraries of " + user);
@@ -36,11 +37,13 @@ std::string to_text(const Diagnosis& diagnosis, const TextStyle& style) {
   print_libraries(screen, diagnosis.libraries, "ONNX Runtime");
   screen.heading("A small convolution");
   for (const Trial& trial : diagnosis.trials) {
-    screen.paragraph(2, render::ink(trial.status), text("{:<9}{}:", trial.backend, render::word(trial.status)), trial.detail);
+    screen.paragraph(2, render::ink(trial.status), text("{:<9}{}:", trial.backend, render::word(trial.status)),
+                     trial.detail);
   }
   if (!diagnosis.findings.empty()) screen.heading("Findings");
   for (const Finding& finding : diagnosis.findings) {
-    screen.paragraph(2, render::ink(finding), text("{} {}:", render::word(finding.severity), finding.id), finding.cause);
+    screen.paragraph(2, render::ink(finding), text("{} {}:", render::word(finding.severity), finding.id),
+                     finding.cause);
     screen.paragraph(4, Ink::Dim, "fix:", finding.fix);
   }
   return std::move(screen).finish();

@@ -32,4 +32,6 @@ int exit_status(const Diagnosis& diagnosis) {
   return trial_failed || has_error(diagnosis.findings) ? 1 : 0;
 }
 
+int exit_status(const BenchReport& report) { return report.measured ? 0 : 3; }
+
 }  // namespace onnxvet

@@ -45,6 +45,8 @@ Json json(const RuleInfo& rule);
 Json json(const LibraryFile& file);
 Json json(const LibraryChoice& library);
 Json json(const Trial& trial);
+Json json(const BenchReport::Node& node);
+Json json(const BenchReport::Model& model);
 
 template <class T>
 Json json(const std::optional<T>& value) {
@@ -109,7 +111,12 @@ Json json(const SketchValue& value) {
 }
 
 Json json(const SketchNode& node) {
-  return Object().add("op", node.op).add("name", node.name).add("inputs", node.inputs).add("outputs", node.outputs).done();
+  return Object()
+      .add("op", node.op)
+      .add("name", node.name)
+      .add("inputs", node.inputs)
+      .add("outputs", node.outputs)
+      .done();
 }
 
 Json json(const Fault& fault) {
@@ -196,25 +203,37 @@ Json json(const LibraryChoice& library) {
 }
 
 Json json(const Trial& trial) {
-  return Object().add("backend", trial.backend).add("status", render::word(trial.status)).add("detail", trial.detail).done();
+  return Object()
+      .add("backend", trial.backend)
+      .add("status", render::word(trial.status))
+      .add("detail", trial.detail)
+      .done();
+}
+
+Json json(const BenchReport::Node& node) {
+  return Object().add("node", node.node).add("op", node.op).add("ms", node.ms).done();
+}
+
+Json json(const BenchReport::Model& model) {
+  return Object().add("path", model.path).add("median_ms", model.median_ms).add("slowest", model.slowest).done();
 }
 
 Object report_document(const Report& report) {
   std::map<std::string, double> seconds;
   for (const auto& [stage, time] : report.seconds) seconds[stage] += time;
   return std::move(document(report.command)
-                  .add("target", report.target)
-                  .add("exit_status", int64_t{exit_status(report)})
-                  .add("verdict", report.verdict)
-                  .add("requirement_met", report.requirement_met)
-                  .add("before", report.before)
-                  .add("after", report.after)
-                  .add("findings", report.findings)
-                  .add("rejections", report.rejections)
-                  .add("explanations", report.explanations)
-                  .add("notes", report.notes)
-                  .add("rewrites", report.rewrites)
-                  .add("seconds", seconds));
+                       .add("target", report.target)
+                       .add("exit_status", int64_t{exit_status(report)})
+                       .add("verdict", report.verdict)
+                       .add("requirement_met", report.requirement_met)
+                       .add("before", report.before)
+                       .add("after", report.after)
+                       .add("findings", report.findings)
+                       .add("rejections", report.rejections)
+                       .add("explanations", report.explanations)
+                       .add("notes", report.notes)
+                       .add("rewrites", report.rewrites)
+                       .add("seconds", seconds));
 }
 
 }  // namespace
@@ -237,6 +256,17 @@ std::string to_json(const Diagnosis& diagnosis) {
                   .add("libraries", diagnosis.libraries)
                   .add("trials", diagnosis.trials)
                   .add("findings", diagnosis.findings));
+}
+
+std::string to_json(const BenchReport& report) {
+  return dump(document("bench")
+                  .add("exit_status", int64_t{exit_status(report)})
+                  .add("measured", report.measured)
+                  .add("reason", report.reason)
+                  .add("backend", report.backend)
+                  .add("device", report.device)
+                  .add("test_shapes", report.test_shapes)
+                  .add("models", report.models));
 }
 
 }  // namespace onnxvet

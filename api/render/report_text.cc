@@ -126,7 +126,8 @@ void print_rejection(Screen& screen, const std::vector<const Rejection*>& group)
   if (group.size() > 1) where += text(", and {} more like it", group.size() - 1);
   screen.paragraph(2, first.by == Rejection::By::Execution ? Ink::Red : Ink::Yellow, first.rule, where);
   std::string why = first.reason;
-  if (first.fused_ms && first.unfused_ms) why += text(" ({:.3g} ms against {:.3g} ms)", *first.fused_ms, *first.unfused_ms);
+  if (first.fused_ms && first.unfused_ms)
+    why += text(" ({:.3g} ms against {:.3g} ms)", *first.fused_ms, *first.unfused_ms);
   screen.paragraph(4, Ink::Dim, text("{}:", first.constraint.empty() ? render::word(first.by) : first.constraint), why);
   print_fault(screen, first.fault);
   if (first.by == Rejection::By::Cost) screen.paragraph(4, Ink::Dim, "--fuse always keeps it");
@@ -140,7 +141,8 @@ void print_rejections(Screen& screen, const Report& report, bool everything) {
     return;
   }
   auto groups = grouped(report.rejections, rejection_kind);
-  std::stable_partition(groups.begin(), groups.end(), [](const auto& g) { return g[0]->by == Rejection::By::Execution; });
+  std::stable_partition(groups.begin(), groups.end(),
+                        [](const auto& g) { return g[0]->by == Rejection::By::Execution; });
   const size_t shown = screen.shown(groups.size(), kRejectionGroups);
   for (size_t i = 0; i < shown; ++i) print_rejection(screen, groups[i]);
   if (shown < groups.size()) screen.paragraph(2, Ink::Dim, text("{} more kinds: see --verbose", groups.size() - shown));
@@ -158,7 +160,8 @@ void print_finding(Screen& screen, const std::vector<const Finding*>& group) {
   const Finding& first = *group[0];
   std::string where = first.node.empty() ? "" : "at " + first.node;
   if (!first.op.empty()) where += text(" ({})", first.op);
-  screen.paragraph(2, render::ink(first), text("{} {}", first.repaired ? "repaired" : render::word(first.severity), first.id), where);
+  screen.paragraph(2, render::ink(first),
+                   text("{} {}", first.repaired ? "repaired" : render::word(first.severity), first.id), where);
   if (!first.cause.empty()) screen.paragraph(4, Ink::Plain, "", first.cause);
   if (!first.shapes.empty()) screen.paragraph(4, Ink::Dim, "shapes:", first.shapes);
   print_fault(screen, first.fault);

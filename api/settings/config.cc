@@ -49,7 +49,8 @@ std::string scalar_text(const Option& option, const toml::node& node) {
   if (const auto* string = node.as_string()) return string->get();
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
   if (node.is_boolean() && option.kind == Option::Kind::Switch) return node.as_boolean()->get() ? "true" : "false";
-  if (!node.is_floating_point()) fail("{}: expected {}", option.name, *option.placeholder ? option.placeholder : "true or false");
+  if (!node.is_floating_point())
+    fail("{}: expected {}", option.name, *option.placeholder ? option.placeholder : "true or false");
   if (takes(option, "VERSION")) fail("{}: put the version in quotes, or 1.20 would be read as 1.2", option.name);
   return text("{}", node.as_floating_point()->get());
 }
@@ -119,13 +120,16 @@ std::string config_line(const Option& option, const Texts& values, const std::st
 
 // These say how this machine was used or what was shown, not which model was made.
 bool belongs_to_this_run(const Option& option) {
-  constexpr std::string_view kNames[] = {"device", "backend", "require", "ort-library", "explain"};
-  return option.group == std::string_view("Output") || std::find(std::begin(kNames), std::end(kNames), option.name) != std::end(kNames);
+  constexpr std::string_view kNames[] = {"device", "backend", "require", "cpu-reference", "ort-library", "explain"};
+  return option.group == std::string_view("Output") ||
+         std::find(std::begin(kNames), std::end(kNames), option.name) != std::end(kNames);
 }
 
 }  // namespace
 
-Settings Settings::from_config_file(const std::string& path) { return from_config_text(Bytes::map_file(path).view(), path); }
+Settings Settings::from_config_file(const std::string& path) {
+  return from_config_text(Bytes::map_file(path).view(), path);
+}
 
 Settings Settings::from_config_text(std::string_view toml, const std::string& path) {
   Settings result;
@@ -148,13 +152,15 @@ std::string Settings::to_config_text(const Report& report, const std::string& pa
   if (measured) values["fuse"] = {"always"};
   Texts& rejected = values["reject"];
   for (const Rejection& rejection : report.rejections) {
-    const bool found_here = rejection.by == Rejection::By::Execution || (measured && rejection.by == Rejection::By::Cost);
+    const bool found_here =
+        rejection.by == Rejection::By::Execution || (measured && rejection.by == Rejection::By::Cost);
     if (found_here) rejected.push_back(rejection.key);
   }
   std::sort(rejected.begin(), rejected.end());
   rejected.erase(std::unique(rejected.begin(), rejected.end()), rejected.end());
 
-  std::string config = "# Written by `onnxvet optimize --write-config`. Pass it as --config to make the same model again.\n";
+  std::string config =
+      "# Written by `onnxvet optimize --write-config`. Pass it as --config to make the same model again.\n";
   for (const Option& option : options()) {
     const Texts& given = values[option.name];
     if (!given.empty() && !belongs_to_this_run(option)) config += config_line(option, given, path);

@@ -21,7 +21,8 @@ bool any_matches(const std::vector<std::string>& globs, const std::string& name)
 }
 
 // Disabling beats enabling, so for a flag to beat the config, the config's globs must lose the rules that it asks for.
-std::vector<std::string> without_rules(const std::vector<std::string>& disabled, const std::vector<std::string>& wanted) {
+std::vector<std::string> without_rules(const std::vector<std::string>& disabled,
+                                       const std::vector<std::string>& wanted) {
   const std::vector<RuleInfo> all = rules();
   std::vector<std::string> result;
   for (const std::string& glob : disabled) {
@@ -85,9 +86,27 @@ Request Settings::request(Command command) const {
     if (!option.serves(command)) continue;  // one config file serves every command
     for (const std::string& value : values) option.apply(request, value);
   }
-  request.check.deployment = request.optimize.deployment;
-  request.check.run = request.optimize.run;
   return request;
+}
+
+OptimizeOptions Request::for_optimize() const {
+  OptimizeOptions result = optimize;
+  result.run = run;
+  result.deployment = deployment;
+  return result;
+}
+
+CheckOptions Request::for_check() const {
+  CheckOptions result = check;
+  result.run = run;
+  result.deployment = deployment;
+  return result;
+}
+
+BenchOptions Request::for_bench() const {
+  BenchOptions result = bench;
+  result.run = run;
+  return result;
 }
 
 }  // namespace onnxvet

@@ -23,6 +23,7 @@ constexpr const char* kTarget = "Target";
 constexpr const char* kRules = "Rules";
 constexpr const char* kModel = "Model";
 constexpr const char* kRunningGroup = "Validation";
+constexpr const char* kTiming = "Timing";
 constexpr const char* kOutput = "Output";
 
 void add_globs(std::vector<std::string>& globs, Text list) {
@@ -35,7 +36,7 @@ void add_input_shapes(Request& r, Text value) {
 
 // Shapes gather into one run until a name comes again.
 void add_test_shapes(Request& r, Text value) {
-  std::vector<Shapes>& runs = r.optimize.run.test_shapes;
+  std::vector<Shapes>& runs = r.run.test_shapes;
   const std::vector<NamedShape> shapes = parse_shapes(value);
   bool starts_run = runs.empty();
   for (const auto& [name, shape] : shapes) starts_run = starts_run || runs.back().contains(name);
@@ -50,12 +51,19 @@ void add_test_shapes(Request& r, Text value) {
 
 void add_test_range(Request& r, Text value) {
   const auto [name, range] = parse_range(value);
-  r.optimize.run.test_ranges[name] = range;
+  r.run.test_ranges[name] = range;
 }
 
 void add_output_tolerance(Request& r, Text value) {
   const auto [name, tolerance] = parse_named_tolerance(value);
-  r.optimize.run.output_tolerances[name] = tolerance;
+  r.run.output_tolerances[name] = tolerance;
+}
+
+void set_runs(Request& r, Text value) {
+  constexpr uint64_t kMostRuns = 1000000;
+  const uint64_t runs = parse_count(value);
+  if (runs == 0 || runs > kMostRuns) fail("'{}' is not from 1 to {}", value, kMostRuns);
+  r.bench.runs = static_cast<int>(runs);
 }
 
 void add_report(Request& r, Text path) {
@@ -72,9 +80,9 @@ constexpr Option kOptions[] = {
        r.optimize.target = r.check.target = Target{parse_choice(v, {"onnx", "ort-cuda", "ort-cpu"})};
      }},
     {"ort-version", Value, "VERSION", kTarget, kTargeted, "The ONNX Runtime of the deployment",
-     [](Request& r, Text v) { r.optimize.deployment.ort_version = parse_version(v); }},
+     [](Request& r, Text v) { r.deployment.ort_version = parse_version(v); }},
     {"cudnn-version", Value, "VERSION", kTarget, kTargeted, "The cuDNN of the deployment",
-     [](Request& r, Text v) { r.optimize.deployment.cudnn_version = parse_version(v); }},
+     [](Request& r, Text v) { r.deployment.cudnn_version = parse_version(v); }},
     {"fuse", Value, "faster|measured|always", kTarget, kOptimize,
      "Which ONNX Runtime fusions to keep: known to be faster (default), timed here, or all correct ones",
      [](Request& r, Text v) { r.optimize.fuse = Fuse{parse_choice(v, {"faster", "measured", "always"})}; }},
@@ -89,7 +97,8 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { add_globs(r.optimize.enable, v); }},
     {"disable", Set, "GLOB", kRules, kOptimize, "Do not use these rules",
      [](Request& r, Text v) { add_globs(r.optimize.disable, v); }},
-    {"skip-optimization", Set, "PASS", kRules, kOptimize, "Do not use the rules that stand for a pass of onnxsim or onnxslim",
+    {"skip-optimization", Set, "PASS", kRules, kOptimize,
+     "Do not use the rules that stand for a pass of onnxsim or onnxslim",
      [](Request& r, Text v) { add_globs(r.optimize.disable, rules_for_peer_pass(v)); }},
     {"keep-node", Set, "GLOB", kRules, kOptimize, "Leave these nodes as they are",
      [](Request& r, Text v) { r.optimize.keep_nodes.push_back(parse_name(v)); }},
@@ -122,38 +131,45 @@ constexpr Option kOptions[] = {
     {"validate", Switch, "", kRunningGroup, kOptimize, "Run the original and the result, and compare them (default)",
      [](Request& r, Text v) { r.optimize.validate = parse_switch(v); }},
     {"device", Value, "auto|cuda|cpu", kRunningGroup, kRunning, "Where to run models (auto: the GPU if there is one)",
-     [](Request& r, Text v) { r.optimize.run.device = Device{parse_choice(v, {"auto", "cuda", "cpu"})}; }},
+     [](Request& r, Text v) { r.run.device = Device{parse_choice(v, {"auto", "cuda", "cpu"})}; }},
     {"backend", Value, "auto|cuda|ort-cuda|ort-cpu", kRunningGroup, kRunning, "The runtime that runs models",
-     [](Request& r, Text v) { r.optimize.run.backend = BackendChoice{parse_choice(v, {"auto", "cuda", "ort-cuda", "ort-cpu"})}; }},
+     [](Request& r, Text v) {
+       r.run.backend = BackendChoice{parse_choice(v, {"auto", "cuda", "ort-cuda", "ort-cpu"})};
+     }},
     {"require", Value, "nothing|cpu|gpu", kRunningGroup, kReporting, "Exit with 3 unless the model was checked there",
-     [](Request& r, Text v) { r.optimize.run.require = Require{parse_choice(v, {"nothing", "cpu", "gpu"})}; }},
+     [](Request& r, Text v) { r.run.require = Require{parse_choice(v, {"nothing", "cpu", "gpu"})}; }},
     {"cpu-reference", Switch, "", kRunningGroup, kReporting, "With a GPU, hold its values to the CPU's too (default)",
-     [](Request& r, Text v) { r.optimize.run.cpu_reference = parse_switch(v); }},
+     [](Request& r, Text v) { r.run.cpu_reference = parse_switch(v); }},
     {"ort-library", Value, "FILE", kRunningGroup, kRunning | bit(Command::Doctor), "The libonnxruntime.so to use",
-     [](Request& r, Text v) { r.optimize.run.ort_library = v; }},
+     [](Request& r, Text v) { r.run.ort_library = v; }},
     {"test-shape", List, "NAME:2,3,8,8", kRunningGroup, kRunning,
      "Run with this input shape; naming an input again starts another run", add_test_shapes},
     {"test-range", Set, "NAME:LOW,HIGH", kRunningGroup, kRunning, "Draw an input's values from this range",
      add_test_range},
     {"test-data", List, "PATH", kRunningGroup, kRunning,
      "Run with these inputs: .npz, .npy, NAME=FILE.npy or a test_data_set_N folder",
-     [](Request& r, Text v) { r.optimize.run.test_data.push_back(v); }},
+     [](Request& r, Text v) { r.run.test_data.push_back(v); }},
     {"tolerance", Value, "RTOL", kRunningGroup, kReporting, "The relative error allowed (default: by element type)",
-     [](Request& r, Text v) { r.optimize.run.tolerance = parse_tolerance(v); }},
+     [](Request& r, Text v) { r.run.tolerance = parse_tolerance(v); }},
     {"output-tolerance", Set, "NAME:RTOL", kRunningGroup, kReporting, "The relative error allowed in one output",
      add_output_tolerance},
     {"seed", Value, "N", kRunningGroup, kRunning, "The seed of the generated inputs (default: 0)",
-     [](Request& r, Text v) { r.optimize.run.seed = parse_count(v); }},
+     [](Request& r, Text v) { r.run.seed = parse_count(v); }},
     {"timeout", Value, "SECONDS", kRunningGroup, kRunning | bit(Command::Doctor),
      "The time limit of each call of a backend (default: 300)",
-     [](Request& r, Text v) { r.optimize.run.timeout_seconds = parse_seconds(v); }},
+     [](Request& r, Text v) { r.run.timeout_seconds = parse_seconds(v); }},
+
+    {"runs", Value, "N", kTiming, bit(Command::Bench), "How many runs to take the median of (default: 30)", set_runs},
+    {"tf32", Switch, "", kTiming, bit(Command::Bench), "Let the GPU multiply in TF32, as ONNX Runtime does by default",
+     [](Request& r, Text v) { r.bench.tf32 = parse_switch(v); }},
 
     {"report", List, "FILE", kOutput, kReporting, "Write the whole report to a .json or .html file", add_report},
     {"write-config", Value, "FILE", kOutput, kOptimize, "Save this run's options and rejections as a config file",
      [](Request& r, Text v) { r.presentation.write_config = v; }},
     {"json", Switch, "", kOutput, kAll, "Print the result as JSON",
      [](Request& r, Text v) { r.presentation.json = parse_switch(v); }},
-    {"quiet", Switch, "", kOutput, kRunning | bit(Command::Doctor), "Print no progress, and the report only if the exit status is not 0",
+    {"quiet", Switch, "", kOutput, kRunning | bit(Command::Doctor),
+     "Print no progress, and the report only if the exit status is not 0",
      [](Request& r, Text v) { r.presentation.quiet = parse_switch(v); }},
     {"verbose", Switch, "", kOutput, kRunning, "Print the whole report, however long",
      [](Request& r, Text v) { r.presentation.verbose = parse_switch(v); }},

@@ -70,7 +70,8 @@ std::optional<std::vector<int64_t>> take_shape(std::string_view& rest) {
 // A name may hold colons, as `input:0` does: it ends at the first colon that a shape follows.
 std::optional<NamedShape> take_named_shape(std::string_view& rest) {
   const size_t quote_end = rest.starts_with('\'') ? rest.find("':") : kNone;
-  for (size_t colon = rest.find(':', quote_end == kNone ? 0 : quote_end); colon != kNone; colon = rest.find(':', colon + 1)) {
+  for (size_t colon = rest.find(':', quote_end == kNone ? 0 : quote_end); colon != kNone;
+       colon = rest.find(':', colon + 1)) {
     std::string_view tail = rest.substr(colon + 1);
     if (auto shape = take_shape(tail)) {
       NamedShape result{unquoted(rest.substr(0, colon)), std::move(*shape)};

@@ -4,7 +4,8 @@ A model is a path, bytes or an onnx.ModelProto. Keywords are the command line's 
 """
 
 from ._commands import check, compare, doctor, info, optimize, passes, reduce
-from ._core import Error, version as _version
+from ._core import Error
+from ._core import version as _version
 from ._onnxsim import simplify
 from .results import Diagnosis, Finding, ModelSummary, Rejection, Report, Rewrite, Rule, ValidationError, Verdict
 

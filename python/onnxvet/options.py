@@ -22,6 +22,7 @@ class CompareOptions(DoctorOptions, total=False):
     device: Literal["auto", "cuda", "cpu"] | None
     backend: Literal["auto", "cuda", "ort-cuda", "ort-cpu"] | None
     require: Literal["nothing", "cpu", "gpu"] | None
+    cpu_reference: bool | None
     test_shape: Shapes | Sequence[Shapes] | None
     test_range: Mapping[str, tuple[float, float]] | tuple[float, float] | None
     test_data: TestData | Sequence[TestData] | None

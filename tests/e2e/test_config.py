@@ -98,7 +98,9 @@ def test_a_bad_file_gets_one_line(onnxvet, tmp_path, config, cause):
 
 def test_a_written_config_makes_the_same_model(onnxvet, configured, tmp_path):
     key = configured(FUSE_ALL)["rewrites"][-1]["key"]
-    first = configured(FUSE_ALL, "--reject", key, "--input-shape", "1x2x8x8", "--device", "cpu", "--write-config", "w.toml")
+    first = configured(
+        FUSE_ALL, "--reject", key, "--input-shape", "1x2x8x8", "--device", "cpu", "--write-config", "w.toml"
+    )
     assert rules_of(first) == ["fuse-conv/batch-norm"]
     shutil.move(tmp_path / "out.onnx", tmp_path / "first.onnx")
     assert "device" not in (tmp_path / "w.toml").read_text()

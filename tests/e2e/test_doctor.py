@@ -90,4 +90,7 @@ def test_without_a_gpu_only_the_cpu_convolution_runs(onnxvet):
 
 
 def test_a_missing_onnxruntime_is_an_error(onnxvet):
-    assert "ONNX Runtime does not load from nowhere.so" in onnxvet("doctor", "--ort-library", "nowhere.so", status=1).stdout
+    assert (
+        "ONNX Runtime does not load from nowhere.so"
+        in onnxvet("doctor", "--ort-library", "nowhere.so", status=1).stdout
+    )

@@ -12,7 +12,7 @@ import pytest
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/gated_block.onnxtxt"
-MARKUP = "</script><!--<script><img src=x onerror=\"window.ran=1\">'$(true)&amp;"
+MARKUP = '</script><!--<script><img src=x onerror="window.ran=1">\'$(true)&amp;'
 
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium")
 
@@ -53,7 +53,9 @@ def test_markup_in_names_stays_text(onnxvet, save_model, tmp_path):
     assert seen["pictures"] >= 4
     assert {"BatchNormalization", "Conv"} <= set(seen["drawn"]) & set(seen["operators"])
     # The flag, pasted into a shell, is the key and nothing else.
-    words = subprocess.run(["sh", "-c", f"printf '%s\\n' {seen['flags'][0]}"], capture_output=True, text=True, check=True)
+    words = subprocess.run(
+        ["sh", "-c", f"printf '%s\\n' {seen['flags'][0]}"], capture_output=True, text=True, check=True
+    )
     assert words.stdout.splitlines() == ["--reject", report["rewrites"][0]["key"]]
 
 

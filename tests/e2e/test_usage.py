@@ -115,7 +115,9 @@ def input_types(onnxvet, model, *flags):
 
 
 @pytest.mark.parametrize("name", ["x", "input:0", "0", "a b,c", "2x"])
-@pytest.mark.parametrize("spelling", ["{}:1,3,8", "{}:1x3x8", "{}:[1, 3, 8]", "'{}':1x3x8", "1,3,8", "[1,3,8]", "1x3x8"])
+@pytest.mark.parametrize(
+    "spelling", ["{}:1,3,8", "{}:1x3x8", "{}:[1, 3, 8]", "'{}':1x3x8", "1,3,8", "[1,3,8]", "1x3x8"]
+)
 def test_input_shape_spellings(onnxvet, save_model, name, spelling):
     model = onnx.parser.parse_model(HEADER + "g (float[n,c,w] x) => (float[n,c,w] y) { y = Relu (x) }")
     model.graph.input[0].name = model.graph.node[0].input[0] = name
@@ -173,7 +175,9 @@ def test_the_example_shows_a_fusion_a_rejection_and_the_verdict(onnxvet):
 
 def test_like_rejections_take_one_entry_unless_verbose(onnxvet, save_model):
     layers = "".join(f"c{i} = Conv (v{i}, w) v{i + 1} = Relu (c{i})\n" for i in range(50))
-    model = save_model(HEADER + "g (float[1,1,4,4] v0) => (float[1,1,4,4] v50) <float[1,1,1,1] w = {2}> {" + layers + "}")
+    model = save_model(
+        HEADER + "g (float[1,1,4,4] v0) => (float[1,1,4,4] v50) <float[1,1,1,1] w = {2}> {" + layers + "}"
+    )
     command = (model, "out.onnx", "--target", "ort-cuda", "--no-validate")
     brief = onnxvet(*command).stdout
     assert "and 49 more like it" in brief

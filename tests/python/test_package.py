@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-import pytest
-
 import onnxvet
+import pytest
 from onnxvet import _arguments, _core, options
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/gated_block.onnxtxt"
@@ -32,7 +31,9 @@ def model():
 
 
 def run(model):
-    return onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(None, {"x": X})
+    return onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(
+        None, {"x": X}
+    )
 
 
 def operators(model):
@@ -74,7 +75,8 @@ def test_arrays_are_the_test_inputs(model, data):
 
 def test_the_values_of_arrays_arrive():
     identity, relu = (
-        onnx.parser.parse_model(HEADER + f"g (float[2] x) => (float[2] y) {{ y = {op} (x) }}") for op in ("Identity", "Relu")
+        onnx.parser.parse_model(HEADER + f"g (float[2] x) => (float[2] y) {{ y = {op} (x) }}")
+        for op in ("Identity", "Relu")
     )
     assert onnxvet.compare(identity, relu, test_data={"x": np.array([1, 2], ">f4")})
     assert not onnxvet.compare(identity, relu, test_data={"x": np.array([1, -2], "f4")})
@@ -131,7 +133,11 @@ def test_simplify_takes_onnxsims_keywords(model):
     assert ok is True
     assert "BatchNormalization" not in operators(simple)
     assert simple.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 3
-    for keywords in ({"skip_fuse_bn": True}, {"perform_optimization": False}, {"skipped_optimizers": ["fuse_bn_into_conv"]}):
+    for keywords in (
+        {"skip_fuse_bn": True},
+        {"perform_optimization": False},
+        {"skipped_optimizers": ["fuse_bn_into_conv"]},
+    ):
         assert "BatchNormalization" in operators(onnxvet.simplify(model, validate=False, **keywords)[0])
     model.graph.output.append(onnx.helper.make_tensor_value_info("convolved", onnx.TensorProto.FLOAT, ["N", 2, 8, 8]))
     assert operators(onnxvet.simplify(model, unused_output=["y"])[0]) == ["Conv"]

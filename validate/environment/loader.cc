@@ -63,7 +63,8 @@ std::map<std::string, std::string> Loader::trace(std::vector<std::string> argume
     if (arrow == std::string::npos || arrow == 0) continue;
     const std::string rest = line.substr(arrow + kArrow.size());
     const size_t address = rest.rfind(" (0x");
-    files[line.substr(1, arrow - 1)] = address == std::string::npos ? "" : real_path(rest.substr(0, address)).value_or("");
+    files[line.substr(1, arrow - 1)] =
+        address == std::string::npos ? "" : real_path(rest.substr(0, address)).value_or("");
   }
   return files;
 }

@@ -82,7 +82,8 @@ class Survey {
   // The plug-in holds its CUDA runtime, and opens the other two by the major versions that it was built against.
   void add_plugin_libraries() {
     const std::optional<std::string> plugin = runtime::find_cuda_plugin();
-    const std::vector<std::string> built = split(plugin ? loader_.open(*plugin, "onnxvet_built_with").version : "", ' ');
+    const std::vector<std::string> built =
+        split(plugin ? loader_.open(*plugin, "onnxvet_built_with").version : "", ' ');
     if (built.size() != 3) return;
     result_.libraries.push_back({kCuda.name, kOnnxvet, {*plugin, built[0]}, built[0]});
     for (const auto& [kind, version] : {std::pair(kCudnn, built[1]), std::pair(kCublas, built[2])}) {
@@ -99,7 +100,8 @@ class Survey {
       const auto found = needed.lower_bound(prefix);
       if (found == needed.end() || !found->first.starts_with(prefix)) continue;
       const auto& [name, path] = *found;
-      LibraryChoice& library = add(kind, kOrt, path.empty() ? LibraryFile{} : loader_.open(path, kind.version_function));
+      LibraryChoice& library =
+          add(kind, kOrt, path.empty() ? LibraryFile{} : loader_.open(path, kind.version_function));
       library.built_against = recorded_version(folder_of(file), kind.build_info_key);
       if (linked.contains(name) && linked.at(name) != path) add_linked_copy(library, kind, linked.at(name));
       if (library.built_against.empty()) library.built_against = name.substr(std::min(prefix.size() + 1, name.size()));
@@ -118,7 +120,8 @@ class Survey {
     const auto severity = is_error ? Finding::Severity::Error : Finding::Severity::Note;
     const bool known = std::any_of(result_.findings.begin(), result_.findings.end(),
                                    [&](const Finding& finding) { return finding.cause == cause; });
-    if (!known) result_.findings.push_back({.id = id, .severity = severity, .cause = std::move(cause), .fix = std::move(fix)});
+    if (!known)
+      result_.findings.push_back({.id = id, .severity = severity, .cause = std::move(cause), .fix = std::move(fix)});
   }
 
   // The newest copy that could take the place of the one that loads.
@@ -141,8 +144,9 @@ class Survey {
     }
     const LibraryFile& loaded = library.loaded;
     const LibraryFile* better = better_copy(library);
-    const std::string fix = better != nullptr ? text("Put {} first in LD_LIBRARY_PATH.", folder_of(better->path))
-                                              : text("Install {} {} or a later minor release.", library.name, library.built_against);
+    const std::string fix = better != nullptr
+                                ? text("Put {} first in LD_LIBRARY_PATH.", folder_of(better->path))
+                                : text("Install {} {} or a later minor release.", library.name, library.built_against);
     if (loaded.version.empty()) {
       const std::string why = loaded.path.empty() ? "the loader finds none" : loaded.path + " does not load";
       report("library-missing", library.user == kOrt || !result_.gpus.empty(),
@@ -151,10 +155,13 @@ class Survey {
       // CUDA promises compatibility within a major version, and our own use of cuDNN is what the trial checks.
       report("library-mismatch", library.user == kOrt && library.name == kCudnn.name,
              text("{} was built against {} {}, but {} loads, from {}.", library.user, library.name,
-                  library.built_against, loaded.version, loaded.path), fix);
+                  library.built_against, loaded.version, loaded.path),
+             fix);
     } else if (better != nullptr) {
       report("library-shadowed", false,
-             text("{} {} in {} hides the newer {} in {}.", library.name, loaded.version, loaded.path, better->version, better->path), fix);
+             text("{} {} in {} hides the newer {} in {}.", library.name, loaded.version, loaded.path, better->version,
+                  better->path),
+             fix);
     }
   }
 

@@ -5,6 +5,7 @@
 
 #include "onnxvet/options.h"
 
+#pragma GCC visibility push(default)
 namespace onnxvet {
 
 struct BenchOptions {
@@ -37,3 +38,4 @@ struct BenchReport {
 BenchReport bench(const std::vector<ModelSource>& models, const BenchOptions& options = {});
 
 }  // namespace onnxvet
+#pragma GCC visibility pop

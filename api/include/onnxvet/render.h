@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "onnxvet/bench.h"
 #include "onnxvet/doctor.h"
 #include "onnxvet/onnxvet.h"
 
@@ -24,11 +25,13 @@ std::string to_text(const Report& report, const TextStyle& style = {});
 std::string to_text(const ModelSummary& model, const TextStyle& style = {});
 std::string to_text(const std::vector<RuleInfo>& rules, const TextStyle& style = {});
 std::string to_text(const Diagnosis& diagnosis, const TextStyle& style = {});
+std::string to_text(const BenchReport& report, const TextStyle& style = {});
 
 std::string to_json(const Report& report);
 std::string to_json(const ModelSummary& model);
 std::string to_json(const std::vector<RuleInfo>& rules);
 std::string to_json(const Diagnosis& diagnosis);
+std::string to_json(const BenchReport& report);
 
 // One page that needs no network. It has pictures if the options asked for `sketches`.
 std::string to_html(const Report& report);
@@ -36,6 +39,7 @@ std::string to_html(const Report& report);
 // 0: done. 1: a finding. 3: what was asked for could not be checked here.
 int exit_status(const Report& report);
 int exit_status(const Diagnosis& diagnosis);
+int exit_status(const BenchReport& report);
 
 }  // namespace onnxvet
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxvet/bench.h"
 #include "onnxvet/options.h"
 #include "onnxvet/report.h"
 
@@ -31,11 +32,17 @@ struct Presentation {
 
 // Everything that options can set, in the form that each function takes.
 struct Request {
-  OptimizeOptions optimize;  // its `run` and `deployment` are every command's
+  RunOptions run;
+  Deployment deployment;
+  OptimizeOptions optimize;
   CheckOptions check;
+  BenchOptions bench;
   Presentation presentation;
 
-  void on_progress(const std::function<void(const std::string&)>& show) { optimize.run.progress = check.run.progress = show; }
+  // Each with `run` and `deployment` filled in.
+  OptimizeOptions for_optimize() const;
+  CheckOptions for_check() const;
+  BenchOptions for_bench() const;
   // Throws Error, before the long work, if a report could not be written or would replace one of `models`.
   void require_writable(std::vector<std::string> models) const;
 };
