@@ -18,7 +18,7 @@ Dim position(const Dim& index, const Dim& size, const Dim& low, const Dim& high)
   if (index.number().value_or(0) <= -kBeyond) return minimum(low, high);
   const Dim forwards = minimum(index, high);
   if (provably_nonnegative(index)) return forwards;
-  const Dim backwards = minimum(maximum(index + size, low), high);
+  const Dim backwards = minimum(size - minimum(0 - index, size - low), high);
   return provably_at_most(index, -1) ? backwards : select(minimum(index, 0), backwards, forwards);
 }
 

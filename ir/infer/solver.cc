@@ -13,6 +13,25 @@ Bounds intersection(Bounds a, Bounds b) { return {std::max(a.low, b.low), std::m
 
 bool is_same(Bounds a, Bounds b) { return a.low == b.low && a.high == b.high; }
 
+// Two products of positive factors, each factor of one at most its partner in the other, are equal only pair by pair.
+std::vector<std::pair<Dim, Dim>> pair_factors(const Dim& smaller, const Dim& larger) {
+  const Terms low = terms_of(smaller);
+  Terms high = terms_of(larger);
+  if (low.size() != 1 || high.size() != 1 || low[0].coefficient != high[0].coefficient) return {};
+  std::vector<AtomRef>& partners = high[0].factors;
+  if (partners.size() < 2 || partners.size() != low[0].factors.size()) return {};
+  std::vector<std::pair<Dim, Dim>> pairs;
+  for (const AtomRef& factor : low[0].factors) {
+    const auto partner = std::find_if(partners.begin(), partners.end(), [&](const AtomRef& other) {
+      return provably_at_most(from_atom(factor), from_atom(other));
+    });
+    if (factor->range.low < 1 || partner == partners.end()) return {};
+    pairs.emplace_back(from_atom(factor), from_atom(*partner));
+    partners.erase(partner);
+  }
+  return pairs;
+}
+
 }  // namespace
 
 Dim Solver::add_symbol(Symbol symbol, Bounds range) {
@@ -77,6 +96,8 @@ void Solver::assume_equal(const Dim& a, const Dim& b) {
   right = resolve(right);
   cancel_common_factors(left, right);
   eliminate_an_atom(left - right);
+  for (const auto& [smaller, larger] : pair_factors(left, right)) assume_equal(smaller, larger);
+  for (const auto& [smaller, larger] : pair_factors(right, left)) assume_equal(smaller, larger);
 }
 
 void Solver::assume_broadcast(const Dim& a, const Dim& b) {

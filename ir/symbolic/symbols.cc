@@ -107,8 +107,10 @@ std::optional<int64_t> evaluate(const Dim& dim, const SymbolValues& values) {
 
 std::string to_string(const Dim& dim) {
   if (dim.is_number()) return std::to_string(*dim.number());
+  Terms terms = dim.expression()->terms;
+  std::stable_partition(terms.begin(), terms.end(), [](const Term& term) { return term.coefficient > 0; });
   std::string result;
-  for (const Term& term : dim.expression()->terms) {
+  for (const Term& term : terms) {
     if (!result.empty() && term.coefficient > 0) result += '+';
     result += term_text(term);
   }

@@ -1,4 +1,4 @@
-// Operands that are blown up to a computed shape, or given leading axes, before an operator that broadcasts.
+// Operands that are blown up to a computed shape, or given leading axes, where their reader does without.
 #include <algorithm>
 
 #include "ir/symbolic/algebra.h"
@@ -36,16 +36,22 @@ bool only_adds_leading_axes(const Value& value) {
   return std::equal(from->begin(), from->end(), kept) && ir::product({to->begin(), kept}) == 1;
 }
 
-// Whether the other operands give the node's output its shape, with `shape` in place of one operand's.
-bool keeps_result(const Node& node, size_t replaced, Shape shape) {
+// The shape of the node's output if one operand had `shape`.
+std::optional<Shape> result_with(const Node& node, size_t replaced, Shape shape) {
   for (size_t index = 0; index < node.inputs().size(); ++index) {
     if (index == replaced) continue;
     const Shape* other = node.input(index) ? node.input(index)->shape() : nullptr;
-    if (!other) return false;
+    if (!other) return std::nullopt;
     if (other->size() > shape.size()) shape.insert(shape.begin(), other->size() - shape.size(), 1);
     std::transform(other->rbegin(), other->rend(), shape.rbegin(), shape.rbegin(), ir::broadcast);
   }
-  return node.output()->facts.shape == shape;
+  return shape;
+}
+
+bool keeps_result(const Node& node, size_t replaced, const Shape& shape) {
+  const std::optional<Shape> result = result_with(node, replaced, shape);
+  const Shape* now = node.input(replaced)->shape();
+  return result && (result == node.output()->facts.shape || (now && result == result_with(node, replaced, *now)));
 }
 
 const char* why_not(const Match& match) {
@@ -89,6 +95,37 @@ Rewrite delay_broadcast(const Match& match) {
   return decline("nothing to delay");
 }
 
+bool is_all_zeros(const Value* value) {
+  constexpr int kLongestChain = 8;
+  for (int step = 0; value && step < kLongestChain; ++step) {
+    if (value->constant()) return value->constant()->uniform_value() == 0.0;
+    const Node* node = value->producer();
+    if (node && node->is("ConstantOfShape")) {
+      const auto* fill = node->attribute<ir::Tensor>("value");
+      return !fill || fill->uniform_value() == 0.0;
+    }
+    if (!node || !is_any(*node, {"Expand", "Tile", "Slice", "Split", "Reshape", "Squeeze", "Unsqueeze"})) break;
+    value = node->input(0);
+  }
+  return false;
+}
+
+Rewrite drop_zero_states(const Match& match) {
+  constexpr size_t kHiddenState = 5;
+  constexpr size_t kCellState = 6;
+  const Node& node = match.root();
+  Inputs inputs(node.inputs().begin(), node.inputs().end());
+  bool dropped = false;
+  for (const size_t state : {kHiddenState, kCellState}) {
+    if (!is_all_zeros(node.input(state))) continue;
+    inputs[state] = nullptr;
+    dropped = true;
+  }
+  if (!dropped) return decline("no initial state is provably zero");
+  Patch patch = match.patch();
+  return patch.replace(node, patch.add_like(node, inputs));
+}
+
 }  // namespace
 
 void add_broadcast_rules(Rules& rules) {
@@ -102,6 +139,10 @@ void add_broadcast_rules(Rules& rules) {
                    .patterns = {"Add|Sub|Mul|Div|Min|Max|And|Or|Xor|Where|Equal|Less|Greater|LessOrEqual|"
                                 "GreaterOrEqual|Cast|Not|Neg(...)"},
                    .rewrite = delay_broadcast});
+  rules.push_back({.name = "shape/zero-state",
+                   .summary = "Drops the initial state of an RNN, a GRU or an LSTM where it is filled with zeros",
+                   .patterns = {"RNN|GRU|LSTM(...)"},
+                   .rewrite = drop_zero_states});
 }
 
 }  // namespace onnxvet::passes::shape

@@ -88,9 +88,14 @@ Rewrite expand_target(const Match& match) {
   return restate_operand(match, 1, entries);
 }
 
-// A constant that may stand for a bound of a slice: the end of the axis, or a distance from it.
-std::optional<Dim> constant_bound(const Dim& bound, const Dim& size, int64_t largest) {
+// What may stand for a bound of a slice: the end of the axis, a distance from it, or the bound before it was clamped.
+std::optional<Dim> plainer_bound(const Dim& bound, const Dim& size, int64_t largest) {
   if (ir::provably_at_most(size, bound)) return largest;
+  const ir::AtomRef* atom = ir::as_atom(bound);
+  if (atom && (*atom)->kind == ir::Atom::Kind::Minimum && (*atom)->arguments.size() == 2) {
+    const Dims& both = (*atom)->arguments;
+    if (both[0] == size || both[1] == size) return both[both[0] == size ? 1 : 0];
+  }
   const std::optional<int64_t> distance = (bound - size).number();
   return distance && *distance > INT32_MIN ? std::optional<Dim>(*distance) : std::nullopt;
 }
@@ -116,9 +121,9 @@ Rewrite slice_bounds(const Match& match) {
     const auto span = [&] { return *ir::slice_span(size, bounds[0][i], bounds[1][i], (*steps)[i]); };
     const ir::Span taken = span();
     for (Dims& side : bounds) {
-      const std::optional<Dim> constant = side[i].is_number() ? std::nullopt : constant_bound(side[i], size, largest);
-      if (!constant) continue;
-      const Dim computed = std::exchange(side[i], *constant);
+      const std::optional<Dim> plainer = side[i].is_number() ? std::nullopt : plainer_bound(side[i], size, largest);
+      if (!plainer) continue;
+      const Dim computed = std::exchange(side[i], *plainer);
       if (span().first != taken.first || span().count != taken.count) side[i] = computed;
     }
   }

@@ -30,10 +30,25 @@ const Dim* first_symbolic(std::span<const Dim> sizes) {
 
 bool is_same_list(const Dims& a, std::span<const Dim> b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
+// What is computed before this node does not depend on `node`.
+const Node& first_reader(const Node& node) {
+  constexpr size_t kMostReaders = 64;
+  const Node* first = nullptr;
+  for (const Value* output : node.outputs()) {
+    if (!output) continue;
+    if (output->uses().size() > kMostReaders) return node;
+    for (const ir::Use& use : output->uses()) {
+      const Node* reader = node.graph().holder_of(use.node);
+      if (!first || reader->precedes(*first)) first = reader;
+    }
+  }
+  return first ? *first : node;
+}
+
 }  // namespace
 
 SizeBuilder::SizeBuilder(Context& context, Patch& patch, const Inputs& kept)
-    : patch_(patch), root_(*patch.root()), index_(SizeIndex::of(context)), opset_(context.opset()) {
+    : patch_(patch), root_(*patch.root()), place_(first_reader(root_)), index_(SizeIndex::of(context)), opset_(context.opset()) {
   const std::vector<const Node*> cone = cone_of(root_, kept);
   for (auto node = cone.rbegin(); node != cone.rend(); ++node) {
     index_.note(**node);
@@ -71,12 +86,17 @@ SizeBuilder::Recipe SizeBuilder::existing(const Value* value) const {
   return {.value = value, .cost = found == prices_.end() ? 0 : found->second};
 }
 
+Inputs SizeBuilder::without_root(Inputs values) const {
+  std::erase_if(values, [&](const Value* value) { return value->producer() == &root_; });
+  return values;
+}
+
 std::vector<SizeBuilder::Source> SizeBuilder::sources_of(const Dim& size) const {
   std::vector<Source> sources;
-  for (const Value* list : index_.holding(size, root_)) {
+  for (const Value* list : holding(size)) {
     if (list->dtype() == DType::Int64 && list->rank() == 1) sources.push_back({existing(list), &*list->facts.elements});
   }
-  for (const Value* tensor : index_.shaped_by(size, root_)) {
+  for (const Value* tensor : shaped_by(size)) {
     sources.push_back({*operation("Shape", {existing(tensor)}), tensor->shape()});
   }
   return sources;
@@ -104,11 +124,11 @@ SizeBuilder::Plan SizeBuilder::plan_picking(std::span<const Dim> sizes, Rank ran
 SizeBuilder::Plan SizeBuilder::plan_size(const Dim& size, Rank rank, int depth) const {
   if (size.is_number()) return numbers({*size.number()}, rank);
   Plan best = plan_picking({&size, 1}, rank);
-  for (const Value* holder : index_.holding(size, root_)) {
+  for (const Value* holder : holding(size)) {
     if (holder->dtype() != DType::Int64 || holder->rank() != 0) continue;
     offer(best, rank == Rank::Scalar ? existing(holder) : operation("Unsqueeze", {existing(holder)}));
   }
-  for (const Value* tensor : rank == Rank::Scalar ? index_.shaped_by(size, root_) : Inputs{}) {
+  for (const Value* tensor : rank == Rank::Scalar ? shaped_by(size) : Inputs{}) {
     if (ir::product(*tensor->shape()) == size) offer(best, operation("Size", {existing(tensor)}));
   }
   if (depth > 0 && (!best || best->cost > 1)) offer(best, plan_arithmetic(size, rank, depth - 1));

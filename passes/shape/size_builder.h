@@ -10,7 +10,7 @@
 
 namespace onnxvet::passes::shape {
 
-// Adds the fewest nodes that compute given sizes, from what the graph computes before the patch's root.
+// Adds the fewest nodes that compute given sizes, from values that do not depend on the patch's root.
 class SizeBuilder {
  public:
   // The patch will go on reading `kept`, so those values cost nothing.
@@ -44,6 +44,9 @@ class SizeBuilder {
   static Recipe numbers(const ir::Ints& values, Rank rank);
   static void offer(Plan& best, Plan candidate);
   Recipe existing(const Value* value) const;
+  Inputs without_root(Inputs values) const;
+  Inputs holding(const Dim& size) const { return without_root(index_.holding(size, place_)); }
+  Inputs shaped_by(const Dim& size) const { return without_root(index_.shaped_by(size, place_)); }
   std::vector<Source> sources_of(const Dim& size) const;
 
   Plan plan_list(std::span<const Dim> sizes) const;
@@ -58,6 +61,7 @@ class SizeBuilder {
 
   Patch& patch_;
   const Node& root_;
+  const Node& place_;
   SizeIndex& index_;
   int64_t opset_;
   std::vector<std::pair<const Node*, int>> prices_;  // of keeping each node that the patch could remove
