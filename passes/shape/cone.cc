@@ -35,16 +35,20 @@ std::vector<const Node*> cone_of(const Node& root, const Inputs& kept) {
   return cone;
 }
 
-int64_t nodes_saved_by(const Patch& patch) {
+std::vector<const Node*> nodes_removed_by(const Patch& patch) {
   Inputs kept;
-  auto added = static_cast<int64_t>(patch.draft().size());
   for (const Node& node : patch.draft()) kept.insert(kept.end(), node.inputs().begin(), node.inputs().end());
+  for (const auto& [old, replacement] : patch.replacements()) kept.push_back(replacement);
+  return cone_of(*patch.root(), kept);
+}
+
+int64_t nodes_saved_by(const Patch& patch) {
+  auto added = static_cast<int64_t>(patch.draft().size());
   for (const auto& [old, replacement] : patch.replacements()) {
-    kept.push_back(replacement);
     // A graph output may need an Identity to keep its name.
     if (old->is_output() && &replacement->graph() != &patch.draft()) ++added;
   }
-  return std::ssize(cone_of(*patch.root(), kept)) - added;
+  return std::ssize(nodes_removed_by(patch)) - added;
 }
 
 }  // namespace onnxvet::passes::shape

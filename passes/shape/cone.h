@@ -10,7 +10,8 @@ namespace onnxvet::passes::shape {
 // Readers come before what they read. A large cone is cut short.
 std::vector<const Node*> cone_of(const Node& root, const Inputs& kept);
 
-// How many nodes the model loses by a patch that replaces the outputs of its root.
+// Both are for a patch that replaces the outputs of its root.
+std::vector<const Node*> nodes_removed_by(const Patch& patch);
 int64_t nodes_saved_by(const Patch& patch);
 
 }  // namespace onnxvet::passes::shape

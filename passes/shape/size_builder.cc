@@ -11,6 +11,7 @@ using ir::DType;
 using ir::Ints;
 
 constexpr size_t kLongestList = 16;
+constexpr size_t kMostReaders = 64;
 constexpr int kHighestPrice = 1000;
 
 std::optional<Ints> positions_in(const Dims& source, std::span<const Dim> sizes) {
@@ -32,7 +33,6 @@ bool is_same_list(const Dims& a, std::span<const Dim> b) { return std::equal(a.b
 
 // What is computed before this node does not depend on `node`.
 const Node& first_reader(const Node& node) {
-  constexpr size_t kMostReaders = 64;
   const Node* first = nullptr;
   for (const Value* output : node.outputs()) {
     if (!output) continue;
@@ -54,8 +54,10 @@ SizeBuilder::SizeBuilder(Context& context, Patch& patch, const Inputs& kept)
     index_.note(**node);
     int price = 1;
     for (const Value* input : (*node)->inputs()) {
-      if (input && input->producer()) index_.note(*input->producer());
-      price = std::min(price + (input ? existing(input).cost : 0), kHighestPrice);
+      if (!input) continue;
+      index_.note_shape(*input);
+      if (input->producer()) index_.note(*input->producer());
+      price = std::min(price + existing(input).cost, kHighestPrice);
     }
     prices_.emplace_back(*node, price);
   }
@@ -80,14 +82,26 @@ void SizeBuilder::offer(Plan& best, Plan candidate) {
   if (candidate && (!best || candidate->cost < best->cost)) best = std::move(candidate);
 }
 
-SizeBuilder::Recipe SizeBuilder::existing(const Value* value) const {
-  const auto found =
-      std::find_if(prices_.begin(), prices_.end(), [&](const auto& price) { return price.first == value->producer(); });
-  return {.value = value, .cost = found == prices_.end() ? 0 : found->second};
+int SizeBuilder::price_of(const Node* node) const {
+  const auto found = std::find_if(prices_.begin(), prices_.end(), [&](const auto& price) { return price.first == node; });
+  return found == prices_.end() ? 0 : found->second;
 }
 
-Inputs SizeBuilder::without_root(Inputs values) const {
+Inputs SizeBuilder::holding(const Dim& size) const {
+  Inputs values = index_.holding(size, place_);
   std::erase_if(values, [&](const Value* value) { return value->producer() == &root_; });
+  return values;
+}
+
+// One more reader of a value inside a formula would keep the formula from being fused, here or by a runtime.
+Inputs SizeBuilder::shaped_by(const Dim& size) const {
+  const auto makes_room = [&](const ir::Use& use) { return reads_shape(*use.node) || price_of(use.node) > 0; };
+  Inputs values = index_.shaped_by(size, place_);
+  std::erase_if(values, [&](const Value* value) {
+    if (value->producer() == &root_) return true;
+    return !value->is_input() && value->uses().size() <= kMostReaders &&
+           std::none_of(value->uses().begin(), value->uses().end(), makes_room);
+  });
   return values;
 }
 

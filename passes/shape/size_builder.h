@@ -43,10 +43,10 @@ class SizeBuilder {
   static Plan operation(std::string_view op, std::vector<Plan> inputs, ir::Attributes attributes = {});
   static Recipe numbers(const ir::Ints& values, Rank rank);
   static void offer(Plan& best, Plan candidate);
-  Recipe existing(const Value* value) const;
-  Inputs without_root(Inputs values) const;
-  Inputs holding(const Dim& size) const { return without_root(index_.holding(size, place_)); }
-  Inputs shaped_by(const Dim& size) const { return without_root(index_.shaped_by(size, place_)); }
+  int price_of(const Node* node) const;
+  Recipe existing(const Value* value) const { return {.value = value, .cost = price_of(value->producer())}; }
+  Inputs holding(const Dim& size) const;
+  Inputs shaped_by(const Dim& size) const;
   std::vector<Source> sources_of(const Dim& size) const;
 
   Plan plan_list(std::span<const Dim> sizes) const;

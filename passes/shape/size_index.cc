@@ -6,8 +6,7 @@ namespace onnxvet::passes::shape {
 namespace {
 
 // Keeps each look-up short in a graph where thousands of values share a size.
-constexpr size_t kMostHolders = 24;
-constexpr size_t kMostTensors = 6;
+constexpr size_t kMostEntries = 24;
 
 uint64_t key_of(const Dim& size, const ir::Graph& graph) { return ir::hash(size) ^ std::hash<const void*>()(&graph); }
 
@@ -17,10 +16,11 @@ bool lists(const std::optional<Dims>& dims, const Dim& size) {
   return dims && std::find(dims->begin(), dims->end(), size) != dims->end();
 }
 
-void enter(Inputs& entries, const Value& value, size_t capacity) {
+void enter(Inputs& entries, const Value& value) {
   if (std::find(entries.begin(), entries.end(), &value) != entries.end()) return;
   std::erase_if(entries, [](const Value* entry) { return !exists(*entry); });
-  if (entries.size() < capacity) entries.push_back(&value);
+  if (entries.size() == kMostEntries) entries.pop_back();
+  entries.push_back(&value);
 }
 
 }  // namespace
@@ -32,21 +32,26 @@ bool is_earlier(const Value& a, const Value& b) {
 
 void SizeIndex::note(const Node& node) {
   for (const Value* input : node.inputs()) {
-    if (input && input->is_input() && &input->graph() == &node.graph()) note(*input);
+    if (!input || (!input->is_input() && !reads_shape(node))) continue;
+    note_shape(*input);
+    note_elements(*input);
   }
   for (const Value* output : node.outputs()) {
-    if (output) note(*output);
+    if (output) note_elements(*output);
   }
 }
 
-void SizeIndex::note(const Value& value) {
+void SizeIndex::note_shape(const Value& value) {
   if (!value.shape()) return;
   for (const Dim& size : *value.shape()) {
-    if (!size.is_number()) enter(by_axis_[key_of(size, value.graph())], value, kMostTensors);
+    if (!size.is_number()) enter(by_axis_[key_of(size, value.graph())], value);
   }
+}
+
+void SizeIndex::note_elements(const Value& value) {
   if (!value.facts.elements) return;
   for (const Dim& size : *value.facts.elements) {
-    if (!size.is_number()) enter(by_element_[key_of(size, value.graph())], value, kMostHolders);
+    if (!size.is_number()) enter(by_element_[key_of(size, value.graph())], value);
   }
 }
 

@@ -15,23 +15,26 @@ class SizeIndex {
  public:
   static SizeIndex& of(Context& context) { return context.state<SizeIndex>(); }
 
-  // Enters the node's outputs, and the graph inputs that it reads.
+  // Enters the node's outputs, the graph inputs that it reads, and a tensor whose shape it reads.
   void note(const Node& node);
+  void note_shape(const Value& value);
 
   // Both give only values that are computed before `reader`, the earliest first.
   // Small integer tensors that have `size` among their elements.
   Inputs holding(const Dim& size, const Node& reader) const { return find(by_element_, size, reader, true); }
-  // Tensors that have `size` in their shape.
+  // Entered tensors that have `size` in their shape.
   Inputs shaped_by(const Dim& size, const Node& reader) const { return find(by_axis_, size, reader, false); }
 
  private:
   using Table = std::unordered_map<uint64_t, Inputs>;
-  void note(const Value& value);
+  void note_elements(const Value& value);
   static Inputs find(const Table& table, const Dim& size, const Node& reader, bool in_elements);
 
   Table by_element_;
   Table by_axis_;
 };
+
+inline bool reads_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
 
 // Both are visible from one node. A graph input comes before all that is computed.
 bool is_earlier(const Value& a, const Value& b);

@@ -66,6 +66,16 @@ bool reads_earlier_list(const Patch& patch) {
   return fresh->input(0)->produced_by("Shape") && is_earlier(*fresh->input(0), *old.input(0));
 }
 
+// A computed tensor that loses its Shape may then be fused away.
+bool moves_shape_to_input(const Patch& patch) {
+  const auto measures_computed = [](const Node* node) { return reads_shape(*node) && node->input(0) && !node->input(0)->is_input(); };
+  for (const Node& node : patch.draft()) {
+    if (measures_computed(&node)) return false;
+  }
+  const std::vector<const Node*> removed = nodes_removed_by(patch);
+  return std::any_of(removed.begin(), removed.end(), measures_computed);
+}
+
 Rewrite rebuild(const Match& match) {
   const Value* output = symbolic_output(match.root());
   if (!output) return decline("no sizes");
@@ -79,7 +89,7 @@ Rewrite rebuild(const Match& match) {
   if (dtype != DType::Int64) built = patch.add("Cast", {built}, {{"to", static_cast<int64_t>(dtype)}});
   patch.replace(output, built);
   const int64_t saved = nodes_saved_by(patch);
-  if (saved > 0 || (saved == 0 && reads_earlier_list(patch))) return patch;
+  if (saved > 0 || (saved == 0 && (reads_earlier_list(patch) || moves_shape_to_input(patch)))) return patch;
   return decline("it takes the fewest nodes already");
 }
 

@@ -29,6 +29,7 @@ struct FactCase {
   std::vector<std::string> contradictions;
   std::vector<std::string> axes;
   bool runs = true;
+  int64_t smallest = 0;
 };
 
 std::vector<FactCase> read_cases(const std::string& path) {
@@ -47,6 +48,8 @@ std::vector<FactCase> read_cases(const std::string& path) {
       for (const std::string& word : split(rest, ' ')) (key == "facts" ? current.facts : current.axes).push_back(word);
     } else if (key == "contradiction") {
       current.contradictions.push_back(rest);
+    } else if (key == "smallest") {
+      current.smallest = std::stoll(rest);
     } else if (key == "runs") {
       current.runs = rest != "no";
     } else {
@@ -73,7 +76,7 @@ std::string describe(const ir::Facts& facts) {
 }
 
 // Small sizes, often 0 or 1. Axes of one name mostly agree, so that enough runs succeed.
-runtime::Feeds random_feeds(const ir::Model& model, std::mt19937& random) {
+runtime::Feeds random_feeds(const ir::Model& model, int64_t smallest, std::mt19937& random) {
   constexpr int64_t kSizes[] = {0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 8, 11};
   std::map<std::string, int64_t> sizes;
   runtime::Feeds feeds;
@@ -81,7 +84,7 @@ runtime::Feeds random_feeds(const ir::Model& model, std::mt19937& random) {
     const ir::Declaration declared = input->declared.value_or(ir::Declaration());
     ir::Ints dims;
     for (const ir::DeclaredDim& dim : declared.shape.value_or(std::vector<ir::DeclaredDim>())) {
-      const int64_t size = kSizes[random() % std::size(kSizes)];
+      const int64_t size = std::max(kSizes[random() % std::size(kSizes)], smallest);
       const int64_t shared = sizes.try_emplace(dim.name, size).first->second;
       dims.push_back(dim.size.value_or(random() % 4 == 0 ? size : shared));
     }
@@ -140,13 +143,13 @@ class FactTest : public ::testing::Test {
     EXPECT_THAT(all, ::testing::IsSupersetOf(case_.axes));
   }
 
-  static void expect_sound(const ir::Model& model) {
+  void expect_sound(const ir::Model& model) const {
     const Observer observer(model);
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): cases must repeat
     int successes = 0;
     for (int run = 0; run < kRuns && !HasFailure(); ++run) {
       try {
-        const Observed observed = observer.run(random_feeds(model, random));
+        const Observed observed = observer.run(random_feeds(model, case_.smallest, random));
         ++successes;
         expect_facts_hold(model, observed);
       } catch (const runtime::BackendError&) {
