@@ -21,7 +21,13 @@ constexpr double kTolerance = 1.0 / 1024;
 constexpr double kLargestFactor = 0x1p32;
 constexpr size_t kLargestSharedConstant = 4096;
 
-// The two constants of (x op a) op b, if one constant can stand for them.
+// Whether the two broadcast to no more elements than the larger has.
+bool fit_together(const Tensor& a, const Tensor& b) {
+  const auto dims = broadcast_dims(a.dims(), b.dims());
+  return dims && ir::element_count(*dims) == std::max(a.count(), b.count());
+}
+
+// Whether the constants of (x op a) op b are floats, if one constant can stand for the two.
 Checked<bool> check_operands(const Match& match) {
   const Tensor& a = match.tensor("a");
   const Tensor& b = match.tensor("b");
@@ -30,9 +36,7 @@ Checked<bool> check_operands(const Match& match) {
     return Unfit{"the operands do not fit"};
   const bool is_float = a.dtype() == DType::Float32 || a.dtype() == DType::Float64;
   if (!is_float && !ir::is_integer(a.dtype())) return Unfit{"half precision rounds too coarsely"};
-  const auto dims = broadcast_dims(a.dims(), b.dims());
-  if (!dims || ir::element_count(*dims) != std::max(a.count(), b.count()))
-    return Unfit{"the merged constant would be larger"};
+  if (!fit_together(a, b)) return Unfit{"the merged constant would be larger"};
   const Value* larger = match.value(a.count() > b.count() ? "a" : "b");
   if (larger->constant()->bytes().size() > kLargestSharedConstant && !larger->sole_user())
     return Unfit{"a large constant is shared"};
@@ -75,6 +79,10 @@ Rewrite merge_shifts(const Match& match) {
                        inner_flips != outer_flips ? patch.add("Sub", {constant, x}) : patch.add("Add", {x, constant}));
 }
 
+bool is_moderate_factor(const Tensor& tensor) {
+  return all_of(tensor, [](double x) { return std::abs(x) <= kLargestFactor && std::abs(x) >= 1 / kLargestFactor; });
+}
+
 Rewrite merge_scales(const Match& match) {
   const auto is_float = check_operands(match);
   if (!is_float) return is_float.declined();
@@ -83,15 +91,33 @@ Rewrite merge_scales(const Match& match) {
   const bool inner_divides = match.node("inner").is("Div");
   const bool outer_divides = match.root().is("Div");
   if (!*is_float && (inner_divides || outer_divides)) return decline("integer division truncates");
-  const auto is_moderate = [](double x) { return std::abs(x) <= kLargestFactor && std::abs(x) >= 1 / kLargestFactor; };
-  if (*is_float && !(all_of(a, is_moderate) && all_of(b, is_moderate)))
-    return decline("a factor is zero, tiny or huge");
+  if (*is_float && !(is_moderate_factor(a) && is_moderate_factor(b))) return decline("a factor is zero, tiny or huge");
   const Tensor factor = inner_divides == outer_divides ? combine(Arithmetic::Mul, a, b)
                         : inner_divides                ? combine(Arithmetic::Div, b, a)
                                                        : combine(Arithmetic::Div, a, b);
   Patch patch = match.patch();
   return patch.replace(match.root().output(), patch.add(inner_divides && outer_divides ? "Div" : "Mul",
                                                         {match.value("x"), patch.constant(factor)}));
+}
+
+// (x * a + shift) * b  ->  x * (a * b) + shift * b
+Rewrite merge_scales_around_shift(const Match& match) {
+  const auto is_float = check_operands(match);
+  if (!is_float) return is_float.declined();
+  const Tensor& a = match.tensor("a");
+  const Tensor& b = match.tensor("b");
+  const Tensor& shift = match.tensor("shift");
+  if (!*is_float || !is_elementwise(match.node("sum")) || shift.dtype() != b.dtype())
+    return decline("it is not about floats");
+  if (!fit_together(shift, b) || shift.bytes().size() > kLargestSharedConstant)
+    return decline("the shift would take more room");
+  if (!is_moderate_factor(a) || !is_moderate_factor(b)) return decline("a factor is zero, tiny or huge");
+  const Arithmetic operation = match.root().is("Div") ? Arithmetic::Div : Arithmetic::Mul;
+  const Tensor scaled_shift = combine(operation, shift, b);
+  if (!all_finite(scaled_shift)) return decline("the shift would overflow");
+  Patch patch = match.patch();
+  const Value* scaled = patch.add("Mul", {match.value("x"), patch.constant(combine(operation, a, b))});
+  return patch.replace(match.root().output(), patch.add(match.node("sum").op, {scaled, patch.constant(scaled_shift)}));
 }
 
 }  // namespace
@@ -110,6 +136,12 @@ void add_arithmetic_rules(Rules& rules) {
                    .phase = Phase::Fuse,
                    .patterns = {"Mul|Div(inner:Mul|Div(x, #a), #b)"},
                    .rewrite = merge_scales,
+                   .computes = true});
+  rules.push_back({.name = "chain/mul-add-mul",
+                   .summary = "Merges two multiplications by constants across the addition of one",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Mul|Div(sum:Add|Sub(inner:Mul(x, #a), #shift), #b)"},
+                   .rewrite = merge_scales_around_shift,
                    .computes = true});
 }
 

@@ -116,6 +116,35 @@ Rewrite gather_pieces(const Match& match) {
                        patch.add("Gather", {first->whole, patch.ints(positions)}, {{"axis", first->axis}}));
 }
 
+// An axis of `part` along which joining puts the elements in the order that stacking them at `new_axis` does.
+std::optional<int64_t> axis_like_stacking(const Value& part, int64_t new_axis) {
+  if (new_axis < part.rank().value_or(0)) return new_axis;
+  return fixed_size(part, new_axis - 1) == 1 ? std::optional(new_axis - 1) : std::nullopt;
+}
+
+Rewrite unsqueeze_once(const Match& match) {
+  const Node& node = match.root();
+  const auto axis = is_whole(node) && node.inputs().size() > 1 ? read_axis(node, 1) : std::nullopt;
+  if (!axis || !node.output()->shape()) return decline("a shape is unknown");
+  Inputs parts;
+  for (const Value* operand : node.inputs()) {
+    const Node* view = operand->produced_by("Unsqueeze");
+    if (!view || !view->input(0) || operand->sole_user() != &node || read_unit_axes(*view) != Ints{*axis}) {
+      return decline("it is no stack of unshared operands");
+    }
+    parts.push_back(view->input(0));
+  }
+  const bool is_one_value = std::count(node.inputs().begin(), node.inputs().end(), node.input(0)) == std::ssize(parts);
+  const auto old_axis = axis_like_stacking(*parts[0], *axis);
+  if (!old_axis || is_one_value) return decline("joining first would save nothing, or mix the elements");
+  Patch patch = match.patch();
+  const Value* joined = patch.add("Concat", parts, {{"axis", *old_axis}});
+  const auto view =
+      joined->shape() ? plan_view(*joined->shape(), *node.output()->shape(), match.opset()) : std::nullopt;
+  if (!view) return decline("no single node gives this shape at every size");
+  return patch.replace(node.output(), add_view(patch, joined, *view));
+}
+
 }  // namespace
 
 void add_concat_rules(Rules& rules) {
@@ -127,6 +156,11 @@ void add_concat_rules(Rules& rules) {
                    .summary = "Joins neighbouring ranges of a value without cutting them apart first",
                    .patterns = {"Concat(...)"},
                    .rewrite = rejoin_pieces});
+  rules.push_back({.name = "chain/stack",
+                   .summary = "Stacks with one Reshape after the Concat, in place of an Unsqueeze for each operand",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Concat(...)"},
+                   .rewrite = unsqueeze_once});
   rules.push_back({.name = "chain/roll",
                    .summary = "Turns a Concat that reorders ranges of one value, such as a roll, into a Gather",
                    .phase = Phase::Fuse,

@@ -112,24 +112,45 @@ Rewrite swap_sides(const Match& match) {
                        patch.add("Where", {match.value("condition"), match.value("no"), match.value("yes")}));
 }
 
+Rewrite invert_comparison(const Match& match) {
+  const Node& comparison = match.node("comparison");
+  const DType type = match.value("a")->dtype();
+  if (ir::is_float(type)) return decline("both comparisons are false for NaN");
+  if ((type != DType::Int32 && type != DType::Int64) || match.opset() < 12)
+    return decline("the opposite may be missing");
+  const char* opposite = comparison.is("Less")          ? "GreaterOrEqual"
+                         : comparison.is("Greater")     ? "LessOrEqual"
+                         : comparison.is("LessOrEqual") ? "Greater"
+                                                        : "Less";
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(), patch.add(opposite, {match.value("a"), match.value("b")}));
+}
+
 Rewrite log_softmax(const Match& match) {
   Patch patch = match.patch();
   return patch.replace(match.root().output(),
                        patch.add("LogSoftmax", {match.value("x")}, match.node("softmax").attributes));
 }
 
-// Whether the other operands stretch the result to its shape, should operand `index` be `small`.
-bool is_stretched_anyway(const Node& node, size_t index, const Value& small) {
-  if (!small.shape() || !node.output()->shape()) return false;
-  ir::Shape shape;
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    const Value* operand = i == index ? &small : node.input(i);
-    if (!operand || !operand->shape()) return false;
-    const ir::Shape& own = *operand->shape();
-    if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), 1);
-    std::transform(own.rbegin(), own.rend(), shape.rbegin(), shape.rbegin(), ir::broadcast);
+// The size of an axis, counted from the last, if the value is known to have it.
+std::optional<ir::Dim> size_from_end(const Value* value, size_t place) {
+  const ir::Shape* shape = value ? value->shape() : nullptr;
+  if (!shape || place >= shape->size()) return std::nullopt;
+  return (*shape)[shape->size() - 1 - place];
+}
+
+// Whether other operands stretch the result wherever the Expand in front of operand `index` does.
+bool is_stretched_anyway(const Node& node, size_t index, const Node& expand) {
+  if (!expand.input(0) || !expand.output()->shape()) return false;
+  for (size_t place = 0; const auto size = size_from_end(expand.output(), place); ++place) {
+    bool is_covered = size_from_end(expand.input(0), place) == size;
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const auto other = i == index ? std::nullopt : size_from_end(node.input(i), place);
+      is_covered |= other && (other == size || size == 1);
+    }
+    if (!is_covered) return false;
   }
-  return shape == *node.output()->shape();
+  return true;
 }
 
 Rewrite broadcast_instead(const Match& match) {
@@ -137,7 +158,7 @@ Rewrite broadcast_instead(const Match& match) {
   if (!is_elementwise(node) || match.opset() < 8 || node.inputs().size() > 3) return decline("it does not broadcast");
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Node* expand = node.input(i) ? node.input(i)->produced_by("Expand") : nullptr;
-    if (!expand || !expand->input(0) || !is_stretched_anyway(node, i, *expand->input(0))) continue;
+    if (!expand || !is_stretched_anyway(node, i, *expand)) continue;
     Patch patch = match.patch();
     return patch.replace(node, patch.add_like(node, inputs_with(node, i, expand->input(0))));
   }
@@ -168,6 +189,10 @@ void add_elementwise_rules(Rules& rules) {
                    .summary = "Swaps the sides of a Where in place of negating its condition",
                    .patterns = {"Where(&Not(condition), yes, no)"},
                    .rewrite = swap_sides});
+  rules.push_back({.name = "chain/not-compare",
+                   .summary = "Turns a negated comparison of integers into the opposite one",
+                   .patterns = {"Not(comparison:Less|Greater|LessOrEqual|GreaterOrEqual(a, b))"},
+                   .rewrite = invert_comparison});
   rules.push_back({.name = "chain/log-softmax",
                    .summary = "Turns Softmax and Log into LogSoftmax",
                    .patterns = {"Log(softmax:Softmax(x))"},

@@ -17,6 +17,8 @@ inline bool is_transpose(const Node& node) { return node.is("Transpose") && node
 ir::Ints compose(const ir::Ints& first, const ir::Ints& second);
 // A Transpose, or no node for a permutation that moves nothing.
 View plan_transpose(const ir::Ints& perm);
+// The constant indices with which `gather` would give its elements in this shape, if there are such.
+std::optional<ir::Tensor> indices_for_shape(const Node& gather, const ir::Shape& shape);
 // As add_view, for a plan of either kind.
 const Value* add_move(Patch& patch, const Value* data, const View& move);
 

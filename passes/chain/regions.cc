@@ -21,7 +21,7 @@ constexpr size_t kMostReaders = 16;
 // A constant that keeps other readers is stored in both layouts.
 constexpr size_t kLargestSharedConstant = 4096;
 
-// The layout before the node at which the search starts, in which the region is to run.
+// The layout in which a region is to run.
 class Frame {
  public:
   virtual ~Frame() = default;
@@ -35,6 +35,8 @@ class Frame {
   // Whether a constant of these dimensions can be converted.
   virtual bool converts(const Ints& dims) const = 0;
   virtual Tensor convert(const Tensor& constant) const = 0;
+  // The indices with which a Gather gives its output in the frame by itself.
+  virtual std::optional<Tensor> regather(const Node& /*gather*/) const { return std::nullopt; }
   virtual ir::Attributes changed_attributes(const Node& /*member*/) const { return {}; }
 };
 
@@ -83,8 +85,9 @@ class TransposedFrame : public Frame {
 
 class ReshapedFrame : public Frame {
  public:
-  ReshapedFrame(const Node& view, int64_t opset)
-      : shape_(*view.input(0)->shape()), old_(*view.output()), opset_(opset) {}
+  // The region moves from the shape of `old` to that of `model`.
+  ReshapedFrame(const Value& model, const Value& old, int64_t opset)
+      : shape_(*model.shape()), old_(old), opset_(opset) {}
 
   bool is_move(const Node& node) const override {
     return is_view(node) && node.input(0)->shape() && node.output()->shape();
@@ -103,6 +106,9 @@ class ReshapedFrame : public Frame {
   }
   bool converts(const Ints& dims) const override { return converted(dims).has_value(); }
   Tensor convert(const Tensor& constant) const override { return constant.reshaped(*converted(constant.dims())); }
+  std::optional<Tensor> regather(const Node& gather) const override {
+    return same_shape(*gather.output(), old_) ? indices_for_shape(gather, shape_) : std::nullopt;
+  }
 
  private:
   // A constant converts if it fills the last axes, and the last axes of the frame hold just as many elements.
@@ -129,14 +135,16 @@ bool is_among(Members members, const Node* node) {
   return std::find(members.begin(), members.end(), node) != members.end();
 }
 
-// Scalars, and the sizes of a Split, are the same in every layout.
+// Scalars, the bounds of a Clip and the sizes of a Split are the same in every layout.
 bool needs_conversion(const Node& member, size_t index) {
   const Value* input = member.input(index);
-  return input && input->rank() != 0 && !(member.is("Split") && index > 0);
+  return input && input->rank() != 0 && !(index > 0 && is_any(member, {"Split", "Clip"}));
 }
 
-// The nodes that could run in the frame, the nearest to `start` first.
-std::vector<const Node*> flood(const Node& start, const Frame& frame) {
+enum class Side : uint8_t { Before, After };
+
+// The nodes on one side of `start` that could run in the frame, the nearest first.
+std::vector<const Node*> flood(const Node& start, Side side, const Frame& frame) {
   std::vector<const Node*> members;
   const auto consider = [&](const Node* node) {
     if (!node || members.size() == kMostMembers || &node->graph() != &start.graph() || is_among(members, node)) return;
@@ -152,7 +160,8 @@ std::vector<const Node*> flood(const Node& start, const Frame& frame) {
       }
     }
   };
-  if (start.output()->uses().size() <= kMostReaders) consider_readers(start);
+  if (side == Side::Before) consider(start.input(0)->producer());
+  if (side == Side::After && start.output()->uses().size() <= kMostReaders) consider_readers(start);
   for (size_t i = 0; i < members.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     consider_readers(*members[i]);
     for (const Value* input : members[i]->inputs()) consider(input ? input->producer() : nullptr);
@@ -177,11 +186,7 @@ class Relayout {
   Patch patch(const Match& match) {
     Patch patch = match.patch();
     std::unordered_map<const Value*, const Value*> inside;
-    for (const Step& entry : entries_) {
-      const Tensor* constant = entry.result->constant();
-      inside[entry.result] =
-          constant ? patch.constant(frame_->convert(*constant)) : add_move(patch, entry.source, entry.move);
-    }
+    for (const Step& entry : entries_) inside[entry.result] = add_entry(patch, entry);
     std::sort(members_.begin(), members_.end(), [](const Node* a, const Node* b) { return a->precedes(*b); });
     for (const Node* member : members_) {
       Inputs inputs(member->inputs().begin(), member->inputs().end());
@@ -201,7 +206,14 @@ class Relayout {
     const Value* source;
     View move;
     const Value* result;
+    std::optional<Tensor> indices = {};  // for the Gather that gives `result`, in place of a move
   };
+
+  const Value* add_entry(Patch& patch, const Step& entry) const {
+    if (const Tensor* constant = entry.result->constant()) return patch.constant(frame_->convert(*constant));
+    if (!entry.indices) return add_move(patch, entry.source, entry.move);
+    return patch.add_like(*entry.result->producer(), {entry.source, patch.constant(*entry.indices)}).output();
+  }
 
   bool is_spare(const Node* node) const {
     return node && frame_->is_move(*node) && &node->graph() == &members_[0]->graph() &&
@@ -228,7 +240,14 @@ class Relayout {
       const bool fits = is_cheap && is_movable(constant->dtype()) && frame_->converts(constant->dims());
       return record(entries_, value, fits ? std::optional(View{}) : std::nullopt, value);
     }
-    const Node* move = is_spare(value.producer()) ? value.producer() : nullptr;
+    const Node* producer = value.producer();
+    if (producer && producer->is("Gather") && is_read_only_inside(value) &&
+        &producer->graph() == &members_[0]->graph()) {
+      if (auto indices = frame_->regather(*producer); indices && !is_among(members_, producer->input(0)->producer())) {
+        return entries_.push_back({producer->input(0), {}, &value, std::move(indices)});
+      }
+    }
+    const Node* move = is_spare(producer) ? producer : nullptr;
     if (move && is_among(members_, move->input(0)->producer())) is_possible_ = false;  // it leaves and comes back
     const auto shortcut = move ? frame_->enter(value, move) : std::nullopt;
     if (!shortcut) return record(entries_, value, frame_->enter(value, nullptr), value);
@@ -257,12 +276,16 @@ class Relayout {
   bool is_possible_ = true;
 };
 
-Rewrite move_best_region(const Match& match, const Frame& frame) {
-  const std::vector<const Node*> members = flood(match.root(), frame);
+// Tries the region behind the root in the frame of its input, and the one in front in the frame of its output.
+Rewrite move_best_region(const Match& match, const Frame& input_frame, const Frame& output_frame) {
   std::optional<Relayout> best;
-  for (size_t count = 1; count <= members.size(); ++count) {
-    Relayout candidate(frame, std::span(members).first(count));
-    if (candidate.saved_nodes() > (best ? best->saved_nodes() : 0)) best = std::move(candidate);
+  for (const Side side : {Side::After, Side::Before}) {
+    const Frame& frame = side == Side::After ? input_frame : output_frame;
+    const std::vector<const Node*> members = flood(match.root(), side, frame);
+    for (size_t count = 1; count <= members.size(); ++count) {
+      Relayout candidate(frame, std::span(members).first(count));
+      if (candidate.saved_nodes() > (best ? best->saved_nodes() : 0)) best = std::move(candidate);
+    }
   }
   if (!best) return decline("moving it would save no node");
   return best->patch(match);
@@ -271,13 +294,17 @@ Rewrite move_best_region(const Match& match, const Frame& frame) {
 Rewrite push_transpose(const Match& match) {
   const auto perm = read_perm(match.root());
   if (!perm || perm->empty()) return decline("its permutation is unknown");
-  return move_best_region(match, TransposedFrame(*perm, match.opset()));
+  return move_best_region(match, TransposedFrame(*perm, match.opset()),
+                          TransposedFrame(inverse_perm(*perm), match.opset()));
 }
 
 Rewrite push_view(const Match& match) {
-  if (!match.value("x")->shape() || match.root().output()->rank().value_or(0) == 0)
-    return decline("a shape is unknown");
-  return move_best_region(match, ReshapedFrame(match.root(), match.opset()));
+  const Value& input = *match.value("x");
+  const Value& output = *match.root().output();
+  if (!input.shape() || !output.shape()) return decline("a shape is unknown");
+  if (input.rank() == 0 || output.rank() == 0) return decline("a scalar is the same in every layout");
+  return move_best_region(match, ReshapedFrame(input, output, match.opset()),
+                          ReshapedFrame(output, input, match.opset()));
 }
 
 }  // namespace

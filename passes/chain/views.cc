@@ -60,7 +60,50 @@ Rewrite merge_views(const Match& match) {
   return patch.replace(outer, patch.add_like(outer, inputs_with(outer, 0, x)));
 }
 
-// Gather, Expand and Tile can amount to a view. As one they merge with the views around them.
+Rewrite skip_unit_transpose(const Match& match) {
+  const Value* x = match.value("x");
+  auto perm = read_perm(match.node("inner"));
+  const ir::Shape* result = match.root().output()->shape();
+  if (!perm || !x->shape() || !result) return decline("a shape is unknown");
+  std::erase_if(*perm, [&](int64_t axis) { return fixed_size(*x, axis) == 1; });
+  if (!std::is_sorted(perm->begin(), perm->end())) return decline("the Transpose moves elements");
+  const auto view = plan_view(*x->shape(), *result, match.opset());
+  if (!view) return decline("no single node gives this shape at every size");
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(), add_view(patch, x, *view));
+}
+
+// A Gather's output has the axes of its indices, so a view that changes only those can change the indices.
+Rewrite reshape_indices(const Match& match) {
+  const Node& gather = match.node("gather");
+  const ir::Shape* shape = match.root().output()->shape();
+  const auto indices = shape ? indices_for_shape(gather, *shape) : std::nullopt;
+  if (!indices) return decline("it changes other axes than the gathered one");
+  Patch patch = match.patch();
+  return patch.replace(match.root(), patch.add_like(gather, {match.value("x"), patch.constant(*indices)}));
+}
+
+// The Squeeze proves that the Slice takes one position, so neither of its bounds was clamped.
+Rewrite pick_position(const Match& match) {
+  const auto slices = read_slice(match.node("slice"));
+  if (!slices || slices->size() != 1 || read_unit_axes(match.root()) != Ints{slices->front().axis}) {
+    return decline("it squeezes another axis than the sliced one");
+  }
+  const auto [axis, start, end, step] = slices->front();
+  std::optional<int64_t> position;
+  if (const auto size = fixed_size(*match.value("x"), axis)) {
+    const Positions positions = positions_of(slices->front(), *size);
+    if (positions.count == 1) position = positions.start;
+  } else if (step == 1 && start < INT64_MAX && end == (start == -1 ? INT64_MAX : start + 1)) {
+    position = start;
+  }
+  if (!position) return decline("the position depends on a dynamic size");
+  Patch patch = match.patch();
+  const Value* index = patch.constant(ir::Tensor::list({*position}).reshaped({}));
+  return patch.replace(match.root().output(), patch.add("Gather", {match.value("x"), index}, {{"axis", axis}}));
+}
+
+// Gather and Expand can amount to a view. As one they merge with the views around them.
 Rewrite restate_as_view(const Match& match) {
   const Node& node = match.root();
   const Value* x = match.value("x");
@@ -92,6 +135,20 @@ void add_view_rules(Rules& rules) {
                    .summary = "Merges two of Reshape, Flatten, Squeeze and Unsqueeze",
                    .patterns = {text("{0}(&inner:{0}(x, ...), ...)", kViews)},
                    .rewrite = merge_views});
+  rules.push_back({.name = "chain/unit-transpose",
+                   .summary = "Skips a Transpose that only moves axes of size 1 before a Reshape",
+                   .phase = Phase::Fuse,
+                   .patterns = {text("{}(&inner:Transpose(x), ...)", kViews)},
+                   .rewrite = skip_unit_transpose});
+  rules.push_back({.name = "chain/gather-reshape",
+                   .summary = "Reshapes a Gather's constant indices in place of its output",
+                   .phase = Phase::Fuse,
+                   .patterns = {text("{}(gather:Gather(x, #indices), ...)", kViews)},
+                   .rewrite = reshape_indices});
+  rules.push_back({.name = "chain/slice-squeeze",
+                   .summary = "Turns a Slice of one position and a Squeeze into a Gather",
+                   .patterns = {"Squeeze(slice:Slice(x, ...), ...)"},
+                   .rewrite = pick_position});
   rules.push_back({.name = "chain/as-reshape",
                    .summary = "Turns a Gather or an Expand that only drops or adds axes into a Squeeze or an Unsqueeze",
                    .patterns = {"Gather(x, #index)", "Expand(x, _)"},

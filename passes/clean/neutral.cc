@@ -7,15 +7,22 @@
 namespace onnxvet::passes::clean {
 namespace {
 
-// The number in every element of `value`. It looks through the operators that make large constants.
+// The number in every element of `value`. It looks through the operators that make and cut large constants.
 std::optional<double> uniform_value(const Value& value) {
-  if (const ir::Tensor* tensor = value.constant()) return tensor->uniform_value();
-  if (const Node* fill = value.produced_by("ConstantOfShape")) {
-    const auto* element = fill->attribute<ir::Tensor>("value");
-    return element ? element->uniform_value() : 0.0;
+  constexpr int kMostSteps = 4;
+  const Value* source = &value;
+  for (int step = 0; source && step < kMostSteps; ++step) {
+    if (const ir::Tensor* tensor = source->constant()) return tensor->uniform_value();
+    const Node* node = source->producer();
+    if (node && node->is("ConstantOfShape")) {
+      const auto* element = node->attribute<ir::Tensor>("value");
+      return element ? element->uniform_value() : 0.0;
+    }
+    if (!node || !is_any(*node, {"Expand", "Tile", "Slice", "Split", "Gather", "Reshape", "Squeeze", "Unsqueeze"}))
+      break;
+    source = node->input(0);
   }
-  const Node* expand = value.produced_by("Expand");
-  return expand && expand->constant_input(0) ? expand->constant_input(0)->uniform_value() : std::nullopt;
+  return std::nullopt;
 }
 
 Rewrite drop_neutral_operand(const Match& match) {
@@ -45,6 +52,22 @@ Rewrite drop_zero_bias(const Match& match) {
   return patch.replace(node, patch.add_like(node, {node.input(0), node.input(1)}));
 }
 
+Rewrite drop_zero_state(const Match& match) {
+  constexpr size_t kHidden = 5;
+  constexpr size_t kCell = 6;
+  const Node& node = match.root();
+  Inputs inputs(node.inputs().begin(), node.inputs().end());
+  bool dropped = false;
+  for (const size_t place : {kHidden, kCell}) {
+    if (!node.input(place) || uniform_value(*node.input(place)) != 0.0) continue;
+    inputs[place] = nullptr;
+    dropped = true;
+  }
+  if (!dropped) return decline("no initial state is zero");
+  Patch patch = match.patch();
+  return patch.replace(node, patch.add_like(node, inputs));
+}
+
 }  // namespace
 
 void add_neutral_rules(Rules& rules) {
@@ -60,6 +83,10 @@ void add_neutral_rules(Rules& rules) {
                    .summary = "Drops the bias of a Conv, ConvTranspose or Gemm where it is zero",
                    .patterns = {"Conv|ConvTranspose|Gemm(_, _, #bias)"},
                    .rewrite = unless_quantized(drop_zero_bias)});
+  rules.push_back({.name = "clean/zero-state",
+                   .summary = "Drops the initial state of an LSTM, GRU or RNN where it is zero",
+                   .patterns = {"LSTM|GRU|RNN(...)"},
+                   .rewrite = drop_zero_state});
 }
 
 }  // namespace onnxvet::passes::clean
