@@ -119,11 +119,9 @@ Value* Graph::add_initializer(std::string value_name, Tensor tensor) {
   return value;
 }
 
-// NOLINTBEGIN(readability-convert-member-functions-to-static): a value is edited through its graph
 void Graph::set_initializer(Value* value, Tensor tensor) { value->initializer_ = std::move(tensor); }
 
 void Graph::remove_initializer(Value* value) { value->initializer_.reset(); }
-// NOLINTEND(readability-convert-member-functions-to-static)
 
 void Graph::set_inputs(std::vector<Value*> values) {
   for (Value* value : inputs_) value->is_input_ = false;
@@ -186,7 +184,7 @@ void Graph::insert(Node& node, Node* before) {
 }
 
 // Spreads the labels of the shortest run after `node` that has room, which costs a logarithm on average.
-void Graph::renumber_around(Node& node) {  // NOLINT(readability-convert-member-functions-to-static)
+void Graph::renumber_around(Node& node) {
   const uint64_t floor = node.order_;
   uint64_t count = 1;
   Node* end = node.next_;

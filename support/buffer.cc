@@ -19,7 +19,7 @@ constexpr std::align_val_t kAlignment{64};
 constexpr size_t kMemoryBudget = size_t{192} << 20;
 constexpr size_t kSmallestScratch = size_t{64} << 10;
 
-std::atomic<size_t> memory_in_use = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+std::atomic<size_t> memory_in_use = 0;
 
 size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -51,7 +51,7 @@ Bytes on_huge_pages(size_t size) {
 }
 
 std::string scratch_folder() {
-  const char* chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
+  const char* chosen = std::getenv("TMPDIR");
   // /tmp is often memory itself.
   return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
 }

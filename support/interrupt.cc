@@ -9,11 +9,10 @@
 namespace onnxvet {
 namespace {
 
-// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): a signal handler can reach nothing else
+// Global, since a signal handler can reach nothing else.
 std::array<std::atomic<const char*>, 16> doomed_paths{};
 std::atomic<int> deferrals = 0;
 std::atomic<int> deferred_signal = 0;
-// NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
 void on_interrupt(int number) {
   if (deferrals > 0) {

@@ -49,7 +49,7 @@ void hand_over(Value& old, Value& replacement, bool takes_name) {
 
 void erase_nodes(const std::vector<const Node*>& nodes) {
   for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
-    Node& node = const_cast<Node&>(**place);  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+    Node& node = const_cast<Node&>(**place);
     const std::vector<Value*> captured = node.captures();
     node.graph().erase(node);
     for (Value* value : node.inputs()) drop_if_unused(value);

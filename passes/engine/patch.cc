@@ -12,7 +12,7 @@ namespace {
 // A draft reads live values without editing them, and only the driver acts on what a patch names.
 template <class T>
 T* editable(const T* constant) {
-  return const_cast<T*>(constant);  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+  return const_cast<T*>(constant);
 }
 
 Node& append(ir::Graph& draft, std::string op, const Inputs& inputs) {

@@ -163,7 +163,7 @@ class Planner {
         late.push_back(producer);
     };
     for (const Value* value : reads_) require(value);
-    for (size_t i = 0; i < late.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+    for (size_t i = 0; i < late.size(); ++i) {
       for_each_read(*late[i], [&](const Value* value) {
         if (replaced_.contains(value)) plan_.obstacle = "it would make a cycle";
         require(value);

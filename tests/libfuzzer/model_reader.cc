@@ -5,7 +5,7 @@
 #include "ir/io/io.h"
 #include "onnxvet/error.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace onnxvet;
   static const Bytes data_file = Bytes::from_string(std::string(4096, '\1'));
   ir::Model model;

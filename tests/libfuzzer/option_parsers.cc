@@ -5,8 +5,7 @@
 #include "onnxvet/error.h"
 #include "support/text.h"
 
-// NOLINTBEGIN(bugprone-empty-catch): a refusal is a right answer
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace onnxvet;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   try {
@@ -22,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
       (void)invocation.flags.request(invocation.command);
     }
   } catch (const Error&) {
+    // A refusal is a right answer.
   }
   return 0;
 }
-// NOLINTEND(bugprone-empty-catch)

@@ -116,7 +116,7 @@ ir::Model RuleCase::model() const {
   const std::string header = text("<ir_version: 10, opset_import: [\"\": {}{}]>\n", last("opset", "17"),
                                   microsoft ? ", \"com.microsoft\": 1" : "");
   ir::Model model = ir::parse_model(has_header ? source : header + source);
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): cases must repeat
+  std::mt19937 random(1);
   std::map<std::string, int64_t> sizes;
   std::vector<ir::Value*> inputs;
   const auto weights = assignments(words("weights"));
@@ -152,7 +152,7 @@ std::vector<runtime::Feeds> RuleCase::feeds(const ir::Model& model) const {
   std::vector<std::string> shape_sets = all("shapes");
   shape_sets.resize(std::max<size_t>(shape_sets.size(), 2), last("shapes"));
   std::vector<runtime::Feeds> runs;
-  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): cases must repeat
+  std::mt19937 random(2);
   for (const std::string& shape_set : shape_sets) {
     const auto shapes = assignments(split_words(shape_set));
     const auto first_size = static_cast<int64_t>(2 + (3 * runs.size()));
@@ -177,8 +177,7 @@ std::vector<runtime::Feeds> RuleCase::feeds(const ir::Model& model) const {
 
 std::vector<RuleCase> read_cases(const std::string& folder) {
   glob_t found{};
-  if (::glob((folder + "/*.cases").c_str(), 0, nullptr, &found) != 0)
-    fail("no case files in {}", folder);  // NOLINT(concurrency-mt-unsafe)
+  if (::glob((folder + "/*.cases").c_str(), 0, nullptr, &found) != 0) fail("no case files in {}", folder);
   const std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   ::globfree(&found);
   std::vector<RuleCase> cases;

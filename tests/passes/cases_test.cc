@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "ir/check/checker.h"
 #include "ir/copy.h"
 #include "ir/io/io.h"
 #include "onnxvet/error.h"
@@ -94,6 +95,9 @@ class CaseTest : public ::testing::Test {
     SCOPED_TRACE("the result:\n" + printed);
     expect_journal(journal);
     expect_graph(result, printed);
+    if (ir::check_against_specification(case_.model()).empty()) {
+      for (const ir::Flaw& flaw : ir::check_against_specification(result)) ADD_FAILURE() << flaw.message;
+    }
     if (case_.last("runs") != "no") expect_same_values(result);
     EXPECT_THAT(rules_applied(run(result)), IsEmpty()) << "a second run changed the result";
   }
@@ -169,7 +173,6 @@ std::string as_identifier(std::string name) {
   return name;
 }
 
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization): an unreadable case file should stop the program
 const bool kRegistered = [] {
   for (const RuleCase& one : read_cases(case_folder())) {
     ::testing::RegisterTest(as_identifier(one.file).c_str(), as_identifier(one.name).c_str(), nullptr, nullptr,

@@ -8,7 +8,7 @@
 namespace {
 
 int setting(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  const char* value = std::getenv(name);
   return value != nullptr ? std::stoi(value) : 0;
 }
 
@@ -25,7 +25,6 @@ int forward(const char* name, Arguments... arguments) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 int rename(const char* from, const char* to) noexcept { return forward("rename", from, to); }
 int unlink(const char* path) noexcept { return forward("unlink", path); }
@@ -33,4 +32,3 @@ int linkat(int from_folder, const char* from, int to_folder, const char* to, int
   return forward("linkat", from_folder, from, to_folder, to, flags);
 }
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
