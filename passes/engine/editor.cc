@@ -75,7 +75,7 @@ std::optional<Declined> Editor::veto(const Proposal& proposal, const Plan& plan)
     return Declined{.by = Declined::By::Gate, .id = std::move(refusal->id), .reason = std::move(refusal->reason)};
   }
   const Node* root = proposal.patch.root();
-  if (root && ++repeats_[std::hash<std::string>()(proposal.key)] > kMostRepeats + root->inputs().size()) {
+  if (root && ++repeats_[proposal.key] > kMostRepeats + root->inputs().size()) {
     return Declined{.reason = "another rule keeps undoing it, which is a bug in onnxvet"};
   }
   return std::nullopt;

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "passes/engine/decline_log.h"
@@ -43,7 +42,7 @@ class Editor {
   const DriverOptions& options_;
   Context& context_;
   Names names_;
-  std::unordered_map<size_t, size_t> repeats_;  // by the hash of a key
+  Tally repeats_;  // by key
   std::vector<Entry> applied_;
   DeclineLog rejected_;
   DeclineLog explained_;

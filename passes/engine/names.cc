@@ -31,11 +31,17 @@ void reserve_sparse_initializers(const ir::Graph& graph, NamePool& pool) {
 
 }  // namespace
 
+bool NamePool::reserve(const std::string& name) {
+  uint64_t& suffix = next_suffix_[name];
+  if (suffix != 0) return false;
+  suffix = 1;
+  return true;
+}
+
 std::string NamePool::take(const std::string& wanted) {
   if (reserve(wanted)) return wanted;
-  size_t& suffix = next_suffix_[wanted];
   while (true) {
-    std::string name = wanted + "_" + std::to_string(suffix++);
+    std::string name = wanted + "_" + std::to_string(next_suffix_[wanted]++);
     if (reserve(name)) return name;
   }
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 
 #include "ir/model.h"
+#include "passes/engine/tally.h"
 
 namespace onnxvet::passes {
 
@@ -13,11 +13,11 @@ class NamePool {
   // `wanted`, or it with a number.
   std::string take(const std::string& wanted);
   // False if it is taken.
-  bool reserve(const std::string& name) { return next_suffix_.try_emplace(name, 1).second; }
-  void release(const std::string& name) { next_suffix_.erase(name); }
+  bool reserve(const std::string& name);
+  void release(const std::string& name) { next_suffix_[name] = 0; }
 
  private:
-  std::unordered_map<std::string, size_t> next_suffix_;
+  Tally next_suffix_;  // 0 for a free name
 };
 
 // Names are unique over all graphs, so a patch can read any value in scope without being shadowed.
