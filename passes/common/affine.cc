@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/common/tensor_layout.h"
+
 namespace onnxvet::passes {
 namespace {
 
@@ -16,11 +18,11 @@ bool is_training(const Node& norm, int64_t opset) {
 
 Checked<Affine> read_batch_norm(const Node& norm, const Channels& channels, int64_t opset) {
   if (is_training(norm, opset)) return Unfit{"the BatchNormalization is in training mode"};
-  if (channels.axis != 1) return Unfit{"the BatchNormalization runs over another axis"};
+  if (channels.axis != 1 || channels.sizes.size() != 1) return Unfit{"the BatchNormalization runs over another axis"};
   std::vector<Numbers> parameters;  // gain, bias, mean, variance
   for (size_t i = 1; i <= 4; ++i) {
     if (!norm.input(i)) return Unfit{"the BatchNormalization lacks a parameter"};
-    const auto parameter = channel_parameter(norm.input(i), channels.count, 0);
+    const auto parameter = channel_parameter(norm.input(i), channels.sizes);
     if (!parameter) return parameter.unfit();
     parameters.push_back(*parameter);
   }
@@ -74,24 +76,24 @@ Numbers Affine::apply(Numbers values) const {
 Checked<Numbers> per_channel(const ir::Tensor& constant, const Channels& channels) {
   if (!ir::is_float(constant.dtype())) return Unfit{"the constant is not floating-point"};
   if (constant.rank() > channels.rank) return Unfit{"the constant has a higher rank than the tensor"};
-  if (constant.count() == 1) return Numbers(static_cast<size_t>(channels.count), constant.at(0));
-  const int64_t axis = channels.axis - (channels.rank - constant.rank());
-  if (axis < 0 || constant.count() != channels.count || constant.dims()[static_cast<size_t>(axis)] != channels.count) {
+  ir::Ints spanned(static_cast<size_t>(channels.rank), 1);
+  std::copy(channels.sizes.begin(), channels.sizes.end(), spanned.begin() + channels.axis);
+  if (broadcast_dims(constant.dims(), spanned) != spanned) {
     return Unfit{text("the constant {} is not per channel", list_text(constant.dims()))};
   }
-  return constant.doubles();
+  return broadcast_to(constant, spanned).doubles();
 }
 
 Checked<Affine> read_affine(const Node& node, const Value* x, const Channels& channels, int64_t opset) {
   return node.is("BatchNormalization") ? read_batch_norm(node, channels, opset) : read_arithmetic(node, x, channels);
 }
 
-Checked<Numbers> channel_parameter(const Value* input, int64_t count, double fallback) {
-  if (!input) return Numbers(static_cast<size_t>(count), fallback);
+Checked<Numbers> channel_parameter(const Value* input, const ir::Ints& sizes) {
+  if (!input) return Numbers(static_cast<size_t>(ir::element_count(sizes).value_or(0)));
   const ir::Tensor* tensor = input->constant();
   if (!tensor) return Unfit{text("'{}' is not constant", input->name)};
-  if (!ir::is_float(tensor->dtype()) || tensor->dims() != ir::Ints{count}) {
-    return Unfit{text("'{}' does not hold one number for each of {} channels", input->name, count)};
+  if (!ir::is_float(tensor->dtype()) || tensor->dims() != sizes) {
+    return Unfit{text("'{}' does not hold one number for each channel", input->name)};
   }
   return tensor->doubles();
 }

@@ -6,11 +6,13 @@
 
 namespace onnxvet::passes {
 
-// The channel axis of a tensor.
+// The channels of a tensor of `rank`: its axis `axis`, or as many axes from there as it has `sizes`.
 struct Channels {
   int64_t rank;
   int64_t axis;
-  int64_t count;
+  ir::Ints sizes;
+
+  int64_t count() const { return ir::element_count(sizes).value_or(0); }
 };
 
 // scale * x + shift, with one number of each for every channel.
@@ -30,7 +32,7 @@ Checked<std::vector<double>> per_channel(const ir::Tensor& constant, const Chann
 // What `node` does to its input `x`: a BatchNormalization, or an Add, Sub, Mul or Div with a constant.
 Checked<Affine> read_affine(const Node& node, const Value* x, const Channels& channels, int64_t opset);
 
-// An optional input that holds one constant for each channel, such as a bias. An omitted one is all `fallback`.
-Checked<std::vector<double>> channel_parameter(const Value* input, int64_t count, double fallback);
+// An optional input that holds one constant for each channel, such as a bias. An omitted one is all zeros.
+Checked<std::vector<double>> channel_parameter(const Value* input, const ir::Ints& sizes);
 
 }  // namespace onnxvet::passes

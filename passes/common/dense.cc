@@ -38,7 +38,7 @@ Checked<std::vector<double>> read_bias(const Dense& dense) {
   const Value* addend = dense.node->input(2);
   if (!addend) return std::vector<double>(static_cast<size_t>(dense.outputs));
   if (!addend->constant()) return Unfit{"the Gemm's bias is not constant"};
-  const auto stored = per_channel(*addend->constant(), {2, 1, dense.outputs});
+  const auto stored = per_channel(*addend->constant(), {2, 1, {dense.outputs}});
   if (!stored) return stored;
   std::vector<double> bias = *stored;
   const double beta = dense.node->float_or("beta", 1);

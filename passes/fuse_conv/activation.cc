@@ -1,8 +1,8 @@
 // A Conv, an optional addend and an activation become one com.microsoft FusedConv.
 #include <limits>
 
-#include "passes/common/parameters.h"
 #include "passes/common/broadcasting.h"
+#include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 

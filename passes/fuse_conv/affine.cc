@@ -107,10 +107,10 @@ Rewrite fuse_output_affine(const Match& m) {
   const auto filter = read_filter(conv);
   if (!filter) return filter.declined();
   const bool transposed = conv.is("ConvTranspose");
-  const Channels channels{filter->rank, 1, transposed ? filter->grouped_columns() : filter->rows};
+  const Channels channels{filter->rank, 1, {transposed ? filter->grouped_columns() : filter->rows}};
   const auto affine = read_affine(m.root(), conv.output(), channels, m.opset());
   if (!affine) return affine.declined();
-  const auto bias = channel_parameter(conv.input(2), channels.count, 0);
+  const auto bias = channel_parameter(conv.input(2), channels.sizes);
   if (!bias) return bias.declined();
   return rebuild(m, conv.input(0), *filter, *affine, transposed ? scale_columns : scale_rows, affine->apply(*bias));
 }
@@ -142,15 +142,15 @@ Rewrite fuse_input_affine(const Match& m) {
   if (!filter) return filter.declined();
   if (reads_dequantized(m.node("affine"))) return decline(kQuantized);
   if (scale_completes_formula(*x)) return decline(kRuntimeFuses);
-  const Channels channels{filter->rank, 1, filter->grouped_columns()};
-  if (x->rank() != channels.rank || !((*x->shape())[1] == channels.count)) {
+  const Channels channels{filter->rank, 1, {filter->grouped_columns()}};
+  if (x->rank() != channels.rank || !((*x->shape())[1] == channels.count())) {
     return decline("the constant may broadcast the input");
   }
   const auto affine = read_affine(m.node("affine"), x, channels, m.opset());
   if (!affine) return affine.declined();
   if (affine->shifts() && is_padded(conv)) return decline("the shift does not reach the Conv's padding");
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
-  const auto old_bias = channel_parameter(conv.input(2), filter->rows, 0);
+  const auto old_bias = channel_parameter(conv.input(2), {filter->rows});
   if (!old_bias) return old_bias.declined();
   std::vector<double> bias = *old_bias;
   if (affine->shifts()) add_response(*filter, affine->shift, bias);

@@ -38,7 +38,7 @@ Rewrite fuse_affine(const Match& m) {
   if (!dense) return dense.declined();
   if (auto why = why_no_gemm(m, product)) return decline(*why);
   if (product.output()->rank() != 2) return decline("Gemm takes only matrices");
-  const auto affine = read_affine(m.root(), product.output(), {2, 1, dense->outputs}, m.opset());
+  const auto affine = read_affine(m.root(), product.output(), {2, 1, {dense->outputs}}, m.opset());
   if (!affine) return affine.declined();
   const auto old_bias = read_bias(*dense);
   if (!old_bias) return old_bias.declined();

@@ -52,7 +52,7 @@ Rewrite fuse_into_readers(const Match& m) {
   const int64_t rank = x->rank().value_or(0);
   const int64_t features = readers->front().inputs;
   if (rank == 0 || !(x->shape()->back() == features)) return decline("the constant may broadcast the input");
-  const auto affine = read_affine(m.root(), x, {rank, rank - 1, features}, m.opset());
+  const auto affine = read_affine(m.root(), x, {rank, rank - 1, {features}}, m.opset());
   if (!affine) return affine.declined();
 
   Patch patch = m.patch();

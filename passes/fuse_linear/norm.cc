@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "passes/common/affine.h"
+#include "passes/common/broadcasting.h"
 #include "passes/common/node_kinds.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
@@ -9,17 +10,18 @@
 namespace onnxvet::passes::fuse_linear {
 namespace {
 
-// The axis along which the norm's gain varies.
+// The axes along which the norm's gain varies.
 Checked<Channels> channels_of(const Node& norm, int64_t opset) {
-  const ir::Tensor& gain = *norm.constant_input(1);
+  const ir::Ints& sizes = norm.constant_input(1)->dims();
   const int64_t rank = norm.output()->rank().value_or(0);
   const bool along_last = is_any(norm, {"LayerNormalization", "RMSNormalization"});
   if (norm.is("GroupNormalization") && opset < 21) return Unfit{"the gain is per group at this opset"};
-  const int64_t axis = along_last ? rank - 1 : 1;
-  if (axis < 0 || axis >= rank || gain.rank() != 1 || !((*norm.output()->shape())[axis] == gain.count())) {
-    return Unfit{"the gain does not run along one axis"};
+  const int64_t axis = along_last ? rank - std::ssize(sizes) : 1;
+  if (sizes.empty() || axis < 0 || axis + std::ssize(sizes) > rank ||
+      !std::equal(sizes.begin(), sizes.end(), norm.output()->shape()->begin() + axis)) {
+    return Unfit{"the gain is broadcast, or the shape is unknown"};
   }
-  return Channels{rank, axis, gain.count()};
+  return Channels{rank, axis, sizes};
 }
 
 Rewrite fuse_into_norm(const Match& m) {
@@ -38,13 +40,30 @@ Rewrite fuse_into_norm(const Match& m) {
   const Affine scale{affine->scale, std::vector<double>(affine->scale.size())};
   for (const size_t index : {1, 2}) {
     if (index == 2 && !norm.input(2) && !affine->shifts()) break;
-    const auto old = channel_parameter(norm.input(index), channels->count, 0);
+    const auto old = channel_parameter(norm.input(index), channels->sizes);
     if (!old) return old.declined();
     const auto tensor =
-        finite_tensor(m.tensor("gain").dtype(), {channels->count}, (index == 1 ? scale : *affine).apply(*old));
+        finite_tensor(m.tensor("gain").dtype(), channels->sizes, (index == 1 ? scale : *affine).apply(*old));
     if (!tensor) return tensor.declined();
     inputs[index] = patch.constant(*tensor);
   }
+  return patch.replace(m.root().output(), patch.add_like(norm, inputs).output());
+}
+
+// A gain or a bias that is not constant can only take a place that is still free.
+Rewrite adopt_parameter(const Match& m) {
+  const Node& norm = m.node("norm");
+  const Value* parameter = m.value("parameter");
+  if (parameter->constant()) return decline("the operand is constant");
+  if (reads_dequantized(norm) || reads_dequantized(m.root())) return decline(kQuantized);
+  if (parameter == norm.output() || !same_shape(*parameter, *m.value("gain")) || parameter->dtype() != m.value("gain")->dtype()) {
+    return decline("the operand is not of the gain's shape and type");
+  }
+  const bool scales = m.root().is("Mul");
+  const bool is_free = scales ? norm.constant_input(1) && m.tensor("gain").uniform_value() == 1 : norm.is("LayerNormalization");
+  if (!is_free || norm.input(2) || norm.outputs().size() != 1) return decline("the normalization has no place for it");
+  Patch patch = m.patch();
+  const Inputs inputs = scales ? Inputs{norm.input(0), parameter} : Inputs{norm.input(0), norm.input(1), parameter};
   return patch.replace(m.root().output(), patch.add_like(norm, inputs).output());
 }
 
@@ -59,6 +78,12 @@ void add_norm_rules(Rules& rules) {
                    .phase = Phase::Recognize,
                    .patterns = {"Mul|Add|Div|Sub(" + norm + ", #k)", "BatchNormalization(" + norm + ", ...)"},
                    .rewrite = fuse_into_norm,
+                   .computes = true});
+  rules.push_back({.name = "fuse-linear/norm-parameter",
+                   .summary = "Give a LayerNormalization or RMSNormalization the computed gain or bias behind it",
+                   .phase = Phase::Recognize,
+                   .patterns = {"Mul|Add(norm:LayerNormalization|RMSNormalization(_, gain, ...), parameter)"},
+                   .rewrite = adopt_parameter,
                    .computes = true});
 }
 

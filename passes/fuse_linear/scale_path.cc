@@ -142,7 +142,7 @@ Checked<ScalePath> trace_scale(const Value* value, Tensor factor) {
   if (!dense) return dense.unfit();
   if (!fits(factor, *value)) return Unfit{kNotPerFeature};
   const int64_t rank = std::max<int64_t>(value->rank().value_or(1), 1);
-  const auto factors = per_channel(factor, {rank, rank - 1, dense->outputs});
+  const auto factors = per_channel(factor, {rank, rank - 1, {dense->outputs}});
   if (!factors) return Unfit{kNotPerFeature};
   return ScalePath{std::move(steps), *dense, *factors};
 }
@@ -158,7 +158,7 @@ Checked<const Value*> apply_scale(const ScalePath& path, Patch& patch, const Con
     if (node.is("Add")) {
       const int64_t rank = std::max<int64_t>(value->rank().value_or(1), 1);
       const Tensor& stored = *node.constant_input(1 - step->input);
-      const auto bias = scaled_bias(per_channel(stored, {rank, rank - 1, path.dense.outputs}), path);
+      const auto bias = scaled_bias(per_channel(stored, {rank, rank - 1, {path.dense.outputs}}), path);
       if (!bias) return bias.unfit();
       inputs[1 - step->input] = patch.constant(*bias);
     }

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/common/broadcasting.h"
 #include "passes/common/gelu.h"
 #include "passes/common/parameters.h"
 #include "passes/common/runtime_fusions.h"
 #include "passes/common/scalars.h"
-#include "passes/common/broadcasting.h"
 #include "passes/common/weights.h"
 
 namespace onnxvet::passes {

@@ -43,7 +43,7 @@ Checked<Branch> read_conv(const Node& conv) {
       !conv.output() || conv.int_or("group", 1) != 1) {
     return Unfit{"the Conv has groups, or no constant weight"};
   }
-  const auto bias = channel_parameter(conv.input(2), weight->dims()[0], 0);
+  const auto bias = channel_parameter(conv.input(2), {weight->dims()[0]});
   if (!bias) return bias.unfit();
   return Branch{&conv, weight->dims()[0], conv.input(2) ? *bias : std::vector<double>(), conv.output()};
 }

@@ -25,6 +25,14 @@ Checked<Ints> normalized_sizes(const Node& mean, const Value& x) {
   return *sizes;
 }
 
+// Whether a Mul follows with a constant of this many elements, which will take the place of the ones.
+bool has_gain(const Value& normalized, int64_t count) {
+  const Node* next = normalized.sole_user();
+  if (!next || !next->is("Mul")) return false;
+  const ir::Tensor* gain = next->constant_input(next->input(0) == &normalized ? 1 : 0);
+  return gain && gain->count() == count;
+}
+
 Rewrite replace_by_norm(const Match& m, std::string_view op, int64_t since) {
   const Value* x = m.value("x");
   if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
@@ -39,7 +47,7 @@ Rewrite replace_by_norm(const Match& m, std::string_view op, int64_t since) {
   if (!epsilon || m.root().output()->rank() != x->rank()) return decline("a constant is no single number");
   if (m.opset() < since) return decline(text("{} needs opset {}", op, since));
   const ir::Tensor ones = ir::Tensor::filled(x->dtype(), *sizes, 1);
-  if (sizes->size() > 1 && !is_affordable(ones, m.context())) {
+  if (sizes->size() > 1 && !is_affordable(ones, m.context()) && !has_gain(*m.root().output(), ones.count())) {
     return decline("a gain over all these axes would grow the file");
   }
   Patch patch = m.patch();
@@ -53,7 +61,7 @@ Rewrite recognize_rms_norm(const Match& m) { return replace_by_norm(m, "RMSNorma
 
 // One number for each group becomes one for each channel.
 Checked<ir::Tensor> spread(const Value* parameter, int64_t groups, int64_t channels) {
-  const auto values = channel_parameter(parameter, groups, 0);
+  const auto values = channel_parameter(parameter, {groups});
   if (!values) return values.unfit();
   std::vector<double> repeated;
   for (const double value : *values) repeated.insert(repeated.end(), static_cast<size_t>(channels / groups), value);
