@@ -1,0 +1,77 @@
+#include "ir/tensor.h"
+#include "runtime/cuda/probe/sequences.h"
+
+namespace onnxvet::cuda::probes {
+namespace {
+
+using cudnn::handle;
+
+bool runs_on_cpu(const Call& call) {
+  const std::vector<std::string> activations = call.strings("activations");
+  const size_t period = call.op() == "LSTM" ? 3 : 2;
+  for (size_t i = 0; i < activations.size(); ++i) {
+    const bool is_gate = call.op() != "RNN" && i % period == 0;
+    if (activations[i] != (is_gate ? "Sigmoid" : "Tanh") && (call.op() != "RNN" || activations[i] != "Relu")) return true;
+  }
+  return call.has_attribute("clip") || call.has_attribute("activation_alpha") || call.has_attribute("activation_beta") ||
+         call.flag("input_forget") || call.has(7) || !call.flag("linear_before_reset", true);
+}
+
+cudnnRNNMode_t mode_of(const Call& call) {
+  if (call.op() != "RNN") return call.op() == "LSTM" ? CUDNN_LSTM : CUDNN_GRU;
+  const std::vector<std::string> activations = call.strings("activations");
+  return !activations.empty() && activations[0] == "Relu" ? CUDNN_RNN_RELU : CUDNN_RNN_TANH;
+}
+
+// [steps, batch, width], with every sequence at full length.
+cudnn::Owned<cudnnRNNDataDescriptor_t> describe_sequences(DType dtype, const Dims& dims) {
+  const std::vector<int> sizes = narrowed(dims);
+  const std::vector<int> lengths(sizes[1], sizes[0]);
+  double padding = 0;
+  auto descriptor = CUDNN_DESCRIPTOR(RNNData);
+  CUDNN_CHECKED(cudnnSetRNNDataDescriptor, descriptor.get(), cudnn::data_type(dtype),
+                CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_UNPACKED, sizes[0], sizes[1], sizes[2], lengths.data(), &padding);
+  return descriptor;
+}
+
+}  // namespace
+
+void recurrence(const Call& call) {
+  if (runs_on_cpu(call)) return;
+  provider_requires(!call.flag("layout"), "refuses a recurrent network with the batch first");
+  const Tensor& given = call.input(0);
+  const DType dtype = given.dtype();
+  const int64_t steps = given.dim(0);
+  const int64_t batch = given.dim(1);
+  const int64_t directions = call.string_or("direction", "") == "bidirectional" ? 2 : 1;
+  const int64_t size = call.input(2).dim(-1);
+  const Operand state(dtype, {directions, batch, size});
+  const auto inputs = describe_sequences(dtype, {steps, batch, given.dim(2)});
+  const auto outputs = describe_sequences(dtype, {steps, batch, directions * size});
+
+  const auto network = CUDNN_DESCRIPTOR(RNN);
+  const cudnnDataType_t type = cudnn::data_type(dtype);
+  const auto width = static_cast<int>(size);
+  CUDNN_CHECKED(cudnnSetRNNDescriptor_v8, network.get(), CUDNN_RNN_ALGO_STANDARD, mode_of(call), CUDNN_RNN_DOUBLE_BIAS,
+                directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, type, type,
+                CUDNN_DEFAULT_MATH, static_cast<int>(given.dim(2)), width, width, 1, nullptr,
+                CUDNN_RNN_PADDED_IO_ENABLED);
+  size_t weight_bytes = 0;
+  size_t workspace_bytes = 0;
+  size_t reserve_bytes = 0;
+  CUDNN_CHECKED(cudnnGetRNNWeightSpaceSize, handle(), network.get(), &weight_bytes);
+  CUDNN_CHECKED(cudnnGetRNNTempSpaceSizes, handle(), network.get(), CUDNN_FWD_MODE_INFERENCE, inputs.get(),
+                &workspace_bytes, &reserve_bytes);
+
+  const Scratch x(given.bytes());
+  const Scratch y(state.size() * steps);
+  const Scratch weights(weight_bytes);
+  const Scratch workspace(workspace_bytes);
+  const Tensor lengths = Tensor::constant(ir::Tensor::filled(DType::Int32, {batch}, static_cast<double>(steps)));
+  CUDNN_CHECKED(cudnnRNNForward, handle(), network.get(), CUDNN_FWD_MODE_INFERENCE, lengths.data<int32_t>(),
+                inputs.get(), x.data(), outputs.get(), y.data(), state.descriptor(), nullptr, state.data(),
+                state.descriptor(), nullptr, nullptr, weights.size(), weights.data(), workspace.size(), workspace.data(),
+                0, nullptr);
+}
+
+}  // namespace onnxvet::cuda::probes
