@@ -22,11 +22,11 @@ std::string input_shapes(const Call& call) {
   return join(shapes, ", ");
 }
 
-Failure located(Failure failure, const Step& step, std::string shapes = {}) {
+Failure located(Failure failure, const Step& step, const std::string& shapes = {}) {
   if (!failure.node.empty()) return failure;
   failure.node = step.node.name;
   failure.op = step.node.op;
-  if (failure.shapes.empty()) failure.shapes = std::move(shapes);
+  failure.shapes = failure.shapes.empty() ? shapes : text("{}; {}", shapes, failure.shapes);
   return failure;
 }
 

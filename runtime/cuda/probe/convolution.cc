@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/ops/attributes.h"
 #include "runtime/cuda/probe/sequences.h"
+#include "support/text.h"
 
 namespace onnxvet::cuda::probes {
 namespace {
@@ -21,8 +22,13 @@ void require_no_omitted_input(const Call& call) {
 }
 
 void add_tensor(DType dtype, const Operand& addend, const Operand& sum) {
-  CUDNN_CHECKED(cudnnAddTensor, handle(), one(dtype), addend.descriptor(), addend.data(), one(dtype), sum.descriptor(),
-                sum.data());
+  try {
+    CUDNN_CHECKED(cudnnAddTensor, handle(), one(dtype), addend.descriptor(), addend.data(), one(dtype), sum.descriptor(),
+                  sum.data());
+  } catch (cudnn::Refusal& refusal) {
+    refusal.failure.shapes = text("adding {} to {}", list_text(addend.dims()), list_text(sum.dims()));
+    throw;
+  }
 }
 
 void by_graph_api(const Call& call, const Convolution& how) {

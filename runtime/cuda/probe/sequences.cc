@@ -27,7 +27,7 @@ void* Scratch::data() const {
 }
 
 Operand::Operand(DType dtype, const Dims& dims)
-    : Scratch(product(dims) * ir::size_of(dtype)), descriptor_(CUDNN_DESCRIPTOR(Tensor)) {
+    : Scratch(product(dims) * ir::size_of(dtype)), dims_(dims), descriptor_(CUDNN_DESCRIPTOR(Tensor)) {
   CUDNN_CHECKED(cudnnSetTensorNdDescriptor, descriptor(), cudnn::data_type(dtype), static_cast<int>(dims.size()),
                 narrowed(dims).data(), narrowed(packed_strides(dims)).data());
 }

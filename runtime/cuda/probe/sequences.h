@@ -53,8 +53,10 @@ class Operand : public Scratch {
  public:
   Operand(DType dtype, const Dims& dims);
   cudnnTensorDescriptor_t descriptor() const { return descriptor_.get(); }
+  const Dims& dims() const { return dims_; }
 
  private:
+  Dims dims_;
   cudnn::Owned<cudnnTensorDescriptor_t> descriptor_;
 };
 

@@ -1,0 +1,84 @@
+#include <gmock/gmock.h>
+
+#include "tests/gpu/fixture.h"
+
+namespace onnxvet::cuda {
+namespace {
+
+using runtime::Failure;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Session = GpuTest;
+
+runtime::Feeds feed(const std::string& name, const ir::Tensor& tensor) { return {{name, {.tensors = {tensor}}}}; }
+
+constexpr const char* kDeterminant = "(float[3,3] x) => (y) { r = Relu(x) d = Det(r) y = Neg(d) }";
+
+TEST_F(Session, RunsANodeWithoutAKernelOnTheCpuAndSaysSo) {
+  const ir::Model model = model_of(kDeterminant);
+  const runtime::Feeds feeds = seeded_feeds(model);
+  const runtime::RunResult result = gpu().open(model, {})->run(feeds);
+  EXPECT_THAT(result.nodes_on_cpu, ElementsAre("Det:d"));
+  expect_same(cpu().open(model, {})->run(feeds), result, 1e-5);
+}
+
+TEST_F(Session, RefusesThatNodeByNameWithTheFallbackOff) {
+  const Failure failure = failure_of(model_of(kDeterminant), {}, {.cpu_fallback = false});
+  EXPECT_EQ(failure.kind, Failure::Kind::Unsupported);
+  EXPECT_EQ(failure.op, "Det");
+}
+
+TEST_F(Session, NamesTheNodeWhoseIndexIsOutOfRangeAndGoesOnWorking) {
+  const ir::Model model = model_of("(int64[1] i) => (y) <float[2] t = {5, 6}> { g = Gather(t, i) y = Neg(g) }");
+  EXPECT_EQ(failure_of(model, feed("i", ir::Tensor::list({2}))).node, "Gather:g");
+  EXPECT_EQ(gpu().open(model, {})->run(feed("i", ir::Tensor::list({-1}))).outputs[0].tensors[0].at(0), -6);
+}
+
+TEST_F(Session, NamesTheShapesOfAnInvalidNode) {
+  const ir::Model model = model_of("(float[2,3] a, float[4,5] b) => (y) { y = MatMul(a, b) }");
+  const Failure failure = failure_of(model, seeded_feeds(model));
+  EXPECT_EQ(failure.kind, Failure::Kind::Failed);
+  EXPECT_EQ(failure.shapes, "float[2,3], float[4,5]");
+}
+
+TEST_F(Session, OutOfMemoryGivesTheSizesAndLeavesTheBackendUsable) {
+  const ir::Model model = model_of("(int64[1] size) => (y) { all = ConstantOfShape(size) y = ReduceSum(all) }");
+  const Failure failure = failure_of(model, feed("size", ir::Tensor::list({int64_t{1} << 38})));
+  EXPECT_EQ(failure.kind, Failure::Kind::OutOfMemory);
+  EXPECT_THAT(failure.message, HasSubstr("B more is needed"));
+  EXPECT_EQ(failure.node, "ConstantOfShape:all");
+  EXPECT_EQ(gpu().open(model, {})->run(feed("size", ir::Tensor::list({1000}))).outputs[0].tensors[0].at(0), 0);
+}
+
+TEST_F(Session, DoesNotReplayAShapeThatDependsOnData) {
+  const ir::Model model = model_of("(int64[3] x) => (y) { y = NonZero(x) }");
+  const auto session = gpu().open(model, {});
+  session->time(feed("x", ir::Tensor::list({1, 1, 1})), 1, false);
+  EXPECT_THAT(session->run(feed("x", ir::Tensor::list({0, 7, 0}))).outputs[0].tensors[0].ints(), ElementsAre(1));
+}
+
+TEST_F(Session, TimesEachNode) {
+  const ir::Model model = model_of("(float[64] x) => (y) { r = Relu(x) y = Exp(r) }");
+  const runtime::Timing timing = gpu().open(model, {})->time(seeded_feeds(model), 3, true);
+  EXPECT_THAT(timing.node_ms, ElementsAre(testing::Key("Relu:r"), testing::Key("Exp:y")));
+}
+
+TEST_F(Session, TheProbeReportsEachFusedConvThatOverPaddingBreaksAndTheValuesStayRight) {
+  const ir::Model model = model_of(R"((float[1,4,8,8] x, float[4,4,2,2] w, float[4,4,1,1] v, float[4] b) => (y) {
+    first = com.microsoft.FusedConv<activation="Relu", pads=[0,0,1,1]>(x, w, b, x)
+    sound = com.microsoft.FusedConv<activation="Relu">(first, v, b, x)
+    y = com.microsoft.FusedConv<activation="Relu", pads=[0,0,1,1]>(sound, w, b, x) })");
+  const runtime::Feeds feeds = seeded_feeds(model);
+  const runtime::RunResult result = gpu().open(model, {.probe = true})->run(feeds);
+  expect_same(cpu().open(model, {})->run(feeds), result, 1e-4);
+  ASSERT_EQ(result.probe_failures.size(), 2);
+  EXPECT_EQ(result.probe_failures[0].node, "FusedConv:first");
+  const Failure& failure = result.probe_failures[1];
+  EXPECT_EQ(failure.node, "FusedConv:y");
+  EXPECT_EQ(failure.call, "cudnnAddTensor");
+  EXPECT_EQ(failure.status, "CUDNN_STATUS_BAD_PARAM");
+  EXPECT_THAT(failure.shapes, HasSubstr("[1,4,8,8] to [1,4,9,9]"));
+}
+
+}  // namespace
+}  // namespace onnxvet::cuda
