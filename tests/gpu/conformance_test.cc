@@ -1,4 +1,6 @@
-#include <onnx/onnx-data_pb.h>
+#include <onnx/onnx_pb.h>
+// It needs the macros of the one above.
+#include <onnx/onnx-data.pb.h>
 
 #include <cmath>
 #include <map>
@@ -43,8 +45,8 @@ Datum read_datum(const std::string& path, const ir::Value& value) {
 // With the tolerances of ONNX's own runner.
 std::optional<std::string> mismatch(const ir::Tensor& expected, const ir::Tensor& actual) {
   if (expected.dtype() != actual.dtype() || expected.dims() != actual.dims()) {
-    return text("{}{} is not {}{}", ir::name_of(actual.dtype()), list_text(actual.dims()), ir::name_of(expected.dtype()),
-                list_text(expected.dims()));
+    return text("{}{} is not {}{}", ir::name_of(actual.dtype()), list_text(actual.dims()),
+                ir::name_of(expected.dtype()), list_text(expected.dims()));
   }
   if (!ir::is_float(expected.dtype())) return expected == actual ? std::nullopt : std::optional("the values differ");
   const double relative = expected.dtype() == ir::DType::BFloat16 ? 0x1p-6 : 1e-3;
@@ -60,7 +62,9 @@ std::optional<std::string> mismatch(const ir::Tensor& expected, const ir::Tensor
 
 std::optional<std::string> run_case(const std::string& folder) {
   const ir::Model model = ir::load_model(folder + "/model.onnx");
-  const auto file = [&](std::string_view role, size_t i) { return text("{}/test_data_set_0/{}_{}.pb", folder, role, i); };
+  const auto file = [&](std::string_view role, size_t i) {
+    return text("{}/test_data_set_0/{}_{}.pb", folder, role, i);
+  };
   const auto session = gpu().open(model, {.cpu_fallback = false});
   runtime::Feeds feeds;
   for (const ir::Value* input : model.graph->required_inputs()) {

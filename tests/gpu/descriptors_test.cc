@@ -59,7 +59,8 @@ TEST_P(Descriptors, AreRefusedAsInOnnxRuntime) {
   EXPECT_EQ(failure.status, GetParam().status);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, Descriptors, testing::ValuesIn(kCases), [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Cases, Descriptors, testing::ValuesIn(kCases),
+                         [](const auto& info) { return info.param.name; });
 
 TEST(Probe, PassesANodeForWhichTheProviderCallsNothing) {
   EXPECT_FALSE(probe_first_node(model_of("(float[0,2,5,5] x, float[3,2,3,3] w) => (y) { y = Conv(x, w) }")));

@@ -1,5 +1,6 @@
 #include "tests/gpu/fixture.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "ir/io/io.h"
@@ -70,7 +71,8 @@ std::vector<std::string> paths_in(const char* variable) {
 }
 
 std::string name_for_test(const testing::TestParamInfo<std::string>& path) {
-  std::string name = std::filesystem::path(path.param).stem();
+  const std::filesystem::path file(path.param);
+  std::string name = file.parent_path().filename() / file.stem();
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return name;
 }

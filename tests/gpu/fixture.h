@@ -30,7 +30,7 @@ runtime::Failure failure_of(const ir::Model& model, const runtime::Feeds& feeds,
 
 // The sorted paths in the folders that an environment variable lists, with colons between them.
 std::vector<std::string> paths_in(const char* variable);
-// The last part of a path, as a test may be named.
+// A file with its folder, as a test may be named.
 std::string name_for_test(const testing::TestParamInfo<std::string>& path);
 
 }  // namespace onnxvet::cuda

@@ -23,7 +23,8 @@ const std::vector<Case> kCases = {
       b = LogSoftmax<axis=2>(x) c = Softmax(x) d = Softmax(z) e = Softmax<axis=0>(z) })"},
     {"Reductions", R"((float[3,700,50] x) => (a, b, c, d, e, f) { a = ReduceL2<axes=[0,2]>(x) b = ReduceMax<axes=[1]>(x)
       c = ReduceLogSumExp(x) d = ArgMax<axis=1>(x) e = ArgMin<axis=2, select_last_index=1>(x) f = ReduceMean<axes=[0]>(x)
-      })", 17},
+      })",
+     17},
     {"Normalizations", R"((float[2,6,40,41] x, float[6] s, float[6] b, float[41] g) => (i, n, l) {
       i = InstanceNormalization(x, s, b) n = GroupNormalization<num_groups=2>(x, s, b) l = LayerNormalization(x, g, g) })"},
     {"SortingAndScans", R"((float[3,5001] x) => (v, i, n, c) <int64[1] k = {1200}, int64 axis = {1}> {
@@ -33,7 +34,8 @@ const std::vector<Case> kCases = {
     {"Suppression", R"((float[2,1500,4] boxes, float[2,3,1500] scores) => (y)
       <int64[1] most = {300}, float[1] overlap = {0.3}, float[1] least = {-0.5}> {
       y = NonMaxSuppression(boxes, scores, most, overlap, least) })"},
-    {"Convolutions", R"((float[2,4,31] x1, float[6,2,3] w1, float[1,4,9,10,11] x3, float[4,4,3,2,3] w3, float[4,1,3,3,3] d)
+    {"Convolutions",
+     R"((float[2,4,31] x1, float[6,2,3] w1, float[1,4,9,10,11] x3, float[4,4,3,2,3] w3, float[4,1,3,3,3] d)
       => (a, b, c, e, f) { a = Conv<group=2, strides=[2], pads=[0,1]>(x1, w1) b = Conv<dilations=[1,2,1]>(x3, w3)
       c = ConvTranspose<strides=[2,2,2], output_padding=[1,0,1], pads=[1,0,1,1,0,1]>(x3, w3)
       e = Conv<group=4, auto_pad="SAME_UPPER", strides=[2,2,2]>(x3, d) f = ConvTranspose<group=2>(a, w1) })"},
@@ -59,8 +61,10 @@ const std::vector<Case> kCases = {
       e = com.microsoft.Gelu(x) n, "", "", t = com.microsoft.SkipLayerNormalization<epsilon=0.001>(x, s, g, b, g) })"},
     {"FusedGemm", R"((float[5,8] x, float[6,8] w, float[6] b) => (y) {
       y = com.microsoft.FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.2>(x, w, b) })"},
-    {"AttentionWithRowsAllMasked", R"((float[2,4,40,8] q, float[2,2,2,8] k, float[2,2,2,8] v, bool[2,1,40,2] mask) => (y) {
-      y = Attention(q, k, v, mask) })", 23},
+    {"AttentionWithRowsAllMasked",
+     R"((float[2,4,40,8] q, float[2,2,2,8] k, float[2,2,2,8] v, bool[2,1,40,2] mask) => (y) {
+      y = Attention(q, k, v, mask) })",
+     23},
     {"FunctionsAndLoops", R"((float[3,4] x) => (y, all) <int64 trips = {3}> {
       y, all = Loop(trips, "", x) <body = step (int64 i, bool go, float[3,4] h) => (bool on, float[3,4] next, float[3,4] seen) {
         on = Identity(go) t = local.Leak<slope=0.25>(h) next = Sub(t, x) seen = local.Leak(next) }> }

@@ -41,7 +41,8 @@ TEST_P(Model, GivesTheNumbersOfTheCpu) {
   const auto session = gpu().open(model, {});
   const double tolerance = validate::default_tolerance(model);
   for (options.seed = 0; options.seed < kSeeds; ++options.seed) {
-    const auto found = validate::InputPlan(model, options).find([&](const auto& feeds) { return reference->run(feeds); });
+    const auto found =
+        validate::InputPlan(model, options).find([&](const auto& feeds) { return reference->run(feeds); });
     ASSERT_FALSE(found.cases.empty());
     // Each seed takes another set of shapes. The last is also tuned for, and replayed.
     const size_t chosen = options.seed % found.cases.size();
@@ -65,11 +66,13 @@ TEST_P(Model, FailsTheProbeWhereCudnnFailsTheProvider) {
   }
   const std::string seen = spec.value("seen", "");
   if (spec.value("cuda", "works") != "fails") {
-    for (const auto& failure : failures) ADD_FAILURE() << failure.node << ": " << failure.message << ", " << failure.shapes;
+    for (const auto& failure : failures)
+      ADD_FAILURE() << failure.node << ": " << failure.message << ", " << failure.shapes;
   } else if (seen.starts_with("cudnn") || seen.find("CUDNN") != std::string::npos) {
     ASSERT_FALSE(failures.empty()) << seen;
     EXPECT_FALSE(failures[0].call.empty()) << failures[0].message;
-    EXPECT_TRUE(!seen.starts_with("cudnn") || seen.starts_with(failures[0].call)) << failures[0].message << " for " << seen;
+    EXPECT_TRUE(!seen.starts_with("cudnn") || seen.starts_with(failures[0].call))
+        << failures[0].message << " for " << seen;
   } else {
     GTEST_SKIP() << "it fails outside cuDNN";
   }

@@ -10,11 +10,14 @@ namespace onnxvet::cuda {
 namespace {
 
 constexpr const char* kPage = ONNXVET_SOURCE "/docs/operators.md";
-constexpr std::string_view kMarker = "<!-- From here on, written by: ONNXVET_UPDATE_DOCS=1 gpu_tests --gtest_filter='Docs.*' -->\n";
+constexpr std::string_view kMarker =
+    "<!-- From here on, written by: ONNXVET_UPDATE_DOCS=1 gpu_tests --gtest_filter='Docs.*' -->\n";
 
 std::string operator_tables() {
-  std::string kernels = text("\n## Operators with a kernel\n\nIn every version up to opset {}. Those in bold are probed.\n\n"
-                             "| Family | Operators |\n|---|---|\n", kNewestOpset);
+  std::string kernels = text(
+      "\n## Operators with a kernel\n\nIn every version up to opset {}. Those in bold are probed.\n\n"
+      "| Family | Operators |\n|---|---|\n",
+      kNewestOpset);
   std::string gaps = "\n## Cases that these leave to the CPU\n\n| Operator | Case |\n|---|---|\n";
   for (const Family& family : families()) {
     std::vector<std::string> names;

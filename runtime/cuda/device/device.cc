@@ -72,10 +72,10 @@ const std::shared_future<void>& startup() {
 }
 
 [[noreturn]] void throw_out_of_memory(size_t wanted, size_t free, size_t total) {
-  throw BackendError({.kind = Failure::Kind::OutOfMemory,
-                      .message = text("out of GPU memory: {} more is needed, with {} in use here and {} of {} free",
-                                      size_text(wanted), size_text(context.bytes_held), size_text(free),
-                                      size_text(total))});
+  throw BackendError(
+      {.kind = Failure::Kind::OutOfMemory,
+       .message = text("out of GPU memory: {} more is needed, with {} in use here and {} of {} free", size_text(wanted),
+                       size_text(context.bytes_held), size_text(free), size_text(total))});
 }
 
 std::shared_ptr<void> allocate_in_stream(size_t bytes) {

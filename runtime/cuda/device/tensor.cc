@@ -20,15 +20,15 @@ namespace {
 // Enough for shapes, pads and scales, and too little for the model's own arithmetic.
 bool fits_host(DType dtype, int64_t count) { return count <= (ir::is_float(dtype) ? 8 : 256); }
 
-void require_numeric(DType dtype) {
+}  // namespace
+
+void support_only_numeric(DType dtype) {
   if (!ir::is_numeric(dtype)) throw Unsupported(text("type {}", ir::name_of(dtype)));
 }
 
-}  // namespace
-
 Tensor::Tensor(DType dtype, Dims dims, Place place)
     : dtype_(dtype), dims_(std::move(dims)), count_(product(dims_)), storage_(std::make_shared<Storage>()) {
-  require_numeric(dtype);
+  support_only_numeric(dtype);
   storage_->place = place == Place::Host && !fits_host(dtype, count_) ? Place::Constant : place;
   if (storage_->place == Place::Host) {
     storage_->host = ir::Tensor(dtype, dims_, Buffer(bytes()).freeze());
@@ -39,7 +39,7 @@ Tensor::Tensor(DType dtype, Dims dims, Place place)
 
 Tensor::Tensor(DType dtype, Dims dims, std::shared_ptr<const Deferred> work)
     : dtype_(dtype), dims_(std::move(dims)), count_(product(dims_)), storage_(std::make_shared<Storage>()) {
-  require_numeric(dtype);
+  support_only_numeric(dtype);
   storage_->work = std::move(work);
 }
 
@@ -65,12 +65,12 @@ Tensor Tensor::varying(const ir::Tensor& values) {
 Tensor Tensor::list(const Dims& values) { return constant(ir::Tensor::list(values)); }
 
 Tensor Tensor::integer(int64_t value, DType dtype) {
-  require_numeric(dtype);
+  support_only_numeric(dtype);
   return constant(ir::Tensor::from_ints(dtype, {}, {&value, 1}));
 }
 
 Tensor Tensor::real(double value, DType dtype) {
-  require_numeric(dtype);
+  support_only_numeric(dtype);
   return constant(ir::Tensor::scalar(dtype, value));
 }
 
@@ -89,7 +89,7 @@ Tensor Tensor::reshaped(Dims dims) const {
 
 void* Tensor::address(Place place) const {
   if (!storage_) return nullptr;
-  require_numeric(dtype_);
+  support_only_numeric(dtype_);
   if (place == Place::Host) return const_cast<std::byte*>(storage_->host.value().bytes().data());
   settle();
   if (!storage_->memory && storage_->host) {
@@ -115,12 +115,12 @@ ir::Tensor Tensor::to_host() const {
 }
 
 Dims Tensor::ints() const {
-  require_numeric(dtype_);
+  support_only_numeric(dtype_);
   return to_host().ints();
 }
 
 std::vector<double> Tensor::doubles() const {
-  require_numeric(dtype_);
+  support_only_numeric(dtype_);
   return to_host().doubles();
 }
 

@@ -22,6 +22,9 @@ struct View {
   DType dtype = DType::Undefined;
 };
 
+// Kernels take floats, integers and bool.
+void support_only_numeric(DType dtype);
+
 class Tensor;
 
 // Work that is put off until its result is read, so that the next operator may fold it into its own.

@@ -115,7 +115,8 @@ void Executor::run_step(const Step& step) {
     throw BackendError(located(no_kernel(step, gap.what()), step, input_shapes(call)));
   } catch (const Error& error) {
     // An invalid node is best described by the call that it breaks.
-    Failure failure = reported_by_probe_[step.index] ? outcome_.probe_failures.back() : Failure{.message = error.what()};
+    Failure failure =
+        reported_by_probe_[step.index] ? outcome_.probe_failures.back() : Failure{.message = error.what()};
     failure.kind = Failure::Kind::Failed;
     throw BackendError(located(std::move(failure), step, input_shapes(call)));
   }

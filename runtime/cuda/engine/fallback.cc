@@ -22,7 +22,8 @@ ir::Model model_of(const Call& call, int64_t ir_version) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!call.has(i)) continue;
     support_only(call.value(i).kind == Value::Kind::Tensor, "an input that is no tensor");
-    inputs[i] = graph.add_input(input_name(i), ir::Declaration{.kind = ir::Kind::Tensor, .dtype = call.input(i).dtype()});
+    inputs[i] =
+        graph.add_input(input_name(i), ir::Declaration{.kind = ir::Kind::Tensor, .dtype = call.input(i).dtype()});
   }
   ir::Node& node = graph.add_node(call.op(), inputs);
   node.domain = call.node().domain;

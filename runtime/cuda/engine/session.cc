@@ -42,7 +42,8 @@ Value upload_input(const Program::Input& input, const Feeds& feeds) {
     if (input.declared.kind == ir::Kind::Optional) return Value::none();
     throw BackendError({.message = text("the input '{}' was not given", input.name)});
   }
-  if (input.declared.kind == ir::Kind::Tensor && is_plain(fed->second) && !fits(fed->second.tensors[0], input.declared)) {
+  if (input.declared.kind == ir::Kind::Tensor && is_plain(fed->second) &&
+      !fits(fed->second.tensors[0], input.declared)) {
     const ir::Tensor& given = fed->second.tensors[0];
     throw BackendError({.message = text("the input '{}' does not take {}{}", input.name, ir::name_of(given.dtype()),
                                         list_text(given.dims()))});

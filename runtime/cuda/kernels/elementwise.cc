@@ -24,6 +24,7 @@ std::shared_ptr<Formula> continue_from(const Tensor& x, const Dims& dims, DType 
   if (const Formula* formula = open_formula(x, dims); formula && arithmetic == DType::Float32) {
     return std::make_shared<Formula>(*formula);
   }
+  support_only_numeric(x.dtype());
   x.settle();
   auto formula = std::make_shared<Formula>();
   formula->arithmetic = arithmetic;
@@ -32,7 +33,9 @@ std::shared_ptr<Formula> continue_from(const Tensor& x, const Dims& dims, DType 
 }
 
 Tensor result_of(std::shared_ptr<Formula> formula, DType dtype, const Dims& dims, Place place) {
-  if (place == Place::Varying && dtype == DType::Float32) return {dtype, dims, std::move(formula)};
+  // Work that might be Unsupported is done now, while its node can still fall back.
+  const bool can_wait = place == Place::Varying && dtype == DType::Float32 && dims.size() <= Indexer::kMaxAxes;
+  if (can_wait) return {dtype, dims, std::move(formula)};
   Tensor result(dtype, dims, place);
   formula->compute(result);
   return result;
@@ -54,6 +57,7 @@ Tensor apply(Op op, const Tensor& a, const Tensor& b) {
   const bool swapped = !open_formula(a, dims) && (open_formula(b, dims) || a.place() < b.place());
   auto formula = continue_from(swapped ? b : a, dims, arithmetic);
   const Tensor& operand = swapped ? a : b;
+  support_only_numeric(operand.dtype());
   operand.settle();
   Formula::Link link{.function = {.op = op}, .swapped = swapped};
   if (formula->arithmetic == DType::Float32 && operand.place() == Place::Host && operand.count() == 1) {

@@ -95,9 +95,9 @@ Tensor argsort(const Tensor& x, Direction direction) {
   Tensor order;
   for (int64_t run = 1; run == 1 || run < x.dim(-1); run *= 2) {
     const Tensor merged(DType::Int64, x.dims(), place);
-    for_each(place, x.count(),
-             MergeRuns{keys.data<int64_t>(place), order.data<int64_t>(place), merged.data<int64_t>(place), x.dim(-1),
-                       run});
+    for_each(
+        place, x.count(),
+        MergeRuns{keys.data<int64_t>(place), order.data<int64_t>(place), merged.data<int64_t>(place), x.dim(-1), run});
     order = merged;
   }
   return order;

@@ -103,8 +103,8 @@ struct DirectConvolution {
     g.for_each_tap<kTransposed>(g.locate(spot), [&](int input, int tap) {
 #pragma unroll 1
       for (int64_t c = 0; c < channels; ++c) {
-        total += load<T>(x, first_input + (c * g.input_size) + input) *
-                 load<T>(w, first_weight + (c * weight_step) + tap);
+        total +=
+            load<T>(x, first_input + (c * g.input_size) + input) * load<T>(w, first_weight + (c * weight_step) + tap);
       }
     });
     store(result, position, total);

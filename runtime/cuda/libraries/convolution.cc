@@ -100,11 +100,13 @@ struct OperationNames {
   cudnnBackendDescriptorType_t type;
   cudnnBackendAttributeName_t x, w, y, window, alpha, beta;
 };
-constexpr OperationNames kForward = {
-    CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
-    CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,             CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
-    CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
-    CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA};
+constexpr OperationNames kForward = {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                                     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA};
 constexpr OperationNames kTransposed = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
@@ -238,7 +240,8 @@ Choice& choice_for(DType dtype, const Dims& x, const Dims& w, const Convolution&
   static auto& choices = *new std::map<std::vector<Dims>, Choice>;  // outlives cuDNN's own clean-up at exit
   const Window& window = how.window;
   const Dims flags = {static_cast<int64_t>(dtype), how.groups, how.transposed, how.tf32};
-  std::vector<Dims> key = {x, w, window.output, window.strides, window.dilations, window.pads_begin, window.pads_end, flags};
+  std::vector<Dims> key = {x,    w, window.output, window.strides, window.dilations, window.pads_begin, window.pads_end,
+                           flags};
   if (const auto known = choices.find(key); known != choices.end()) return known->second;
   Choice choice;
   try {

@@ -32,7 +32,8 @@ const std::shared_future<cudnnHandle_t>& startup() {
 
 }  // namespace
 
-Refusal::Refusal(const char* call, cudnnStatus_t status) : BackendError(describe(Failure::Kind::Failed, call, status)) {}
+Refusal::Refusal(const char* call, cudnnStatus_t status)
+    : BackendError(describe(Failure::Kind::Failed, call, status)) {}
 
 const SharedLibrary& library() {
   static const SharedLibrary opened(text("libcudnn.so.{}", CUDNN_MAJOR));

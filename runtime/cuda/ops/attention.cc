@@ -31,7 +31,9 @@ Tensor grouped_product(const Tensor& queries, const Tensor& shared, const Produc
   return result.reshaped(joined(part(queries.dims(), 0, 3), {result.dim(3)}));
 }
 
-Tensor bias_from(const Tensor& allowed, double blocked) { return where(allowed, Tensor::real(0), Tensor::real(blocked)); }
+Tensor bias_from(const Tensor& allowed, double blocked) {
+  return where(allowed, Tensor::real(0), Tensor::real(blocked));
+}
 
 Tensor masked(const Call& call, Tensor scores) {
   const int64_t keys = scores.dim(3);
@@ -67,7 +69,8 @@ void attention(const Call& call) {
     return stage;
   };
   const float scale = call.float_or("scale", 1 / std::sqrt(static_cast<float>(q.dim(3))));
-  Tensor scores = offer(0, grouped_product(widen(q), widen(k), {.transpose_b = true, .alpha = scale, .tf32 = call.tf32()}));
+  Tensor scores =
+      offer(0, grouped_product(widen(q), widen(k), {.transpose_b = true, .alpha = scale, .tf32 = call.tf32()}));
   if (const float cap = call.float_or("softcap", 0); cap > 0) scores = apply({Op::ScaledTanh, cap, 1 / cap}, scores);
   const Tensor weights = offer(3, softmax(offer(2, masked(call, offer(1, scores))), -1));
   const Tensor y = cast(grouped_product(weights, cast(v, weights.dtype()), {.tf32 = call.tf32()}), dtype);

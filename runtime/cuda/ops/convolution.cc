@@ -25,7 +25,8 @@ Tensor forward(const Call& call) { return convolve(call, read_convolution(call, 
 void fused_conv(const Call& call) {
   const std::vector<float> parameters = call.floats("activation_params");
   const std::span<const float> all = parameters;
-  const Activation activation = named_activation(call.string_or("activation", ""), all, all.subspan(all.empty() ? 0 : 1));
+  const Activation activation =
+      named_activation(call.string_or("activation", ""), all, all.subspan(all.empty() ? 0 : 1));
   call.give(apply(activation, plus(forward(call), call.optional(3))));
 }
 

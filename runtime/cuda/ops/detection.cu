@@ -67,10 +67,13 @@ void non_max_suppression(const Call& call) {
   const Tensor& boxes = call.input(0);
   const Tensor& scores = call.input(1);
   require(boxes.dtype() == DType::Float32 && scores.dtype() == DType::Float32, "the boxes and scores must be float");
-  require(scores.rank() == 3 && boxes.dims() == Dims{scores.dim(0), scores.dim(2), 4}, "the boxes do not fit the scores");
+  require(scores.rank() == 3 && boxes.dims() == Dims{scores.dim(0), scores.dim(2), 4},
+          "the boxes do not fit the scores");
   const int64_t most = call.has(2) ? call.input(2).only_int() : 0;
   if (most <= 0 || scores.count() == 0) return call.give(Tensor(DType::Int64, {0, 3}));
-  const auto limit = [&](size_t index) { return call.has(index) ? static_cast<float>(call.input(index).only_double()) : 0; };
+  const auto limit = [&](size_t index) {
+    return call.has(index) ? static_cast<float>(call.input(index).only_double()) : 0;
+  };
   const int64_t count = scores.dim(2);
   const Tensor order = argsort(scores, Direction::Descending).reshaped({scores.count()});
   const Tensor kept(DType::Bool, scores.dims());

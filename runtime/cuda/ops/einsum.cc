@@ -32,7 +32,8 @@ Labels parse_labels(std::string_view term, int64_t ellipsis_axes) {
   const size_t dots = std::min(term.find(kEllipsis), term.size());
   Labels labels(term.begin(), term.begin() + dots);
   if (dots == term.size()) return labels;
-  return joined(joined(labels, counting(-ellipsis_axes, 0)), Labels(term.begin() + dots + kEllipsis.size(), term.end()));
+  return joined(joined(labels, counting(-ellipsis_axes, 0)),
+                Labels(term.begin() + dots + kEllipsis.size(), term.end()));
 }
 
 Dims dims_of(const Labels& labels, const Sizes& sizes) {

@@ -129,7 +129,8 @@ void pad(const Call& call) {
   const std::string mode = call.string_or("mode", "constant");
   if (mode == "constant") {
     const bool given = call.has(2) && call.input(2).count() > 0;
-    return call.give(embed(x, dims, corner, given ? call.input(2) : Tensor::real(call.float_or("value", 0), x.dtype())));
+    return call.give(
+        embed(x, dims, corner, given ? call.input(2) : Tensor::real(call.float_or("value", 0), x.dtype())));
   }
   for (const int64_t axis : axes) x = pad_by_copying(x, axis, corner[axis], dims[axis], mode);
   call.give(x);

@@ -83,10 +83,13 @@ void hard_sigmoid(const Call& call) {
 void shrink(const Call& call) { unary(call, {Op::Shrink, call.float_or("lambd", 0.5F), call.float_or("bias", 0)}); }
 
 void is_inf(const Call& call) {
-  unary(call, {Op::IsInf, call.flag("detect_positive", true) ? 1.0F : 0, call.flag("detect_negative", true) ? 1.0F : 0});
+  unary(call,
+        {Op::IsInf, call.flag("detect_positive", true) ? 1.0F : 0, call.flag("detect_negative", true) ? 1.0F : 0});
 }
 
-void gelu(const Call& call) { unary(call, {call.string_or("approximate", "none") == "tanh" ? Op::GeluTanh : Op::Gelu}); }
+void gelu(const Call& call) {
+  unary(call, {call.string_or("approximate", "none") == "tanh" ? Op::GeluTanh : Op::Gelu});
+}
 
 template <Op kOp>
 void biased(const Call& call) {

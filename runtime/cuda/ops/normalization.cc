@@ -61,9 +61,9 @@ void layer_normalization(const Call& call) {
 }
 
 void rms_normalization(const Call& call) {
-  const Normalized result =
-      normalize(call.input(0),
-                {.axis = call.int_or("axis", -1), .epsilon = epsilon_of(call), .centered = false, .scale = call.input(1)});
+  const Normalized result = normalize(
+      call.input(0),
+      {.axis = call.int_or("axis", -1), .epsilon = epsilon_of(call), .centered = false, .scale = call.input(1)});
   call.give(cast(result.values, call.input(1).dtype()));
   call.give(1, result.inverse_deviation);
 }

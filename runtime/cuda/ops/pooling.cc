@@ -43,9 +43,12 @@ void global_max_pool(const Call& call) {
 Operators pooling_operators() {
   constexpr std::string_view kGaps = "over 4 spatial axes; SAME pads that come out negative";
   return {
-      {"AveragePool", average_pool, kGaps}, {"GlobalAveragePool", global_average_pool},
-      {"GlobalLpPool", lp_pool},            {"GlobalMaxPool", global_max_pool},
-      {"LpPool", lp_pool, kGaps},           {"MaxPool", max_pool, kGaps},
+      {"AveragePool", average_pool, kGaps},
+      {"GlobalAveragePool", global_average_pool},
+      {"GlobalLpPool", lp_pool},
+      {"GlobalMaxPool", global_max_pool},
+      {"LpPool", lp_pool, kGaps},
+      {"MaxPool", max_pool, kGaps},
   };
 }
 

@@ -50,7 +50,9 @@ void dequantize(const Call& call) {
 
 void quantize_dynamically(const Call& call) {
   const Tensor& x = call.input(0);
-  const auto bound = [&](Op op) { return apply(op, reduce(op, x, counting(0, x.rank())).reshaped({}), Tensor::real(0)); };
+  const auto bound = [&](Op op) {
+    return apply(op, reduce(op, x, counting(0, x.rank())).reshaped({}), Tensor::real(0));
+  };
   const Tensor lowest = bound(Op::Min);
   const Tensor span = apply(Op::Sub, bound(Op::Max), lowest);
   const Tensor scale = where(apply(Op::Not, span), Tensor::real(1), apply(Op::Div, span, Tensor::real(255)));
@@ -82,7 +84,8 @@ void conv_integer(const Call& call) {
   call.give(cast(integer_convolution(call, call.optional(2), call.input(1), call.optional(3)), DType::Int32));
 }
 
-// The inputs of a QLinear operator: value, scale and zero point of each operand, then the result's scale and zero point.
+// The inputs of a QLinear operator: value, scale and zero point of each operand, then the result's scale and zero
+// point.
 void requantize(const Call& call, const Tensor& sums, int64_t first_axis, int64_t second_axis) {
   const Tensor first_scale = widen(along(call.input(1), first_axis, sums));
   const Tensor scales = apply(Op::Mul, first_scale, along(call.input(4), second_axis, sums));
@@ -104,8 +107,12 @@ void qlinear_conv(const Call& call) {
 
 Operators quantization_operators() {
   return {
-      {"ConvInteger", conv_integer},   {"DequantizeLinear", dequantize}, {"DynamicQuantizeLinear", quantize_dynamically},
-      {"MatMulInteger", matmul_integer}, {"QLinearConv", qlinear_conv},    {"QLinearMatMul", qlinear_matmul},
+      {"ConvInteger", conv_integer},
+      {"DequantizeLinear", dequantize},
+      {"DynamicQuantizeLinear", quantize_dynamically},
+      {"MatMulInteger", matmul_integer},
+      {"QLinearConv", qlinear_conv},
+      {"QLinearMatMul", qlinear_matmul},
       {"QuantizeLinear", quantize},
   };
 }

@@ -40,8 +40,9 @@ void run_network(const Call& call, Cell cell) {
   const auto initial = [&](size_t index) {
     return call.has(index) ? time_first(real(index)).reshaped(state_dims) : expand(Tensor::real(0), state_dims);
   };
-  const Tensor products = matmul(x.reshaped({x.dim(0) * x.dim(1), x.dim(2)}), real(1).reshaped({directions, width, x.dim(2)}),
-                                 {.transpose_b = true, .tf32 = call.tf32()});
+  const Tensor products =
+      matmul(x.reshaped({x.dim(0) * x.dim(1), x.dim(2)}), real(1).reshaped({directions, width, x.dim(2)}),
+             {.transpose_b = true, .tf32 = call.tf32()});
   const Tensor biases = call.has(3) ? real(3).reshaped({directions, 2, width}) : Tensor();
   const Recurrence network{.options = options_of(call, cell, directions),
                            .projected = biases ? plus(products, slice(biases, 1, 0, 1)) : products,

@@ -37,7 +37,8 @@ void reduction(const Call& call) {
 template <Op kOp>
 void arg_reduction(const Call& call) {
   const Dims axes = read_reduced_axes(call);
-  call.give(drop_axes_unless_kept(call, arg_extreme(kOp, call.input(0), axes[0], call.flag("select_last_index")), axes));
+  call.give(
+      drop_axes_unless_kept(call, arg_extreme(kOp, call.input(0), axes[0], call.flag("select_last_index")), axes));
 }
 
 // Its own inverse.

@@ -33,7 +33,8 @@ void stretch_to_sizes(const Call& call, std::vector<Stretch>& stretches) {
   for (size_t i = 0; i < sizes.size(); ++i) {
     require(sizes[i] >= 0 && sizes[i] <= INT32_MAX, "a size is out of range");
     stretches[i].to = sizes[i];
-    if (stretches[i].from > 0) stretches[i].scale = static_cast<float>(sizes[i]) / static_cast<float>(stretches[i].from);
+    if (stretches[i].from > 0)
+      stretches[i].scale = static_cast<float>(sizes[i]) / static_cast<float>(stretches[i].from);
   }
   const std::string policy = call.string_or("keep_aspect_ratio_policy", "stretch");
   if (policy == "stretch") return;

@@ -23,8 +23,8 @@ void require_no_omitted_input(const Call& call) {
 
 void add_tensor(DType dtype, const Operand& addend, const Operand& sum) {
   try {
-    CUDNN_CHECKED(cudnnAddTensor, handle(), one(dtype), addend.descriptor(), addend.data(), one(dtype), sum.descriptor(),
-                  sum.data());
+    CUDNN_CHECKED(cudnnAddTensor, handle(), one(dtype), addend.descriptor(), addend.data(), one(dtype),
+                  sum.descriptor(), sum.data());
   } catch (cudnn::Refusal& refusal) {
     refusal.failure.shapes = text("adding {} to {}", list_text(addend.dims()), list_text(sum.dims()));
     throw;
@@ -91,7 +91,8 @@ class FusedConvolution {
         bias_.descriptor(), bias_.data(), relu_.get(), y_.descriptor(), y_.data());
     if (fused == CUDNN_STATUS_SUCCESS) return;
     CUDNN_CHECKED(cudnnConvolutionForward, handle(), one(kType), x_.descriptor(), x_.data(), filter_.get(), w_.data(),
-                  window_.get(), best.algo, workspace.data(), workspace.size(), zero(kType), y_.descriptor(), y_.data());
+                  window_.get(), best.algo, workspace.data(), workspace.size(), zero(kType), y_.descriptor(),
+                  y_.data());
     add_tensor(kType, bias_, y_);
     if (z) add_tensor(kType, *z, y_);
     CUDNN_CHECKED(cudnnActivationForward, handle(), relu_.get(), one(kType), y_.descriptor(), y_.data(), zero(kType),

@@ -26,7 +26,8 @@ void batch_normalization(const Call& call) {
   const Dims dims = normalized_dims(call.input(0));
   const Operand x(dtype, dims);
   const Operand y(dtype, dims);
-  const cudnnBatchNormMode_t mode = call.flag("spatial", true) ? CUDNN_BATCHNORM_SPATIAL : CUDNN_BATCHNORM_PER_ACTIVATION;
+  const cudnnBatchNormMode_t mode =
+      call.flag("spatial", true) ? CUDNN_BATCHNORM_SPATIAL : CUDNN_BATCHNORM_PER_ACTIVATION;
   const Operand statistics = statistics_of(dtype, dims, mode);
   CUDNN_CHECKED(cudnnBatchNormalizationForwardInference, handle(), mode, one(dtype), zero(dtype), x.descriptor(),
                 x.data(), y.descriptor(), y.data(), statistics.descriptor(), statistics.data(), statistics.data(),
@@ -37,8 +38,8 @@ void batch_normalization(const Call& call) {
 void instance_normalization(const Call& call) {
   const Tensor& given = call.input(0);
   if (given.count() == 0) return;
-  const Dims dims = given.dim(0) == 1 ? normalized_dims(given)
-                                      : Dims{1, product(given.dims(), 0, 2), product(given.dims(), 2), 1};
+  const Dims dims =
+      given.dim(0) == 1 ? normalized_dims(given) : Dims{1, product(given.dims(), 0, 2), product(given.dims(), 2), 1};
   const DType dtype = given.dtype();
   const Operand x(dtype, dims);
   const Operand y(dtype, dims);
@@ -52,9 +53,11 @@ void lrn(const Call& call) {
   const int64_t size = call.int_or("size", 0);
   const float alpha = call.float_or("alpha", 1e-4F);
   const float beta = call.float_or("beta", 0.75F);
-  provider_requires(size % 2 == 1 && alpha > 0 && beta > 0, "refuses LRN unless size is odd and alpha and beta positive");
+  provider_requires(size % 2 == 1 && alpha > 0 && beta > 0,
+                    "refuses LRN unless size is odd and alpha and beta positive");
   const auto window = CUDNN_DESCRIPTOR(LRN);
-  CUDNN_CHECKED(cudnnSetLRNDescriptor, window.get(), static_cast<unsigned>(size), alpha, beta, call.float_or("bias", 1));
+  CUDNN_CHECKED(cudnnSetLRNDescriptor, window.get(), static_cast<unsigned>(size), alpha, beta,
+                call.float_or("bias", 1));
   const Tensor& given = call.input(0);
   provider_requires(given.rank() == 4 || given.rank() == 5, "refuses LRN unless the input has 4 or 5 axes");
   const Operand x(given.dtype(), given.dims());

@@ -11,10 +11,12 @@ bool runs_on_cpu(const Call& call) {
   const size_t period = call.op() == "LSTM" ? 3 : 2;
   for (size_t i = 0; i < activations.size(); ++i) {
     const bool is_gate = call.op() != "RNN" && i % period == 0;
-    if (activations[i] != (is_gate ? "Sigmoid" : "Tanh") && (call.op() != "RNN" || activations[i] != "Relu")) return true;
+    if (activations[i] != (is_gate ? "Sigmoid" : "Tanh") && (call.op() != "RNN" || activations[i] != "Relu"))
+      return true;
   }
-  return call.has_attribute("clip") || call.has_attribute("activation_alpha") || call.has_attribute("activation_beta") ||
-         call.flag("input_forget") || call.has(7) || !call.flag("linear_before_reset", true);
+  return call.has_attribute("clip") || call.has_attribute("activation_alpha") ||
+         call.has_attribute("activation_beta") || call.flag("input_forget") || call.has(7) ||
+         !call.flag("linear_before_reset", true);
 }
 
 cudnnRNNMode_t mode_of(const Call& call) {
@@ -70,8 +72,8 @@ void recurrence(const Call& call) {
   const Tensor lengths = Tensor::constant(ir::Tensor::filled(DType::Int32, {batch}, static_cast<double>(steps)));
   CUDNN_CHECKED(cudnnRNNForward, handle(), network.get(), CUDNN_FWD_MODE_INFERENCE, lengths.data<int32_t>(),
                 inputs.get(), x.data(), outputs.get(), y.data(), state.descriptor(), nullptr, state.data(),
-                state.descriptor(), nullptr, nullptr, weights.size(), weights.data(), workspace.size(), workspace.data(),
-                0, nullptr);
+                state.descriptor(), nullptr, nullptr, weights.size(), weights.data(), workspace.size(),
+                workspace.data(), 0, nullptr);
 }
 
 }  // namespace onnxvet::cuda::probes

@@ -63,7 +63,8 @@ void reduction(const Call& call) {
   const Tensor& given = call.input(0);
   Dims reduced = given.dims();
   for (const int64_t axis : read_reduced_axes(call)) {
-    provider_requires(reduced[axis] > 0 || call.flag("keepdims", true), "refuses to reduce an empty axis when keepdims is 0");
+    provider_requires(reduced[axis] > 0 || call.flag("keepdims", true),
+                      "refuses to reduce an empty axis when keepdims is 0");
     reduced[axis] = 1;
   }
   if (given.count() == 0 || given.count() == product(reduced) || has_own_kernel(call, given.dims(), reduced)) return;
