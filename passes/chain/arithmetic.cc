@@ -6,6 +6,7 @@
 #include "passes/common/broadcasting.h"
 #include "passes/common/checked.h"
 #include "passes/common/node_kinds.h"
+#include "passes/common/runtime_fusions.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 
@@ -88,6 +89,8 @@ Rewrite merge_scales(const Match& match) {
   if (!is_float) return is_float.declined();
   const Tensor& a = match.tensor("a");
   const Tensor& b = match.tensor("b");
+  const Value* x = match.value("x");
+  if (x->produced_by("Mul") && scale_completes_formula(*x)) return decline(kRuntimeFuses);
   const bool inner_divides = match.node("inner").is("Div");
   const bool outer_divides = match.root().is("Div");
   if (!*is_float && (inner_divides || outer_divides)) return decline("integer division truncates");
@@ -96,8 +99,8 @@ Rewrite merge_scales(const Match& match) {
                         : inner_divides                ? combine(Arithmetic::Div, b, a)
                                                        : combine(Arithmetic::Div, a, b);
   Patch patch = match.patch();
-  return patch.replace(match.root().output(), patch.add(inner_divides && outer_divides ? "Div" : "Mul",
-                                                        {match.value("x"), patch.constant(factor)}));
+  return patch.replace(match.root().output(),
+                       patch.add(inner_divides && outer_divides ? "Div" : "Mul", {x, patch.constant(factor)}));
 }
 
 // (x * a + shift) * b  ->  x * (a * b) + shift * b

@@ -61,10 +61,6 @@ std::pair<std::optional<Piece>, size_t> run_from(const Node& concat, size_t firs
   return {run, length};
 }
 
-bool is_cut_only_for(const Node& concat, const Value* operand) {
-  return operand->sole_user() == &concat && !operand->produced_by("Split");
-}
-
 Rewrite rejoin_pieces(const Match& match) {
   const Node& node = match.root();
   const auto axis = is_whole(node) ? read_axis(node, 1) : std::nullopt;
@@ -74,12 +70,12 @@ Rewrite rejoin_pieces(const Match& match) {
   for (size_t i = 0; i < node.inputs().size();) {
     const auto [run, length] = run_from(node, i, *axis);
     const auto parts = node.inputs().subspan(i, length);
-    const bool saves =
-        length == node.inputs().size() ||
-        std::any_of(parts.begin(), parts.end(), [&](const Value* part) { return is_cut_only_for(node, part); });
+    const auto is_private = [&](const Value* part) {
+      return part->sole_user() == &node && !part->produced_by("Split");
+    };
     if (length > 1 && run->count == fixed_size(*run->whole, *axis)) {
       operands.push_back(run->whole);
-    } else if (length > 1 && saves) {
+    } else if (length > 1 && (length == node.inputs().size() || std::any_of(parts.begin(), parts.end(), is_private))) {
       operands.push_back(add_slice(patch, match.opset(), run->whole, {{*axis, run->start, run->end()}}));
     } else {
       operands.insert(operands.end(), parts.begin(), parts.end());
@@ -124,6 +120,7 @@ std::optional<int64_t> axis_like_stacking(const Value& part, int64_t new_axis) {
 
 Rewrite unsqueeze_once(const Match& match) {
   const Node& node = match.root();
+  if (node.inputs().size() > kMostPieces) return decline("it has too many operands");
   const auto axis = is_whole(node) && node.inputs().size() > 1 ? read_axis(node, 1) : std::nullopt;
   if (!axis || !node.output()->shape()) return decline("a shape is unknown");
   Inputs parts;

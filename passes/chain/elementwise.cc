@@ -132,39 +132,6 @@ Rewrite log_softmax(const Match& match) {
                        patch.add("LogSoftmax", {match.value("x")}, match.node("softmax").attributes));
 }
 
-// The size of an axis, counted from the last, if the value is known to have it.
-std::optional<ir::Dim> size_from_end(const Value* value, size_t place) {
-  const ir::Shape* shape = value ? value->shape() : nullptr;
-  if (!shape || place >= shape->size()) return std::nullopt;
-  return (*shape)[shape->size() - 1 - place];
-}
-
-// Whether other operands stretch the result wherever the Expand in front of operand `index` does.
-bool is_stretched_anyway(const Node& node, size_t index, const Node& expand) {
-  if (!expand.input(0) || !expand.output()->shape()) return false;
-  for (size_t place = 0; const auto size = size_from_end(expand.output(), place); ++place) {
-    bool is_covered = size_from_end(expand.input(0), place) == size;
-    for (size_t i = 0; i < node.inputs().size(); ++i) {
-      const auto other = i == index ? std::nullopt : size_from_end(node.input(i), place);
-      is_covered |= other && (other == size || size == 1);
-    }
-    if (!is_covered) return false;
-  }
-  return true;
-}
-
-Rewrite broadcast_instead(const Match& match) {
-  const Node& node = match.root();
-  if (!is_elementwise(node) || match.opset() < 8 || node.inputs().size() > 3) return decline("it does not broadcast");
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    const Node* expand = node.input(i) ? node.input(i)->produced_by("Expand") : nullptr;
-    if (!expand || !is_stretched_anyway(node, i, *expand)) continue;
-    Patch patch = match.patch();
-    return patch.replace(node, patch.add_like(node, inputs_with(node, i, expand->input(0))));
-  }
-  return decline("no operand is expanded in vain");
-}
-
 }  // namespace
 
 void add_elementwise_rules(Rules& rules) {
@@ -198,11 +165,6 @@ void add_elementwise_rules(Rules& rules) {
                    .patterns = {"Log(softmax:Softmax(x))"},
                    .rewrite = log_softmax,
                    .computes = true});
-  rules.push_back(
-      {.name = "chain/expand",
-       .summary = "Skips an Expand before an operator that broadcasts anyway",
-       .patterns = {"Add|Sub|Mul|Div|Pow|Min|Max|And|Or|Xor|Equal|Less|Greater|LessOrEqual|GreaterOrEqual|Where(...)"},
-       .rewrite = broadcast_instead});
 }
 
 }  // namespace onnxvet::passes::chain

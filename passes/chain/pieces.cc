@@ -19,7 +19,7 @@ std::optional<Piece> sliced_piece(const ir::Node& slice) {
 }
 
 std::optional<Piece> split_piece(const ir::Node& split, size_t index) {
-  const auto sizes = split.outputs().size() <= kMostPieces ? read_split_sizes(split) : std::nullopt;
+  const auto sizes = read_split_sizes(split);
   if (!sizes) return std::nullopt;
   const int64_t start = std::accumulate(sizes->begin(), sizes->begin() + static_cast<int64_t>(index), int64_t{0});
   return Piece{split.input(0), *read_axis(split, 0), start, (*sizes)[index]};
@@ -42,10 +42,12 @@ std::optional<Piece> gathered_piece(const ir::Node& gather) {
 
 std::optional<Piece> piece_of(const ir::Value& value) {
   const ir::Node* node = value.producer();
-  if (!node || !node->input(0) || is_wrapped_by_quantization(*node)) return std::nullopt;
+  if (!node || !is_any(*node, {"Slice", "Split", "Gather"}) || node->outputs().size() > kMostPieces)
+    return std::nullopt;
+  if (!node->input(0) || is_wrapped_by_quantization(*node)) return std::nullopt;
   if (node->is("Slice")) return sliced_piece(*node);
   if (node->is("Split")) return split_piece(*node, value.index());
-  return node->is("Gather") && input_rank(*node, 1) == 1 ? gathered_piece(*node) : std::nullopt;
+  return input_rank(*node, 1) == 1 ? gathered_piece(*node) : std::nullopt;
 }
 
 }  // namespace onnxvet::passes::chain

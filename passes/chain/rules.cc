@@ -11,6 +11,7 @@ void add_chain_rules(Rules& rules) {
   chain::add_slice_rules(rules);
   chain::add_concat_rules(rules);
   chain::add_elementwise_rules(rules);
+  chain::add_expansion_rules(rules);
   chain::add_arithmetic_rules(rules);
   chain::add_reduce_rules(rules);
   chain::add_region_rules(rules);

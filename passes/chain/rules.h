@@ -12,6 +12,7 @@ void add_transpose_rules(Rules& rules);
 void add_slice_rules(Rules& rules);
 void add_concat_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
+void add_expansion_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
 void add_region_rules(Rules& rules);

@@ -4,6 +4,7 @@
 #include "ir/symbolic/algebra.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
+#include "passes/common/runtime_fusions.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -178,6 +179,7 @@ std::optional<Moves> shortest_equivalent(std::span<const Node* const> run, int64
 }
 
 Rewrite shorten_run(const Match& match) {
+  if (is_bert_mask(match.root())) return decline(kRuntimeFuses);
   std::vector<const Node*> run = {&match.root()};
   while (run.size() < kLongestRun) {
     const Value* input = run.front()->input(0);

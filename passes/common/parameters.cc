@@ -49,6 +49,8 @@ std::optional<int64_t> normalize_axis(int64_t axis, std::optional<int64_t> rank)
 }
 
 std::optional<Ints> normalize_axes(Ints axes, std::optional<int64_t> rank) {
+  constexpr size_t kMostAxes = 64;  // rules take quadratic time in the number of axes
+  if (axes.size() > kMostAxes) return std::nullopt;
   for (int64_t& axis : axes) {
     const auto normal = normalize_axis(axis, rank);
     if (!normal) return std::nullopt;

@@ -64,7 +64,7 @@ std::optional<uint64_t> expected_bytes(const Node& node) {
 }
 
 Rewrite decline_growth(const Budget& budget) {
-  return decline(text("folding may add {} to the file at most", size_text(budget.limit())));
+  return decline_aloud(text("folding may add {} to the file at most (--fold-limit)", size_text(budget.limit())));
 }
 
 // `results` holds one tensor for each output that is not omitted.
