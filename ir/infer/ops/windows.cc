@@ -151,6 +151,8 @@ void pool(Site& site) {
   Shape shape = site.facts(0).shape ? site.shape(0, rank, "input") : site.unknown_shape(rank);
   const std::vector<Window> windows = read_windows(site, kernel);
   for (size_t axis = 2; axis < rank; ++axis) {
+    // Only an empty batch may have empty images.
+    if (provably_positive(shape[0])) site.demand_at_most(1, shape[axis]);
     const std::optional<Dim> size = pooled_size(shape[axis], windows[axis - 2], site.node().int_or("ceil_mode", 0) != 0);
     shape[axis] = size ? *size : site.unknown_size();
   }
