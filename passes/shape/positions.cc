@@ -147,7 +147,9 @@ Rewrite gather_from_flattened(const Match& match, const Ramp& ramp, const Shape&
     column.steps[axis] = 0;
   }
   std::optional<Block> block = block_of({row, column}, index_shape, 0);
-  if (block && !ir::provably_at_most(block->back().first + block->back().count, width)) {
+  // In the last row, a column past the end would be out of range.
+  const bool has_last_row = block && block->front().count == (*data->shape())[0];
+  if (block && !has_last_row && !ir::provably_at_most(block->back().first + block->back().count, width)) {
     return decline("a column may lie past the end of its row");
   }
   return take_block(match, data, std::move(block));

@@ -193,6 +193,11 @@ SizeBuilder::Plan SizeBuilder::plan_run(std::span<const Dim> sizes) const {
   return sizes.size() == 1 ? plan_size(sizes.front(), Rank::List, kMaxDepth) : plan_picking(sizes, Rank::List);
 }
 
+std::optional<size_t> SizeBuilder::find_piece(const std::vector<Recipe>& pieces, const Dims& sizes) {
+  const auto found = std::find_if(pieces.begin(), pieces.end(), [&](const Recipe& one) { return one.piece == sizes; });
+  return sizes.empty() || found == pieces.end() ? std::nullopt : std::optional<size_t>(found - pieces.begin());
+}
+
 // The cheapest way to cut the list into runs, joined by a Concat.
 SizeBuilder::Plan SizeBuilder::plan_pieces(std::span<const Dim> sizes) const {
   std::vector<Plan> up_to(sizes.size() + 1);
@@ -200,6 +205,10 @@ SizeBuilder::Plan SizeBuilder::plan_pieces(std::span<const Dim> sizes) const {
   for (size_t end = 1; end <= sizes.size(); ++end) {
     for (size_t start = end == sizes.size() ? 1 : 0; start < end; ++start) {
       Plan run = up_to[start] ? plan_run(sizes.subspan(start, end - start)) : std::nullopt;
+      if (run) {
+        run->piece.assign(sizes.begin() + static_cast<std::ptrdiff_t>(start), sizes.begin() + static_cast<std::ptrdiff_t>(end));
+        if (find_piece(up_to[start]->inputs, run->piece)) run->cost = 0;
+      }
       if (!run || (up_to[end] && up_to[end]->cost <= up_to[start]->cost + run->cost)) continue;
       up_to[end] = up_to[start];
       up_to[end]->cost += run->cost;
@@ -252,7 +261,10 @@ const Value* SizeBuilder::emit(const Plan& plan) {
   if (plan->value) return plan->value;
   if (plan->constant) return patch_.constant(*plan->constant);
   Inputs inputs;
-  for (const Recipe& input : plan->inputs) inputs.push_back(emit(input));
+  for (const Recipe& input : plan->inputs) {
+    const size_t first = find_piece(plan->inputs, input.piece).value_or(inputs.size());
+    inputs.push_back(first < inputs.size() ? inputs[first] : emit(input));
+  }
   if (plan->op == "Unsqueeze") return patch_.add_with_axes(plan->op, inputs.front(), {0});
   for (const Node& node : patch_.draft()) {
     const bool is_whole_shape = plan->op == "Shape" && plan->attributes.empty() && node.attributes.empty();

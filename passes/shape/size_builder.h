@@ -31,6 +31,7 @@ class SizeBuilder {
     std::string_view op;
     std::vector<Recipe> inputs;
     ir::Attributes attributes;
+    Dims piece;    // what it gives, as an operand of a Concat: equal pieces are computed once
     int cost = 0;  // the nodes that it adds or keeps alive
   };
   using Plan = std::optional<Recipe>;
@@ -43,6 +44,7 @@ class SizeBuilder {
   static Plan operation(std::string_view op, std::vector<Plan> inputs, ir::Attributes attributes = {});
   static Recipe numbers(const ir::Ints& values, Rank rank);
   static void offer(Plan& best, Plan candidate);
+  static std::optional<size_t> find_piece(const std::vector<Recipe>& pieces, const Dims& sizes);
   int price_of(const Node* node) const;
   Recipe existing(const Value* value) const { return {.value = value, .cost = price_of(value->producer())}; }
   Inputs holding(const Dim& size) const;

@@ -23,8 +23,10 @@ std::optional<ir::Tensor> known_tensor(const Value* value) {
 Rewrite fold_known(const Match& match) {
   const Node& node = match.root();
   const auto is_known = [](const Value* output) { return output && output->is_used() && known_tensor(output); };
-  if (node.is("Constant") || std::none_of(node.outputs().begin(), node.outputs().end(), is_known)) {
-    return decline("not fixed");
+  if (std::none_of(node.outputs().begin(), node.outputs().end(), is_known)) return decline("not fixed");
+  const auto is_constant = [](const Value* input) { return !input || input->constant(); };
+  if (std::all_of(node.inputs().begin(), node.inputs().end(), is_constant)) {
+    return decline("its inputs are constant, so it is for folding");
   }
   Patch patch = match.patch();
   for (const Value* output : node.outputs()) {

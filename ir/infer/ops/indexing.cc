@@ -1,6 +1,7 @@
 // Operators that pick elements by position or by what the data holds.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
@@ -22,6 +23,7 @@ void slice(Site& site) {
     std::iota(listed->begin(), listed->end(), 0);
   }
   const std::vector<size_t> axes = site.axes(*listed, input.size());
+  if (std::set(axes.begin(), axes.end()).size() != axes.size()) return site.set_shape(site.unknown_shape(input.size()));
   if (steps && steps->empty()) steps->resize(axes.size(), 1);
   const auto is_complete = [&](const std::optional<Dims>& list) { return list && list->size() == axes.size(); };
   const bool is_known = is_complete(starts) && is_complete(ends) && is_complete(steps);
