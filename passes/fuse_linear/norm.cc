@@ -56,11 +56,13 @@ Rewrite adopt_parameter(const Match& m) {
   const Value* parameter = m.value("parameter");
   if (parameter->constant()) return decline("the operand is constant");
   if (reads_dequantized(norm) || reads_dequantized(m.root())) return decline(kQuantized);
-  if (parameter == norm.output() || !same_shape(*parameter, *m.value("gain")) || parameter->dtype() != m.value("gain")->dtype()) {
+  if (parameter == norm.output() || !same_shape(*parameter, *m.value("gain")) ||
+      parameter->dtype() != m.value("gain")->dtype()) {
     return decline("the operand is not of the gain's shape and type");
   }
   const bool scales = m.root().is("Mul");
-  const bool is_free = scales ? norm.constant_input(1) && m.tensor("gain").uniform_value() == 1 : norm.is("LayerNormalization");
+  const bool is_free =
+      scales ? norm.constant_input(1) && m.tensor("gain").uniform_value() == 1 : norm.is("LayerNormalization");
   if (!is_free || norm.input(2) || norm.outputs().size() != 1) return decline("the normalization has no place for it");
   Patch patch = m.patch();
   const Inputs inputs = scales ? Inputs{norm.input(0), parameter} : Inputs{norm.input(0), norm.input(1), parameter};
