@@ -1,3 +1,4 @@
+set(THREADS_PREFER_PTHREAD_FLAG ON)  # as GTest does, so that a build without tests has the same flags
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)

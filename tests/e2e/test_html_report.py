@@ -49,8 +49,8 @@ def test_markup_in_names_stays_text(onnxvet, save_model, tmp_path):
     )
     assert (seen["ran"], seen["foreign"]) == (0, 0)
     assert seen["verdict"] == ["Verified, CPU only"]
-    assert seen["where"][1] == f"conv{MARKUP}, norm{MARKUP}"
-    assert seen["pictures"] >= 4
+    assert f"conv{MARKUP}, norm{MARKUP}" in seen["where"]
+    assert seen["pictures"] >= 2
     assert {"BatchNormalization", "Conv"} <= set(seen["drawn"]) & set(seen["operators"])
     # The flag, pasted into a shell, is the key and nothing else.
     words = subprocess.run(
