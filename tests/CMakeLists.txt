@@ -20,6 +20,7 @@ onnxvet_tests(passes onnxvet_passes onnxvet_runtime)
 set_property(SOURCE passes/case_folder.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_CASES="${CMAKE_CURRENT_SOURCE_DIR}/passes/cases")
 add_subdirectory(infer)
 onnxvet_tests(runtime onnxvet_runtime)
+add_dependencies(runtime_tests onnxvet-worker)
 onnxvet_tests(validate onnxvet_validate)
 onnxvet_tests(api onnxvet_api)
 

@@ -85,6 +85,8 @@ class OrtSessionRunner : public Session {
       ort_.check(ort_->SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));
       ort_.check(ort_->DisableMemPattern(options));
       ort_.check(ort_->DisableCpuMemArena(options));
+      // Nodes still run one by one. This mode only skips the search for buffers to reuse, which is quadratic.
+      if (provider_ == Provider::Cpu) ort_.check(ort_->SetSessionExecutionMode(options, ORT_PARALLEL));
     }
     if (provider_ == Provider::Cuda) {
       add_cuda_provider(ort_, options, options_.tf32);

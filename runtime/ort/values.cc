@@ -5,10 +5,21 @@ namespace {
 
 Owned<OrtValue> own(const Library& ort, OrtValue* value) { return {value, ort->ReleaseValue}; }
 
+// ONNX Runtime numbers its types as ONNX does up to Float4E2M1. After that, its releases disagree with ONNX.
+void require_shared_number(int32_t type) {
+  if (type <= static_cast<int32_t>(ir::DType::Float4E2M1)) return;
+  throw BackendError({Failure::Kind::Unsupported, "2-bit and float8e8m0 tensors cannot pass ONNX Runtime's C API"});
+}
+
+ONNXTensorElementDataType element_type_of(const ir::Tensor& tensor) {
+  require_shared_number(static_cast<int32_t>(tensor.dtype()));
+  return static_cast<ONNXTensorElementDataType>(tensor.dtype());
+}
+
 Owned<OrtValue> allocate(const Library& ort, const ir::Tensor& like) {
   OrtValue* value = nullptr;
-  ort.check(ort->CreateTensorAsOrtValue(ort.allocator(), like.dims().data(), like.dims().size(),
-                                        static_cast<ONNXTensorElementDataType>(like.dtype()), &value));
+  ort.check(ort->CreateTensorAsOrtValue(ort.allocator(), like.dims().data(), like.dims().size(), element_type_of(like),
+                                        &value));
   return own(ort, value);
 }
 
@@ -42,6 +53,7 @@ ir::Tensor read_tensor(const Library& ort, Owned<OrtValue> value, const std::sha
   ir::Ints dims(rank);
   ort.check(ort->GetDimensions(info, dims.data(), rank));
 
+  require_shared_number(element_type);
   const auto dtype = static_cast<ir::DType>(element_type);
   const auto count = static_cast<size_t>(ir::element_count(dims).value_or(0));
   if (dtype == ir::DType::String) return {std::move(dims), read_strings(ort, value.get(), count)};
@@ -59,7 +71,7 @@ Owned<OrtValue> to_value(const Library& ort, const ir::Tensor& tensor) {
   OrtValue* value = nullptr;
   ort.check(ort->CreateTensorWithDataAsOrtValue(ort.host_memory(), const_cast<std::byte*>(tensor.bytes().data()),
                                                 tensor.bytes().size(), tensor.dims().data(), tensor.dims().size(),
-                                                static_cast<ONNXTensorElementDataType>(tensor.dtype()), &value));
+                                                element_type_of(tensor), &value));
   return own(ort, value);
 }
 

@@ -14,7 +14,8 @@ namespace {
 constexpr size_t kSmallestWeight = 2048;
 
 bool is_weight(const ir::Value& value, const ir::Tensor* tensor) {
-  return tensor && tensor->bytes().size() >= kSmallestWeight && ir::size_of(tensor->dtype()) > 0 && !value.is_output();
+  return tensor && tensor->bytes().size() >= kSmallestWeight && tensor->dtype() <= ir::DType::Float4E2M1 &&
+         !value.is_output();
 }
 
 // So that a failure can name any node.

@@ -20,6 +20,7 @@ struct Recipe {
   Ties ties = Ties::ByName;
   int64_t batch = 1;
   int64_t variant = 0;  // each gives other sizes at the same scale
+  bool fitted = false;  // to what inference finds that the model demands
 };
 
 // Proposes input shapes. Whether the model accepts them shows only when it runs.

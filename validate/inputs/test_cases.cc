@@ -4,10 +4,12 @@
 #include <array>
 #include <set>
 
+#include "ir/copy.h"
 #include "ir/edit/edit.h"
 #include "ir/io/io.h"
 #include "support/error.h"
 #include "validate/comparison.h"
+#include "validate/inputs/size_fitting.h"
 #include "validate/inputs/test_data.h"
 
 namespace onnxvet::validate {
@@ -79,7 +81,10 @@ class InputPlan::Search {
       tried_.clear();
       for (const Scale scale : scales_) {
         for (const Ties ties : {Ties::ByName, Ties::ByRole, Ties::SingleStep}) {
-          if (attempt({scale, ties}, given)) return Recipe{scale, ties};
+          Recipe recipe{scale, ties};
+          if (attempt(recipe, given)) return recipe;
+          recipe.fitted = true;
+          if (attempt(recipe, given)) return recipe;
         }
       }
     }
@@ -90,27 +95,37 @@ class InputPlan::Search {
   void add_larger_batch(const Recipe& first) {
     start_case();
     tried_.insert(found_.cases.front().sizes);
-    if (attempt({first.scale, first.ties, 2, 1})) return;
-    if (first.scale == Scale::Odd && attempt({Scale::Round, first.ties, 2})) return;
+    if (attempt({first.scale, first.ties, 2, 1, first.fitted})) return;
+    if (first.scale == Scale::Odd && attempt({Scale::Round, first.ties, 2, 0, first.fitted})) return;
     first_refusal_.reset();
-    if (attempt({first.scale, first.ties, 2})) return;
+    if (attempt({first.scale, first.ties, 2, 0, first.fitted})) return;
     if (first_refusal_ && depends_on_inputs(first_refusal_->failure)) found_.refused.push_back(*first_refusal_);
-    attempt({first.scale, first.ties, 1, 1});
+    attempt({first.scale, first.ties, 1, 1, first.fitted});
   }
 
   // Axes of size 1 broadcast, and are squeezed. Where there are none to be had, other values are worth a run.
   void add_edge_case(const Recipe& first) {
     start_case();
-    if (!attempt({first.scale, Ties::SingleStep, 3, 2})) attempt(first);
+    if (!attempt({first.scale, Ties::SingleStep, 3, 2, first.fitted})) attempt(first);
+  }
+
+  // Inference costs as much as a small run, so it waits until a guess has failed.
+  Shapes sizes_for(const Recipe& recipe, const Given& given) {
+    Shapes sizes = plan_.sizer_.propose(recipe, given.shapes);
+    if (!recipe.fitted) return sizes;
+    if (!demands_) demands_ = ir::find_size_requirements(ir::copy_model(plan_.model_));
+    return fit_sizes(*demands_, std::move(sizes), given.shapes);
   }
 
   bool attempt(const Recipe& recipe, const Given& given = {}) {
-    if (hopeless_ || !tried_.insert(plan_.sizer_.propose(recipe, given.shapes)).second) return false;
-    std::optional<Outcome> outcome = run(recipe, signs_, given);
+    if (hopeless_) return false;
+    const Shapes sizes = sizes_for(recipe, given);
+    if (!tried_.insert(sizes).second) return false;
+    std::optional<Outcome> outcome = run(sizes, signs_, given);
     if (!outcome) return false;
     if (signs_ == Signs::Mixed && !proves_something(outcome->second)) {
       // Logarithms and roots want positive numbers.
-      std::optional<Outcome> positive = run(recipe, Signs::Positive, given);
+      std::optional<Outcome> positive = run(sizes, Signs::Positive, given);
       if (positive && proves_something(positive->second)) outcome = std::move(positive);
     }
     found_.cases.push_back(std::move(outcome->first));
@@ -119,10 +134,10 @@ class InputPlan::Search {
   }
 
   using Outcome = std::pair<TestCase, runtime::RunResult>;
-  std::optional<Outcome> run(const Recipe& recipe, Signs signs, const Given& given) {
+  std::optional<Outcome> run(const Shapes& sizes, Signs signs, const Given& given) {
     TestCase inputs;
     try {
-      inputs = plan_.make(recipe, signs, given, found_.cases.size());
+      inputs = plan_.fill(sizes, signs, given, found_.cases.size());
       runtime::RunResult result = run_(inputs.feeds);
       return Outcome(std::move(inputs), std::move(result));
     } catch (const BackendError& error) {
@@ -137,13 +152,14 @@ class InputPlan::Search {
   FoundCases found_;
   std::array<Scale, 6> scales_{Scale::Odd, Scale::Round, Scale::Usual, Scale::Tiny, Scale::One, Scale::Large};
   Signs signs_ = Signs::Mixed;
+  std::optional<ir::SizeRequirements> demands_;
   std::set<Shapes> tried_;
   std::optional<RefusedCase> first_refusal_;
   bool hopeless_ = false;
 };
 
 InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
-    : sizer_(model), seed_(options.seed), is_small_(ir::encoded_size(model) < kSmallModelBytes) {
+    : model_(model), sizer_(model), seed_(options.seed), is_small_(ir::encoded_size(model) < kSmallModelBytes) {
   const ir::Graph& graph = *model.graph;
   for (const ir::Value* input : graph.required_inputs()) inputs_.emplace_back(input, purpose_of(*input));
   for (const auto& [name, range] : options.test_ranges) {
@@ -176,13 +192,14 @@ FoundCases InputPlan::find_usual(const Run& run) const {
 }
 
 TestCase InputPlan::guess() const {
-  return make({Scale::Round}, Signs::Mixed, given_.empty() ? Given{} : given_.front(), 0);
+  const Given given = given_.empty() ? Given{} : given_.front();
+  return fill(sizer_.propose({Scale::Round}, given.shapes), Signs::Mixed, given, 0);
 }
 
-TestCase InputPlan::make(const Recipe& recipe, Signs signs) const { return make(recipe, signs, {}, 0); }
+TestCase InputPlan::make(const Recipe& recipe) const { return fill(sizer_.propose(recipe), Signs::Mixed, {}, 0); }
 
-TestCase InputPlan::make(const Recipe& recipe, Signs signs, const Given& given, uint64_t case_number) const {
-  TestCase made{given.feeds, sizer_.propose(recipe, given.shapes)};
+TestCase InputPlan::fill(Shapes sizes, Signs signs, const Given& given, uint64_t case_number) const {
+  TestCase made{given.feeds, std::move(sizes)};
   made.shapes = describe(inputs_, made.sizes);
   made.from_user = !given.shapes.empty();
   const Draw draw{(seed_ << 16) + case_number, signs, sizer_.sequence_length(made.sizes)};

@@ -43,7 +43,7 @@ class InputPlan {
   // Without running anything: the user's first case, or the likeliest sizes. Throws BackendError like `make`.
   TestCase guess() const;
   // Seeded values at the sizes of `recipe`. Throws BackendError for an input that cannot be generated.
-  TestCase make(const Recipe& recipe, Signs signs = Signs::Mixed) const;
+  TestCase make(const Recipe& recipe) const;
 
  private:
   class Search;
@@ -51,9 +51,10 @@ class InputPlan {
     Shapes shapes;
     runtime::Feeds feeds;
   };
-  TestCase make(const Recipe& recipe, Signs signs, const Given& given, uint64_t case_number) const;
+  TestCase fill(Shapes sizes, Signs signs, const Given& given, uint64_t case_number) const;
   runtime::Datum generate(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw) const;
 
+  const ir::Model& model_;
   Sizer sizer_;
   std::vector<std::pair<const ir::Value*, Purpose>> inputs_;
   std::map<std::string, Range> ranges_;
