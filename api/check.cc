@@ -211,6 +211,9 @@ Report check(const ModelSource& model, const CheckOptions& options) {
     if (repaired) write(*repaired, options.repair_path, report);
   }
   fail_for_errors(report);
+  for (Finding& finding : report.findings) {
+    if (!options.sketches) finding.sketch.clear();
+  }
   return report;
 }
 

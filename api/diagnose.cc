@@ -8,7 +8,7 @@
 #include "ir/check/checker.h"
 #include "ir/copy.h"
 #include "ir/edit/edit.h"
-#include "ir/infer/inference.h"
+#include "ir/infer/requirements.h"
 #include "passes/engine/driver.h"
 
 namespace onnxvet {
@@ -63,6 +63,41 @@ std::vector<Finding> shape_findings(const ir::Model& model, const CheckOptions& 
   return findings;
 }
 
+bool mentions(const ir::Dim& dim, const ir::Dim& symbol) {
+  return std::ranges::any_of(ir::symbols_of(dim), [&](const ir::Symbol* one) { return one == ir::as_symbol(symbol); });
+}
+
+// The first node that demands something of the axis.
+const ir::Node* node_that_ties(const ir::InputAxis& axis, const ir::SizeRequirements& sizes, const ir::Model& model) {
+  const auto demand = std::ranges::find_if(sizes.requirements, [&](const ir::Requirement& requirement) {
+    return requirement.relation == ir::Requirement::Relation::Equal &&
+           (mentions(requirement.left, axis.symbol) || mentions(requirement.right, axis.symbol));
+  });
+  if (demand == sizes.requirements.end()) return nullptr;
+  for (const ir::Node& node : *model.graph) {
+    if (node.label() == demand->node) return &node;
+  }
+  return nullptr;
+}
+
+// A batch that is stuck at 1 is an exporter's fault. Other axes are often declared dynamic for no reason.
+std::vector<Finding> fixed_axis_findings(const ir::Model& model) {
+  const ir::SizeRequirements sizes = ir::find_size_requirements(model);
+  std::vector<Finding> findings;
+  for (const ir::InputAxis& axis : sizes.axes) {
+    const std::optional<int64_t> size = axis.size.number();
+    const ir::Node* node = size ? node_that_ties(axis, sizes, model) : nullptr;
+    if (!node) continue;
+    Finding finding = finding_at(*node, kFixedDynamicAxis,
+                                 text("Axis {} of '{}' is declared dynamic, but this node fails unless it is {}.",
+                                      axis.axis, axis.input, *size));
+    finding.fix = "Declare the axis as fixed, or export again with an example whose size on that axis is over 1.";
+    if (axis.axis != 0 || *size != 1) finding.severity = Severity::Note;
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
 std::string describe(const Shapes& shapes) {
   std::vector<std::string> parts;
   for (const auto& [name, sizes] : shapes) parts.push_back((name.empty() ? "" : name + ":") + list_text(sizes));
@@ -96,6 +131,7 @@ std::vector<Finding> static_findings(const ir::Model& model, const CheckOptions&
   append(findings, shape_findings(flat, options));
   append(findings, older_release_findings(flat, options.target, options.deployment));
   append(findings, placement_findings(flat, options.target, options.deployment));
+  append(findings, fixed_axis_findings(flat));
   for (const Shapes& shapes : options.run.test_shapes) add_errors_at(shapes, flat, options, findings);
   put_errors_first(findings);
   return findings;

@@ -18,6 +18,7 @@ inline constexpr const char* kInlineRules = "inline/*";
 
 // Ids of findings that are no constraint.
 inline constexpr const char* kInvalidModel = "invalid-model";
+inline constexpr const char* kFixedDynamicAxis = "fixed-dynamic-axis";
 inline constexpr const char* kShapeContradiction = "shape-contradiction";
 
 }  // namespace onnxvet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/sketch.h"
 #include "support/text.h"
 #include "validate/target/constraint.h"
 #include "validate/target/placement.h"
@@ -53,7 +54,8 @@ Finding finding_at(const ir::Node& node, std::string id, std::string cause) {
           .node = path_of(node),
           .op = node.op,
           .shapes = text("{} -> {}", types_of(node.inputs()), types_of(node.outputs())),
-          .cause = std::move(cause)};
+          .cause = std::move(cause),
+ .sketch = api::sketch_of(node)};
 }
 
 std::vector<Finding> hazard_findings(const ir::Model& model, Target target, const Deployment& deployment) {

@@ -23,6 +23,12 @@ void add(Sketch& sketch, const ir::Node& node) {
 
 }  // namespace
 
+Sketch sketch_of(const ir::Node& node) {
+  Sketch sketch;
+  add(sketch, node);
+  return sketch;
+}
+
 Sketches sketches_of(const passes::Proposal& proposal) {
   Sketches sketches;
   for (const ir::Node* node : proposal.removed) add(sketches.before, *node);

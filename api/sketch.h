@@ -10,6 +10,9 @@ struct Sketches {
   Sketch after;
 };
 
+// One node, for a finding.
+Sketch sketch_of(const ir::Node& node);
+
 // What a proposal removes, and what it adds.
 Sketches sketches_of(const passes::Proposal& proposal);
 

@@ -73,7 +73,7 @@ std::string target_name(Target target) {
 TargetGate::TargetGate(const OptimizeOptions& options)
     : table_(validate::stack_for(options.target, options.deployment)),
       constraints_(options.constraints),
-      only_faster_(options.target == Target::OrtCuda && options.fuse == Fuse::Faster) {}
+      only_faster_(options.target != Target::Onnx && options.fuse == Fuse::Faster) {}
 
 std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposal) {
   if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;

@@ -22,6 +22,7 @@ add_subdirectory(infer)
 onnxvet_tests(runtime onnxvet_runtime)
 add_dependencies(runtime_tests onnxvet-worker)
 onnxvet_tests(validate onnxvet_validate)
+set_property(SOURCE validate/constraint_table_test.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_TARGETS_PAGE="${PROJECT_SOURCE_DIR}/docs/targets.md")
 onnxvet_tests(api onnxvet_api)
 
 add_library(signal_at_step MODULE preload/signal_at_step.cc)

@@ -121,7 +121,7 @@ void add_convolution_repairs(Repairs& repairs) {
                      "Write a FusedConv that the target cannot run as Conv, Add and its activation",
                      "com.microsoft.FusedConv",
                      {"fusedconv-activation", "fusedconv-addend-shape", "fusedconv-addend-pads", "fusedconv-addend-1d",
-                      "fusedconv-addend-empty", "cpu-fusedconv-addend-shape", "conv-empty-input"},
+                      "fusedconv-addend-empty", "cpu-fusedconv-addend-shape", "cpu-fusedconv-addend-layout", "conv-empty-input"},
                      unfuse});
   repairs.push_back({"give-bias",
                      "Give a FusedConv that has an addend a bias of zeros",

@@ -23,6 +23,7 @@ void add_convolution_repairs(Repairs& repairs);
 void add_normalization_repairs(Repairs& repairs);
 void add_arithmetic_repairs(Repairs& repairs);
 void add_layout_repairs(Repairs& repairs);
+void add_rank_repairs(Repairs& repairs);
 
 inline Inputs inputs_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
 

@@ -45,6 +45,7 @@ void add_repair_rules(Rules& rules) {
   add_normalization_repairs(repairs);
   add_arithmetic_repairs(repairs);
   add_layout_repairs(repairs);
+  add_rank_repairs(repairs);
   for (const repair::Repair& repair : repairs) rules.push_back(rule_for(repair));
 }
 

@@ -32,9 +32,11 @@ const std::vector<Constraint>& all_constraints() {
 
 std::string evidence_for(const Constraint& constraint, const Stack& stack) {
   if (constraint.source.empty()) {
-    std::string measured = "measured on ONNX Runtime " + to_string(kMeasuredOrt);
-    if (constraint.where != Constraint::Where::Cpu) measured += " with cuDNN " + to_string(kMeasuredCudnn);
-    return stack.ort == kMeasuredOrt ? measured : text("{}; not run on {}", measured, to_string(stack.ort));
+    const bool on_cpu = constraint.where == Constraint::Where::Cpu;
+    const Version release = on_cpu ? kMeasuredCpuOrt : kMeasuredOrt;
+    std::string measured = "measured on ONNX Runtime " + to_string(release);
+    if (!on_cpu) measured += " with cuDNN " + to_string(kMeasuredCudnn);
+    return stack.ort == release ? measured : text("{}; not run on {}", measured, to_string(stack.ort));
   }
   std::vector<std::string> versions;
   if (const std::string ort = to_string(constraint.ort); !ort.empty()) versions.push_back("ONNX Runtime " + ort);

@@ -40,7 +40,7 @@ std::string to_string(Versions versions) {
 
 Stack stack_for(Target target, const Deployment& deployment) {
   Stack stack;
-  stack.provider = target == Target::OrtCpu ? Provider::Cpu : Provider::Cuda;
+  if (target == Target::OrtCpu) stack = {Provider::Cpu, kMeasuredCpuOrt};
   if (!deployment.ort_version.empty()) stack.ort = parse_version(deployment.ort_version, "ONNX Runtime", kMeasuredOrt);
   if (!deployment.cudnn_version.empty()) stack.cudnn = parse_version(deployment.cudnn_version, "cuDNN", kMeasuredCudnn);
   return stack;

@@ -30,6 +30,7 @@ std::string to_string(Versions versions);
 
 // What the constraints were measured on.
 inline constexpr Version kMeasuredOrt = {1, 30};
+inline constexpr Version kMeasuredCpuOrt = {1, 26};
 inline constexpr Version kMeasuredCudnn = {9, 19};
 
 enum class Provider : uint8_t { Cuda, Cpu };

@@ -45,6 +45,12 @@ Condition addend_meets_overpadding(const Site& site) {
   return site.node.input(kAddend) ? overpadding_outgrows(site.node, *site.node.input(kAddend)) : false;
 }
 
+// The CPU provider's NCHWc layout is for 2-D convolutions with a stored weight.
+Condition addend_meets_blocked_layout(const Site& site) {
+  const ir::Value* weight = site.node.input(1);
+  return site.node.input(kAddend) && site.rank(1) == 4 && (weight->constant() || weight->initializer());
+}
+
 Condition addend_in_1d(const Site& site) { return site.node.input(kAddend) && site.rank() == 3; }
 Condition addend_without_bias(const Site& site) { return site.node.input(kAddend) && !site.node.input(kBias); }
 Condition addend_is_empty(const Site& site) { return is_empty(site.node.input(kAddend)); }
@@ -109,6 +115,16 @@ void add_fused_rows(Rows& rows) {
                   .symptom = "output and sum shape must match",
                   .fix = kUnfuse,
                   .where = Constraint::Where::Cpu});
+  rows.push_back({.id = "cpu-fusedconv-addend-layout",
+                  .operators = kFused,
+                  .broken = addend_meets_blocked_layout,
+                  .cause = "With its default optimizations on x86, release 1.26 of the CPU provider moves a FusedConv to "
+                           "a blocked layout, but not its addend; 1.30 gets it right",
+                  .symptom = "Wrong values",
+                  .fix = "Write it as separate nodes, which the provider fuses correctly by itself.",
+                  .effect = Constraint::Effect::WrongValues,
+                  .where = Constraint::Where::Cpu,
+                  .ort = {.last = {1, 29}}});
 }
 
 }  // namespace

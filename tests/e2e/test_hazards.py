@@ -1,0 +1,81 @@
+"""`check` against the models in tests/hazards, whose fate on ONNX Runtime's CUDA provider was measured."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import PROGRAM, ROOT
+from reference import assert_equivalent, load_case
+
+FOLDER = ROOT / "tests/hazards"
+CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
+WORKING = [name for name, case in CASES.items() if case["cuda"] == "works"]
+BROKEN = [name for name in CASES if name not in WORKING]
+REPAIRABLE = [name for name in BROKEN if CASES[name].get("repairable", True)]
+ON_CUDA_PROVIDER = ["--backend", "ort-cuda", "--require", "gpu"]
+
+
+def arguments(name):
+    ranges = CASES[name].get("ranges", {})
+    return [FOLDER / f"{name}.onnxtxt", *(f"--test-range={key}:{low},{high}" for key, (low, high) in ranges.items())]
+
+
+def errors(report):
+    return [finding for finding in report["findings"] if finding["severity"] == "error"]
+
+
+@pytest.mark.parametrize("name", WORKING)
+def test_near_miss_is_not_flagged(onnxvet, name):
+    assert not errors(onnxvet.json("check", *arguments(name), "--device", "cpu"))
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_hazard_is_flagged_and_repaired_if_it_can_be(onnxvet, save_model, tmp_path, name):
+    case, repaired = CASES[name], tmp_path / "repaired.onnx"
+    status = 0 if name in REPAIRABLE else 1
+    report = onnxvet.json("check", *arguments(name), "--device", "cpu", "--repair", repaired, status=status)
+    finding = next(finding for finding in errors(report) if finding["id"] == case["constraint"])
+    assert all(finding[key] for key in ("node", "op", "shapes", "cause", "fix", "evidence"))
+    if name not in REPAIRABLE:
+        assert not repaired.exists()
+        assert "nothing was written" in report["notes"][0]
+        return
+    assert finding["repaired"]
+    original, _ = load_case(FOLDER / case.get("equals", f"{name}.onnxtxt"))
+    assert_equivalent(save_model(original), repaired, case)
+
+
+@pytest.mark.parametrize("name", REPAIRABLE)
+def test_optimize_leaves_no_hazard_that_can_be_repaired(onnxvet, name):
+    onnxvet("optimize", FOLDER / f"{name}.onnxtxt", "out.onnx", "--target=ort-cuda", "--fuse=always", "--no-validate")
+    onnxvet("check", "out.onnx", *arguments(name)[1:], "--device", "cpu")
+
+
+def test_each_measured_constraint_of_the_cuda_provider_has_a_case():
+    section = (ROOT / "docs/targets.md").read_text().partition("### The CUDA provider")[2].partition("\n#")[0]
+    listed = set(re.findall(r"^\| `([\w-]+)`", section, re.MULTILINE))
+    assert listed
+    assert listed <= {case.get("constraint") for case in CASES.values()}
+
+
+@pytest.fixture(scope="module")
+def cuda_provider():
+    model = Path(FOLDER, "fusedconv-relu.onnxtxt")
+    if subprocess.run([PROGRAM, "check", model, *ON_CUDA_PROVIDER], capture_output=True, check=False).returncode == 3:
+        pytest.skip("needs a GPU, and ONNXVET_ORT_LIBRARY set to an ONNX Runtime with the CUDA provider")
+
+
+@pytest.mark.usefixtures("cuda_provider")
+@pytest.mark.parametrize("name", [name for name in BROKEN if CASES[name].get("runs", True)])
+def test_gpu_proves_the_constraint(onnxvet, name):
+    report = onnxvet.json("check", *arguments(name), *ON_CUDA_PROVIDER, status=1)
+    assert any("reproduced on this" in finding["evidence"] for finding in errors(report))
+
+
+@pytest.mark.usefixtures("cuda_provider")
+@pytest.mark.parametrize("name", REPAIRABLE)
+def test_gpu_runs_the_repair(onnxvet, name):
+    onnxvet("check", *arguments(name), "--device", "cpu", "--repair", "repaired.onnx")
+    onnxvet("check", "repaired.onnx", *arguments(name)[1:], *ON_CUDA_PROVIDER)
