@@ -158,7 +158,9 @@ void swap_inputs(Node& node, Dice& dice) {
 void mutate_node(const Workbench& bench) {
   std::vector<Node*> nodes;
   ir::for_each_node(bench.graph(), [&](Node& node) {
-    if (node.subgraphs().empty()) nodes.push_back(&node);
+    // Bad scales in a branch that is not taken would pass for a valid model.
+    if (node.subgraphs().empty() && !(node.graph().parent() && (node.is("Resize") || node.is("Upsample"))))
+      nodes.push_back(&node);
   });
   if (nodes.empty()) return;
   Node& node = *bench.dice.pick(nodes);

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 
 #include "ir/copy.h"
+#include "passes/common/tensor_math.h"
 #include "tests/fuzz/graphs/sample.h"
 
 // Changes what surrounds a match: who else reads its values, what is constant, which sizes are known, where it lies.
@@ -96,15 +98,6 @@ void input_to_constant(const Workbench& bench) {
   for (runtime::Feeds& feeds : bench.sample.runs) feeds.erase(value->name);
 }
 
-// Repeats or cuts the elements, so that they stay within what the model takes.
-Tensor resized(const Tensor& tensor, size_t axis, int64_t size) {
-  Ints dims = tensor.dims();
-  dims[axis] = size;
-  std::vector<double> elements(ir::element_count(dims).value_or(0));
-  for (int64_t i = 0; tensor.count() > 0 && i < std::ssize(elements); ++i) elements[i] = tensor.at(i % tensor.count());
-  return Tensor::from_doubles(tensor.dtype(), dims, elements);
-}
-
 // A fixed axis turns dynamic, and the last run gives it another size: in one input, or in all where it is alike.
 void vary_axis(const Workbench& bench) {
   const Values inputs = bench.graph().required_inputs();
@@ -122,6 +115,31 @@ void vary_axis(const Workbench& bench) {
     if ((input != chosen && !alike) || !input->declared || !input->declared->shape) continue;
     input->declared->shape->at(axis) = dynamic;
     fed = resized(fed, axis, size);
+  }
+}
+
+// The same nodes mean something else in another opset, and leave other operators to choose from.
+void change_opset(const Workbench& bench) {
+  if (bench.sample.model.functions.empty()) bench.sample.model.set_opset({}, bench.dice.between(9, 24));
+}
+
+// Whole numbers round and wrap where floats do not.
+void change_element_type(const Workbench& bench) {
+  const DType type = bench.dice.pick({DType::Int64, DType::Int32, DType::Float64});
+  const auto converted = [&](const Tensor& tensor) {
+    if (tensor.dtype() != DType::Float32) return tensor;
+    return passes::map_floats(tensor, type, [&](double value) {
+      const double scaled = ir::is_float(type) || value == std::floor(value) ? value : std::ceil(value * 4);
+      return std::isfinite(value) ? std::clamp(scaled, -1e3, 1e3) : 0;
+    });
+  };
+  for (Value* weight : bench.graph().initializers())
+    bench.graph().set_initializer(weight, converted(*weight->initializer()));
+  for (Value* input : bench.graph().inputs()) {
+    if (input->declared && input->declared->dtype == DType::Float32) input->declared->dtype = type;
+  }
+  for (runtime::Feeds& feeds : bench.sample.runs) {
+    for (auto& [name, datum] : feeds) datum.tensors = {converted(datum.tensors.front())};
   }
 }
 
@@ -206,9 +224,9 @@ void move_into_branches(const Workbench& bench) {
 
 void mutate_structure(const Workbench& bench) {
   static constexpr void (*kMutations[])(const Workbench&) = {
-      add_reader, add_reader, insert_operator,   insert_operator,   insert_operator,
-      add_twin,   rewire,     constant_to_input, input_to_constant, vary_axis,
-      vary_axis,  vary_axis,  compose,           compose,           move_into_branches};
+      add_reader, add_reader,        insert_operator,    insert_operator, insert_operator,    add_twin,
+      rewire,     constant_to_input, input_to_constant,  vary_axis,       vary_axis,          vary_axis,
+      compose,    compose,           move_into_branches, change_opset,    change_element_type};
   bench.dice.pick(kMutations)(bench);
 }
 

@@ -1,10 +1,12 @@
 #include "tests/fuzz/graphs/observation.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/copy.h"
 #include "ir/infer/inference.h"
 #include "ir/symbolic/symbols.h"
+#include "passes/common/node_kinds.h"
 #include "passes/common/tensor_math.h"
 #include "support/text.h"
 #include "validate/comparison.h"
@@ -31,6 +33,25 @@ bool has_empty_tensor(const runtime::Feeds::value_type& entry) {
   return std::ranges::any_of(entry.second.tensors, [](const Tensor& tensor) { return tensor.count() == 0; });
 }
 
+// ONNX Runtime does not look at the shape of an empty operand.
+bool joins_misfits(const Node& concat, const Observation& seen) {
+  const auto dims_of = [&](const Value* value) -> Ints {
+    if (value->constant()) return value->constant()->dims();
+    const runtime::Feeds& known = value->is_input() ? seen.inputs : seen.values;
+    if (!known.contains(value->name)) return value->shape() ? ir::numbers(*value->shape()).value_or(Ints()) : Ints();
+    return known.at(value->name).tensors.front().dims();
+  };
+  std::set<Ints> others;
+  for (const Value* operand : concat.inputs()) {
+    Ints dims = dims_of(operand);
+    const int64_t axis = concat.int_or("axis", 0);
+    if (dims.empty() || axis >= std::ssize(dims) || axis < -std::ssize(dims)) continue;
+    dims[axis < 0 ? axis + std::ssize(dims) : axis] = 0;
+    others.insert(dims);
+  }
+  return others.size() > 1;
+}
+
 // Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta, and pools
 // only after a Pad. Before opset 12, Dropout's mask is not defined.
 bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
@@ -46,7 +67,7 @@ bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   ir::for_each_node(*model.graph, [&](const Node& node) {
     const bool is_touchy =
         node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") || node.is("Pad");
-    found = found || (is_touchy && is_empty(node.input(0))) ||
+    found = found || (node.is("Concat") && joins_misfits(node, seen)) || (is_touchy && is_empty(node.input(0))) ||
             (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
   });
   return found;
@@ -102,6 +123,8 @@ bool is_setting(const Value& constant) {
 
 std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
   const ir::Model exposed = with_every_value_as_output(sample.model);
+  bool is_random = false;
+  ir::for_each_node(*exposed.graph, [&](const Node& node) { is_random = is_random || passes::is_random(node); });
   std::unique_ptr<runtime::Session> session;
   std::vector<Observation> observations;
   for (const runtime::Feeds& inputs : sample.runs) {
@@ -110,7 +133,7 @@ std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
       const std::vector<runtime::Datum> outputs = session->run(inputs).outputs;
       Observation& seen = observations.emplace_back(inputs);
       for (size_t i = 0; i < outputs.size(); ++i) seen.values[exposed.graph->outputs()[i]->name] = outputs[i];
-      seen.finite = std::ranges::all_of(outputs, is_finite);
+      seen.comparable = !is_random && std::ranges::all_of(outputs, is_finite);
       if (meets_a_quirk(sample.model, seen)) observations.pop_back();
     } catch (const runtime::BackendError&) {
       if (!session) break;
@@ -123,6 +146,10 @@ std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
 std::optional<std::pair<std::string, std::string>> find_false_fact(const ir::Model& model, const Observation& seen) {
   ir::Inference inference(model);
   inference.infer_model();
+  for (const ir::Contradiction& contradiction : inference.contradictions()) {
+    if (!contradiction.node->graph().parent())
+      return std::pair(contradiction.node->op, "it runs, although " + contradiction.cause);
+  }
   for (const Node& node : *model.graph) {
     for (const Value* value : node.outputs()) {
       if (!value || seen.values.at(value->name).kind != ir::Kind::Tensor) continue;

@@ -12,7 +12,8 @@ namespace onnxvet::fuzz {
 struct Observation {
   runtime::Feeds inputs;
   runtime::Feeds values;  // of the main graph, by name
-  bool finite = true;     // kernels disagree on what becomes of a NaN or an infinity
+  // No value is random, a NaN or an infinity: kernels disagree on what becomes of those.
+  bool comparable = true;
 };
 
 // The runs that the model accepts. Declares its outputs with the types and ranks that were seen.

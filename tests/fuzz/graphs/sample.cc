@@ -14,6 +14,7 @@ namespace onnxvet::fuzz {
 namespace {
 
 constexpr int64_t kMostInputElements = 200'000;
+constexpr int kExtraRuns = 3;
 
 bool is_small_tensor(const Value* input) {
   if (!input->declared || input->declared->kind != ir::Kind::Tensor || !ir::is_numeric(input->declared->dtype))
@@ -70,6 +71,23 @@ void grow_output(const Workbench& bench) {
     bench.graph().set_output(index, add_any_operator(bench, output));
 }
 
+// One more run, at other sizes. Axes of one name are mostly equal, but that is only a claim.
+void add_run(Sample& sample, Dice& dice) {
+  runtime::Feeds feeds = sample.runs.front();
+  std::map<std::string, int64_t> sizes;
+  for (const Value* input : sample.model.graph->required_inputs()) {
+    const auto shape = input->declared.value_or(ir::Declaration()).shape.value_or(std::vector<ir::DeclaredDim>());
+    Tensor& fed = feeds.at(input->name).tensors.front();
+    for (size_t axis = 0; axis < std::min(shape.size(), fed.dims().size()); ++axis) {
+      if (shape[axis].is_fixed()) continue;
+      const int64_t own = dice.pick({0, 1, 1, 1, 2, 3, 4, 5, 6, 8});
+      const int64_t shared = sizes.try_emplace(shape[axis].name, own).first->second;
+      fed = resized(fed, axis, dice.one_in(5) ? own : shared);
+    }
+  }
+  if (!sizes.empty()) sample.runs.push_back(std::move(feeds));
+}
+
 // What the file said about inner values and outputs no longer holds.
 void forget_claims(ir::Graph& main) {
   ir::for_each_node(main, [](const Node& node) {
@@ -95,6 +113,14 @@ Tensor Dice::tensor(DType dtype, const Ints& dims) {
     value = ir::is_float(dtype) ? real(-2, 2) : static_cast<double>(between(lowest, dtype == DType::Bool ? 1 : 3));
   }
   return Tensor::from_doubles(dtype, dims, values);
+}
+
+Tensor resized(const Tensor& tensor, size_t axis, int64_t size) {
+  Ints dims = tensor.dims();
+  dims[axis] = size;
+  std::vector<double> elements(ir::element_count(dims).value_or(0));
+  for (int64_t i = 0; tensor.count() > 0 && i < std::ssize(elements); ++i) elements[i] = tensor.at(i % tensor.count());
+  return Tensor::from_doubles(tensor.dtype(), dims, elements);
 }
 
 Sample Sample::copy() const { return {ancestor, ir::copy_model(model), runs}; }
@@ -148,6 +174,7 @@ Sample generate(const std::vector<Sample>& corpus, Dice& dice) {
     bench.graph().sort();
     forget_claims(bench.graph());
   }
+  for (int more = 0; more < kExtraRuns; ++more) add_run(sample, dice);
   return sample;
 }
 

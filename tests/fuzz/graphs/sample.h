@@ -40,6 +40,9 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
+// With another size on one axis. Repeats or cuts the elements, so that they stay within what a model takes.
+Tensor resized(const Tensor& tensor, size_t axis, int64_t size);
+
 // A model with the inputs of its runs.
 struct Sample {
   std::string ancestor;

@@ -72,7 +72,7 @@ class Trial {
     }
     for (const passes::Entry& entry : journal.applied) outcome.rules_fired.push_back(entry.rule);
     if (journal.applied.empty()) return;
-    outcome.compared = !options_.fp16 && std::ranges::any_of(observations_, &Observation::finite);
+    outcome.compared = !options_.fp16 && std::ranges::any_of(observations_, &Observation::comparable);
     result = ir::decode_model(Bytes::from_string(ir::encode_model(result)));
     outcome.fault = judge(result) ? blame(journal) : find_leftover(result);
   }
@@ -130,7 +130,7 @@ class Trial {
       if (options_.fp16) continue;
       const bool same_shape = expected.tensors.front().dims() == outputs[i].tensors.front().dims();
       const std::optional<std::string> difference = validate::compare(expected, outputs[i], tolerance).difference;
-      if (!difference || (same_shape && !seen.finite) ||
+      if (!difference || (same_shape && !seen.comparable) ||
           !is_well_conditioned(original_, seen, *laboratory_.backend, tolerance)) {
         continue;
       }
