@@ -28,15 +28,6 @@ std::vector<Finding> specification_findings(const ir::Model& model) {
   return findings;
 }
 
-// Each call gets a body of its own, and so facts of its own.
-ir::Model inlined_copy(const ir::Model& model) {
-  ir::Model copy = ir::copy_model(model);
-  ir::settle_old_initializers(copy);
-  if (copy.functions.empty()) return copy;
-  passes::run_rules(copy, passes::select_rules(passes::builtin_rules(), {.only = {kInlineRules}}, {}), {});
-  return copy;
-}
-
 Finding finding_for(const ir::Contradiction& contradiction) {
   Finding finding = finding_at(*contradiction.node, kShapeContradiction, contradiction.cause);
   finding.fix = "Feed a size that the model was built for, or export it again.";
@@ -124,6 +115,14 @@ void add_errors_at(const Shapes& shapes, const ir::Model& model, const CheckOpti
 }
 
 }  // namespace
+
+ir::Model inlined_copy(const ir::Model& model) {
+  ir::Model copy = ir::copy_model(model);
+  ir::settle_old_initializers(copy);
+  if (copy.functions.empty()) return copy;
+  passes::run_rules(copy, passes::select_rules(passes::builtin_rules(), {.only = {kInlineRules}}, {}), {});
+  return copy;
+}
 
 std::vector<Finding> static_findings(const ir::Model& model, const CheckOptions& options) {
   std::vector<Finding> findings = specification_findings(model);

@@ -14,6 +14,9 @@ namespace onnxvet {
 // nodes that would run on the CPU. Errors come first. It works on a copy, which it inlines and infers.
 std::vector<Finding> static_findings(const ir::Model& model, const CheckOptions& options);
 
+// Each call gets a body of its own, and so facts of its own.
+ir::Model inlined_copy(const ir::Model& model);
+
 inline constexpr const char* kInlineRules = "inline/*";
 
 // Ids of findings that are no constraint.
