@@ -37,7 +37,8 @@ std::optional<std::vector<ir::Tensor>> WorkerEvaluator::evaluate(const ir::Model
     return tensors;
   } catch (const runtime::BackendError& error) {
     using Kind = runtime::Failure::Kind;
-    if (error.failure.kind == Kind::TimedOut || error.failure.kind == Kind::OutOfMemory) too_slow_.push_back(node.label());
+    if (error.failure.kind == Kind::TimedOut || error.failure.kind == Kind::OutOfMemory)
+      too_slow_.push_back(node.label());
     return std::nullopt;
   }
 }

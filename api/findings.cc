@@ -55,7 +55,7 @@ Finding finding_at(const ir::Node& node, std::string id, std::string cause) {
           .op = node.op,
           .shapes = text("{} -> {}", types_of(node.inputs()), types_of(node.outputs())),
           .cause = std::move(cause),
- .sketch = api::sketch_of(node)};
+          .sketch = api::sketch_of(node)};
 }
 
 std::vector<Finding> hazard_findings(const ir::Model& model, Target target, const Deployment& deployment) {

@@ -124,7 +124,8 @@ class Reducer {
 Report reduce(const ModelSource& model, const std::string& output_path, const CheckOptions& options) {
   require_writable(output_path);
   const ir::Model loaded = api::load(model);
-  Report report{.command = "reduce", .target = target_name(options.target), .before = api::summarize(loaded, model.path)};
+  Report report{
+      .command = "reduce", .target = target_name(options.target), .before = api::summarize(loaded, model.path)};
   ir::Model flat = inlined_copy(loaded);
   const bool must_run = options.run.require != Require::Nothing || validate::demands_gpu(options.run);
   std::optional<Complaint> complaint = must_run ? std::nullopt : find_without_running(flat, options);

@@ -5,7 +5,6 @@ set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(onnxvet main.cc)
 target_link_libraries(onnxvet PRIVATE onnxvet_cli)
-target_link_options(onnxvet PRIVATE LINKER:--unresolved-symbols=ignore-all)
 
 # The program starts the worker, which opens the plug-in.
 foreach(companion onnxvet-worker onnxvet_cuda)

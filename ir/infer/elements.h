@@ -29,7 +29,7 @@ Dim truncating_divide(const Dim& a, const Dim& b);
 // An element of a float tensor that was computed from sizes.
 struct Ratio {
   Dim numerator;
-  Dim denominator = 1;  // positive
+  Dim denominator = 1;   // positive
   bool rounded = false;  // the float is only the nearest one, which rounds to the same whole numbers
 };
 // Follows the nodes that made `value`. Sizes that pass through floats are taken to be below 2^24.

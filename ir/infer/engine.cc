@@ -49,9 +49,8 @@ Facts facts_of(const Tensor& tensor) {
   Facts facts = {.kind = Kind::Tensor, .dtype = tensor.dtype(), .shape = to_dims(tensor.dims())};
   if (!has_elements(tensor)) return facts;
   const Ints values = tensor.ints();
-  const bool wrapped = is_unsigned(tensor.dtype()) && std::any_of(values.begin(), values.end(), [](int64_t value) {
-                         return value < 0;
-                       });
+  const bool wrapped =
+      is_unsigned(tensor.dtype()) && std::any_of(values.begin(), values.end(), [](int64_t value) { return value < 0; });
   if (!wrapped) facts.elements = to_dims(values);
   return facts;
 }

@@ -88,8 +88,8 @@ class Follower {
         return make_ratio((op == "Floor" ? floor_divide : ceil_divide)(ratio.numerator, ratio.denominator), 1);
       });
     }
-    const bool keeps_elements = op == "Cast" || op == "CastLike" || op == "Identity" || op == "Reshape" ||
-                                op == "Squeeze" || op == "Unsqueeze";
+    const bool keeps_elements =
+        op == "Cast" || op == "CastLike" || op == "Identity" || op == "Reshape" || op == "Squeeze" || op == "Unsqueeze";
     return keeps_elements ? follow(node.input(0)) : std::nullopt;
   }
 

@@ -118,8 +118,8 @@ void Solver::assume_nonnegative(const Dim& unresolved) {
   const Terms& terms = dim.expression()->terms;
   const int64_t constant = constant_term(dim);
   const Term& first = terms.front();
-  const bool has_one_unknown = terms.size() == (constant == 0 ? 1 : 2) && constant != INT64_MIN &&
-                               first.coefficient != INT64_MIN;
+  const bool has_one_unknown =
+      terms.size() == (constant == 0 ? 1 : 2) && constant != INT64_MIN && first.coefficient != INT64_MIN;
   if (has_one_unknown && first.factors.size() == 1) {
     narrow(first.factors.front(), first.coefficient > 0
                                       ? Bounds{-floor_quotient(constant, first.coefficient), INT64_MAX}

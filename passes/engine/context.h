@@ -51,7 +51,7 @@ enum class Dialect : uint8_t { Standard, OrtCpu, OrtCuda };
 // What rules may be tuned by.
 struct Settings {
   Dialect dialect = Dialect::Standard;
-  std::optional<int64_t> opset;          // convert to this one
+  std::optional<int64_t> opset;               // convert to this one
   std::optional<uint64_t> fold_growth_limit;  // bytes that all folding may add; by default it follows the model
   bool trust_dim_names = false;
   bool fp16 = false;

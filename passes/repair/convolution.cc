@@ -117,12 +117,13 @@ Rewrite bias_alone(const Match& match) {
 }  // namespace
 
 void add_convolution_repairs(Repairs& repairs) {
-  repairs.push_back({"unfuse-conv",
-                     "Write a FusedConv that the target cannot run as Conv, Add and its activation",
-                     "com.microsoft.FusedConv",
-                     {"fusedconv-activation", "fusedconv-addend-shape", "fusedconv-addend-pads", "fusedconv-addend-1d",
-                      "fusedconv-addend-empty", "cpu-fusedconv-addend-shape", "cpu-fusedconv-addend-layout", "conv-empty-input"},
-                     unfuse});
+  repairs.push_back(
+      {"unfuse-conv",
+       "Write a FusedConv that the target cannot run as Conv, Add and its activation",
+       "com.microsoft.FusedConv",
+       {"fusedconv-activation", "fusedconv-addend-shape", "fusedconv-addend-pads", "fusedconv-addend-1d",
+        "fusedconv-addend-empty", "cpu-fusedconv-addend-shape", "cpu-fusedconv-addend-layout", "conv-empty-input"},
+       unfuse});
   repairs.push_back({"give-bias",
                      "Give a FusedConv that has an addend a bias of zeros",
                      "com.microsoft.FusedConv",

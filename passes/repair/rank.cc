@@ -91,7 +91,8 @@ bool slice_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::In
   const std::optional<std::vector<SliceAxis>> slices = read_slice(match.root());
   if (!slices) return false;
   for (const SliceAxis& slice : *slices) {
-    const Value* cut = add_slice(patch, match.opset(), steps.around(slice.axis), {{1, slice.start, slice.end, slice.step}});
+    const Value* cut =
+        add_slice(patch, match.opset(), steps.around(slice.axis), {{1, slice.start, slice.end, slice.step}});
     steps.advance(cut, slice.axis, target[slice.axis]);
   }
   return true;
@@ -112,7 +113,8 @@ bool pad_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::Ints
 bool tile_in_steps(Patch& patch, Steps& steps, const ir::Ints& target) {
   for (size_t axis = 0; axis < target.size(); ++axis) {
     const int64_t repeats = target[axis] / steps.sizes()[axis];
-    if (repeats > 1) steps.advance(patch.add("Tile", {steps.around(axis), patch.ints({1, repeats, 1})}), axis, target[axis]);
+    if (repeats > 1)
+      steps.advance(patch.add("Tile", {steps.around(axis), patch.ints({1, repeats, 1})}), axis, target[axis]);
   }
   return true;
 }
@@ -121,7 +123,8 @@ bool resize_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::I
   const Node& node = match.root();
   const ir::Tensor* scales = node.constant_input(2);
   const bool by_scales = scales && std::cmp_equal(scales->count(), target.size());
-  if (match.opset() < 13 || node.string_or("mode", "nearest") != "nearest" || (!by_scales && !node.input(3))) return false;
+  if (match.opset() < 13 || node.string_or("mode", "nearest") != "nearest" || (!by_scales && !node.input(3)))
+    return false;
   if (node.find_attribute("axes") || node.find_attribute("keep_aspect_ratio_policy")) return false;
   if (node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize") return false;
   for (size_t axis = 0; axis < target.size(); ++axis) {
@@ -131,7 +134,8 @@ bool resize_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::I
     ir::Ints sizes = *fixed_sizes(three);
     sizes[1] = target[axis];
     const ir::Tensor factors = ir::Tensor::from_doubles(ir::DType::Float32, {3}, std::vector<double>{1, scale, 1});
-    const Inputs inputs = by_scales ? Inputs{three, nullptr, patch.constant(factors)} : Inputs{three, nullptr, nullptr, patch.ints(sizes)};
+    const Inputs inputs = by_scales ? Inputs{three, nullptr, patch.constant(factors)}
+                                    : Inputs{three, nullptr, nullptr, patch.ints(sizes)};
     steps.advance(patch.add_like(node, inputs).output(), axis, target[axis]);
   }
   return true;
@@ -147,12 +151,12 @@ Rewrite move_in_steps(const Match& match) {
     return patch.replace(node.output(), expanded(patch, node.input(0), *target, *target));
   }
   Steps steps(patch, node.input(0), *sizes);
-  const bool done = sizes->size() == target->size() &&
-                    ((node.is("Transpose") && transpose_in_steps(node, steps)) ||
-                     (node.is("Slice") && slice_in_steps(match, patch, steps, *target)) ||
-                     (node.is("Pad") && pad_in_steps(match, patch, steps, *target)) ||
-                     (node.is("Tile") && tile_in_steps(patch, steps, *target)) ||
-                     (node.is("Resize") && resize_in_steps(match, patch, steps, *target)));
+  const bool done =
+      sizes->size() == target->size() && ((node.is("Transpose") && transpose_in_steps(node, steps)) ||
+                                          (node.is("Slice") && slice_in_steps(match, patch, steps, *target)) ||
+                                          (node.is("Pad") && pad_in_steps(match, patch, steps, *target)) ||
+                                          (node.is("Tile") && tile_in_steps(patch, steps, *target)) ||
+                                          (node.is("Resize") && resize_in_steps(match, patch, steps, *target)));
   if (!done) return decline_aloud(kNotFixed);
   return patch.replace(node.output(), steps.view(*target));
 }

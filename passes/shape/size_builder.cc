@@ -48,7 +48,11 @@ const Node& first_reader(const Node& node) {
 }  // namespace
 
 SizeBuilder::SizeBuilder(Context& context, Patch& patch, const Inputs& kept)
-    : patch_(patch), root_(*patch.root()), place_(first_reader(root_)), index_(SizeIndex::of(context)), opset_(context.opset()) {
+    : patch_(patch),
+      root_(*patch.root()),
+      place_(first_reader(root_)),
+      index_(SizeIndex::of(context)),
+      opset_(context.opset()) {
   const std::vector<const Node*> cone = cone_of(root_, kept);
   for (auto node = cone.rbegin(); node != cone.rend(); ++node) {
     index_.note(**node);
@@ -83,7 +87,8 @@ void SizeBuilder::offer(Plan& best, Plan candidate) {
 }
 
 int SizeBuilder::price_of(const Node* node) const {
-  const auto found = std::find_if(prices_.begin(), prices_.end(), [&](const auto& price) { return price.first == node; });
+  const auto found =
+      std::find_if(prices_.begin(), prices_.end(), [&](const auto& price) { return price.first == node; });
   return found == prices_.end() ? 0 : found->second;
 }
 
@@ -206,7 +211,8 @@ SizeBuilder::Plan SizeBuilder::plan_pieces(std::span<const Dim> sizes) const {
     for (size_t start = end == sizes.size() ? 1 : 0; start < end; ++start) {
       Plan run = up_to[start] ? plan_run(sizes.subspan(start, end - start)) : std::nullopt;
       if (run) {
-        run->piece.assign(sizes.begin() + static_cast<std::ptrdiff_t>(start), sizes.begin() + static_cast<std::ptrdiff_t>(end));
+        run->piece.assign(sizes.begin() + static_cast<std::ptrdiff_t>(start),
+                          sizes.begin() + static_cast<std::ptrdiff_t>(end));
         if (find_piece(up_to[start]->inputs, run->piece)) run->cost = 0;
       }
       if (!run || (up_to[end] && up_to[end]->cost <= up_to[start]->cost + run->cost)) continue;

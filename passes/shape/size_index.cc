@@ -63,7 +63,8 @@ Inputs SizeIndex::find(const Table& table, const Dim& size, const Node& reader, 
     for (const Value* value : entries->second) {
       if (&value->graph() != &place->graph() || !exists(*value)) continue;
       if (value->producer() && !value->producer()->precedes(*place)) continue;
-      if (value->shape() && lists(in_elements ? value->facts.elements : value->facts.shape, size)) found.push_back(value);
+      if (value->shape() && lists(in_elements ? value->facts.elements : value->facts.shape, size))
+        found.push_back(value);
     }
   }
   std::stable_sort(found.begin(), found.end(), [](const Value* a, const Value* b) { return is_earlier(*a, *b); });

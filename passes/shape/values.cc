@@ -70,7 +70,9 @@ bool reads_earlier_list(const Patch& patch) {
 
 // A computed tensor that loses its Shape may then be fused away.
 bool moves_shape_to_input(const Patch& patch) {
-  const auto measures_computed = [](const Node* node) { return reads_shape(*node) && node->input(0) && !node->input(0)->is_input(); };
+  const auto measures_computed = [](const Node* node) {
+    return reads_shape(*node) && node->input(0) && !node->input(0)->is_input();
+  };
   for (const Node& node : patch.draft()) {
     if (measures_computed(&node)) return false;
   }

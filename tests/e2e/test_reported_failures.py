@@ -184,7 +184,9 @@ def test_other_bias_of_the_wrong_length_is_not_dropped(onnxvet, save_model, tmp_
     assert not (tmp_path / "out.onnx").exists()
 
 
-@pytest.mark.parametrize(("version", "constraint"), [("1.7", "convtranspose-3d-refused"), ("1.8.1", "convtranspose-3d-crash")])
+@pytest.mark.parametrize(
+    ("version", "constraint"), [("1.7", "convtranspose-3d-refused"), ("1.8.1", "convtranspose-3d-crash")]
+)
 def test_3d_transposed_convolution_on_old_releases(onnxvet, save_model, version, constraint):
     model = save_model(UNET_3D)
     assert check(onnxvet, model, status=0)["verdict"]["status"] == "verified"

@@ -101,8 +101,8 @@ class FactTest : public ::testing::Test {
   explicit FactTest(FactCase fact_case) : case_(std::move(fact_case)) {}
 
   void TestBody() override {
-    const ir::Model model = ir::parse_model(
-        text(R"(<ir_version: 10, opset_import: ["": {}, "com.microsoft": 1, "local": 1]> {})", case_.opset, case_.source));
+    const ir::Model model = ir::parse_model(text(
+        R"(<ir_version: 10, opset_import: ["": {}, "com.microsoft": 1, "local": 1]> {})", case_.opset, case_.source));
     ASSERT_FALSE(case_.facts.empty() && case_.contradictions.empty() && case_.axes.empty());
     expect_axes(model);
     ir::Inference inference(model);

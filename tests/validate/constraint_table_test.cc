@@ -18,8 +18,10 @@ std::string operators_cell(const Constraint& row) {
 }
 
 std::string line_for(const Constraint& row) {
-  const std::string symptom = row.effect == Constraint::Effect::Fails ? text("`{}`", row.symptom) : std::string(row.symptom);
-  const std::string line = text("| `{}` | {} | {} | {} | {} |", row.id, operators_cell(row), row.cause, symptom, row.fix);
+  const std::string symptom =
+      row.effect == Constraint::Effect::Fails ? text("`{}`", row.symptom) : std::string(row.symptom);
+  const std::string line =
+      text("| `{}` | {} | {} | {} | {} |", row.id, operators_cell(row), row.cause, symptom, row.fix);
   return row.source.empty() ? line + "\n" : text("{} {} |\n", line, evidence_for(row, {}));
 }
 
@@ -35,7 +37,8 @@ std::string table_of(bool (*belongs)(const Constraint&)) {
 void expect_in_docs(const std::string& table) {
   std::stringstream page;
   page << std::ifstream(ONNXVET_TARGETS_PAGE).rdbuf();
-  EXPECT_NE(page.str().find("---|\n" + table + "\n"), std::string::npos) << "docs/targets.md needs this table:\n" << table;
+  EXPECT_NE(page.str().find("---|\n" + table + "\n"), std::string::npos) << "docs/targets.md needs this table:\n"
+                                                                         << table;
 }
 
 TEST(ConstraintTable, TheDocsListEveryRow) {
@@ -66,7 +69,8 @@ TEST(Stack, ComparesVersionsByNumber) {
 
 TEST(Stack, RefusesWhatIsNoVersion) {
   for (const char* given : {"latest", "1.", "-1", "1.99999999999"}) {
-    EXPECT_THAT([&] { stack_for(Target::OrtCuda, {given}); }, testing::ThrowsMessage<std::exception>(testing::HasSubstr(given)));
+    EXPECT_THAT([&] { stack_for(Target::OrtCuda, {given}); },
+                testing::ThrowsMessage<std::exception>(testing::HasSubstr(given)));
   }
 }
 

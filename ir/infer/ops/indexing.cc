@@ -35,8 +35,8 @@ void slice(Site& site) {
   for (size_t index = 0; index < axes.size(); ++index) {
     const size_t axis = axes[index];
     const int64_t step = is_known ? (*steps)[index].number().value_or(0) : 0;
-    const std::optional<Span> span = step != 0 ? slice_span(input[axis], (*starts)[index], (*ends)[index], step)
-                                               : std::nullopt;
+    const std::optional<Span> span =
+        step != 0 ? slice_span(input[axis], (*starts)[index], (*ends)[index], step) : std::nullopt;
     shape[axis] = span ? span->count : site.unknown_size({0, bounds(input[axis]).high});
     if (!dims) continue;
     offset = offset + (span ? span->first * strides[axis] : shape[axis]);

@@ -46,8 +46,8 @@ void tile(Site& site) {
   const Dims* repeats = site.elements(1);
   if (!repeats || site.opset() < 6) return site.set_shape(site.unknown_shape(shape.size()));
   if (repeats->size() != shape.size()) {
-    site.contradict(text("the repeats {} do not have one entry for each axis of {}", to_string(*repeats),
-                         to_string(shape)));
+    site.contradict(
+        text("the repeats {} do not have one entry for each axis of {}", to_string(*repeats), to_string(shape)));
   }
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     site.demand_at_most(0, (*repeats)[axis]);
@@ -92,7 +92,8 @@ void concat(Site& site) {
   if (rank == 0) return;
   const size_t axis = site.axis(site.node().int_or("axis", 1), rank);
   const Shape& leader = site.shape(leading_input(site, axis));
-  if (leader.size() != rank) site.contradict(text("the input {} is joined with one of rank {}", to_string(leader), rank));
+  if (leader.size() != rank)
+    site.contradict(text("the input {} is joined with one of rank {}", to_string(leader), rank));
   const bool leader_is_filled = provably_positive(leader[axis]);
   Shape shape = leader;
   shape[axis] = 0;
@@ -185,8 +186,8 @@ void pad(Site& site) {
 Dim divide_evenly(const Site& site, const Dim& size, const Dim& divisor) {
   Dim quotient = floor_divide(size, divisor);
   if (!site.demand_equal(quotient * divisor, size)) {
-    site.contradict(text("the size {} in {} is no multiple of {}", to_string(size), to_string(site.shape(0)),
-                         to_string(divisor)));
+    site.contradict(
+        text("the size {} in {} is no multiple of {}", to_string(size), to_string(site.shape(0)), to_string(divisor)));
   }
   return quotient;
 }

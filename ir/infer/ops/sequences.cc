@@ -128,9 +128,8 @@ void optional_content(Site& site) {
 }  // namespace
 
 void add_sequences(OperatorTable& table) {
-  table.add("SequenceEmpty", [](Site& site) {
-    set_sequence(site, type_attribute(site.node(), "dtype", DType::Float32), Members{});
-  });
+  table.add("SequenceEmpty",
+            [](Site& site) { set_sequence(site, type_attribute(site.node(), "dtype", DType::Float32), Members{}); });
   table.add("SequenceConstruct", construct);
   table.add("SequenceInsert", insert);
   table.add("SequenceErase", erase);

@@ -54,9 +54,10 @@ Operands read_operands(const Site& site, size_t weight_input) {
   const Shape& weight = site.shape(weight_input);
   const Shape input = site.facts(0).shape ? site.shape(0) : site.unknown_shape(weight.size());
   if (weight.size() != input.size() || input.size() < 3) {
-    site.contradict(text("the weight {} has rank {}, but the input {} has rank {}: both need two axes and then one for "
-                         "each spatial axis",
-                         to_string(weight), weight.size(), to_string(input), input.size()));
+    site.contradict(
+        text("the weight {} has rank {}, but the input {} has rank {}: both need two axes and then one for "
+             "each spatial axis",
+             to_string(weight), weight.size(), to_string(input), input.size()));
   }
   const Shape kernel(weight.begin() + 2, weight.end());
   const Shape stated = to_dims(site.node().ints_or("kernel_shape", {}));
@@ -80,8 +81,8 @@ void demand_bias(const Site& site, size_t input, const Dim& channels) {
   if (bias->size() != 1) {
     site.report(text("the bias {} is no list of the {} output channels", to_string(*bias), to_string(channels)));
   } else if (!site.demand_equal(bias->front(), channels)) {
-    site.report(text("the bias has length {}, but the output has {} channels", to_string(bias->front()),
-                     to_string(channels)));
+    site.report(
+        text("the bias has length {}, but the output has {} channels", to_string(bias->front()), to_string(channels)));
   }
 }
 
@@ -153,7 +154,8 @@ void pool(Site& site) {
   for (size_t axis = 2; axis < rank; ++axis) {
     // Only an empty batch may have empty images.
     if (provably_positive(shape[0])) site.demand_at_most(1, shape[axis]);
-    const std::optional<Dim> size = pooled_size(shape[axis], windows[axis - 2], site.node().int_or("ceil_mode", 0) != 0);
+    const std::optional<Dim> size =
+        pooled_size(shape[axis], windows[axis - 2], site.node().int_or("ceil_mode", 0) != 0);
     shape[axis] = size ? *size : site.unknown_size();
   }
   site.set_shape(shape);

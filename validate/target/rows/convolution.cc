@@ -118,8 +118,9 @@ void add_fused_rows(Rows& rows) {
   rows.push_back({.id = "cpu-fusedconv-addend-layout",
                   .operators = kFused,
                   .broken = addend_meets_blocked_layout,
-                  .cause = "With its default optimizations on x86, release 1.26 of the CPU provider moves a FusedConv to "
-                           "a blocked layout, but not its addend; 1.30 gets it right",
+                  .cause =
+                      "With its default optimizations on x86, release 1.26 of the CPU provider moves a FusedConv to "
+                      "a blocked layout, but not its addend; 1.30 gets it right",
                   .symptom = "Wrong values",
                   .fix = "Write it as separate nodes, which the provider fuses correctly by itself.",
                   .effect = Constraint::Effect::WrongValues,
