@@ -32,7 +32,7 @@ add_subdirectory(libfuzzer)
 add_subdirectory(fuzz/graphs)
 
 if(TARGET onnxvet_cuda_runtime)
-  onnxvet_tests(gpu onnxvet_cuda_runtime onnxvet_validate ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)
+  onnxvet_tests(gpu onnxvet_cuda_runtime onnxvet_api ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)
   target_compile_definitions(gpu_tests PRIVATE ONNXVET_SOURCE="${PROJECT_SOURCE_DIR}")
   add_dependencies(gpu_tests onnxvet_cuda)
 endif()
