@@ -46,6 +46,7 @@ void count_contents(ir::Graph& graph, ModelSummary& summary) {
 
 ir::Model load(const ModelSource& source) {
   if (!source.bytes) return ir::load_model(source.path);
+  if (source.bytes->empty()) fail("the model's bytes are empty");
   return ir::decode_model(Bytes(nullptr, source.bytes->data(), source.bytes->size()));
 }
 

@@ -16,6 +16,10 @@ target_link_options(onnxvet_shared PRIVATE LINKER:--no-undefined)
 target_include_directories(onnxvet_shared INTERFACE $<INSTALL_INTERFACE:include>)
 target_compile_features(onnxvet_shared INTERFACE cxx_std_20)
 
+# An installation goes on using the environment's libraries.
+cmake_path(GET ORT_LIBRARY PARENT_PATH environment_libraries)
+set_property(TARGET onnxvet onnxvet-worker onnxvet_shared APPEND PROPERTY INSTALL_RPATH ${environment_libraries})
+
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnxvetConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(TARGETS onnxvet_shared EXPORT onnxvet DESTINATION lib)

@@ -60,7 +60,7 @@ Standing run_beside(Side side, const Baseline& baseline, const std::shared_futur
 }
 
 Finding difference_finding(const Agreement& agreement, const Witness& witness, const TestCase& inputs) {
-  Finding finding{.id = "gpu-differs",
+  Finding finding{.id = witness.on_gpu() ? "gpu-differs" : "cpu-differs",
                   .cause = text("{} differs from the CPU: {}", witness.name(), *agreement.difference)};
   finding.evidence = text("run on {} with {}", witness.name(), inputs.shapes);
   if (const std::optional<Divergence>& at = agreement.divergence) {
@@ -93,8 +93,8 @@ void assess(Standing& standing, Baseline& baseline, Side reference, const Witnes
     standing.why = describe(*trial.failure);
     if (is_inconclusive(*trial.failure) || trial.failure->kind == Failure::Kind::TimedOut) return;
     standing.kind = Kind::Faulty;
-    add_once(baseline.findings,
-             finding_of("gpu-failure", *trial.failure, witness, baseline.cases[trial.results.size()]));
+    add_once(baseline.findings, finding_of(witness.on_gpu() ? "gpu-failure" : "cpu-failure", *trial.failure, witness,
+                                           baseline.cases[trial.results.size()]));
     return;
   }
   Tolerances tolerances = tolerances_for(reference.model, reference.model, options, true);

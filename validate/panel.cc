@@ -28,7 +28,7 @@ void add_gpu_witnesses(Panel& panel, const RunOptions& options, Target target) {
     Witness witness = start_witness(BackendKind::OrtCuda, options);
     panel.witnesses.push_back(witness);
     witness.options.optimize = true;
-    panel.witnesses.push_back(witness);
+    if (target == Target::OrtCuda) panel.witnesses.push_back(witness);
   }
   if (!panel.witnesses.empty()) panel.why_no_gpu.clear();
 }
@@ -57,6 +57,11 @@ Panel convene(const RunOptions& options, Target target) {
   const bool has_gpu = !panel.witnesses.empty();
   if (has_gpu ? options.cpu_reference : !demands_gpu(options)) {
     panel.witnesses.insert(panel.witnesses.begin(), start_witness(BackendKind::OrtCpu, options));
+  }
+  if (target == Target::OrtCpu && !panel.witnesses.empty() && !panel.witnesses.front().on_gpu()) {
+    Witness deployed = panel.witnesses.front();
+    deployed.options.optimize = true;
+    panel.witnesses.push_back(deployed);
   }
   return panel;
 }

@@ -174,7 +174,8 @@ def test_a_tie_that_rounding_flips_is_no_alarm(compare):
         {} both = Concat <axis = 1> (x, same) y = ArgMax <axis = 1, keepdims = 0> (both) }}"""
     exact, rounded = graph.format("same = Identity(x)"), graph.format("up = Add(x, k) same = Sub(up, k)")
     assert "every step" in compare(exact, rounded)["verdict"]["reason"]
-    compare(exact, rounded.replace("ArgMax", "ArgMin"), status=1)
+    compare(exact, rounded.replace("Sub(up, k)", "Identity(up)"), status=1)
+    compare(exact, exact.replace("axis = 1, keepdims = 0", "axis = 1, keepdims = 0, select_last_index = 1"), status=1)
 
 
 def test_compare_refuses_models_with_other_inputs(onnxvet, save_model):

@@ -31,9 +31,11 @@ def model():
 
 
 def run(model):
-    return onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(
-        None, {"x": X}
-    )
+    """Without the CPU provider's own optimizations, which mishandle the addend of a FusedConv meant for CUDA."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return session.run(None, {"x": X})
 
 
 def operators(model):

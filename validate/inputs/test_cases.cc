@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "ir/copy.h"
 #include "ir/edit/edit.h"
@@ -97,8 +98,10 @@ class InputPlan::Search {
     tried_.insert(found_.cases.front().sizes);
     if (attempt({first.scale, first.ties, 2, 1, first.fitted})) return;
     if (first.scale == Scale::Odd && attempt({Scale::Round, first.ties, 2, 0, first.fitted})) return;
-    first_refusal_.reset();
+    // Of the refusals, the one that changes only the batch says the most.
+    std::optional<RefusedCase> earlier = std::exchange(first_refusal_, std::nullopt);
     if (attempt({first.scale, first.ties, 2, 0, first.fitted})) return;
+    if (!first_refusal_) first_refusal_ = std::move(earlier);
     if (first_refusal_ && depends_on_inputs(first_refusal_->failure)) found_.refused.push_back(*first_refusal_);
     attempt({first.scale, first.ties, 1, 1, first.fitted});
   }
