@@ -12,6 +12,7 @@
 #include "passes/engine/driver.h"
 #include "support/file.h"
 #include "validate/examine.h"
+#include "validate/reduce/symptom.h"
 
 namespace onnxvet {
 namespace {
@@ -79,6 +80,28 @@ void make_notes_of(std::string_view id, const std::string& why, std::vector<Find
   }
 }
 
+// A backend tells neither a node's path nor its shapes, nor what to do.
+void complete(Finding& seen, const ir::Model& inferred, bool runs_at_other_sizes) {
+  if (const ir::Node* node = validate::find_suspect(inferred, seen)) {
+    Finding placed = finding_at(*node, seen.id, seen.cause);
+    if (seen.shapes.empty()) seen.shapes = std::move(placed.shapes);
+    if (seen.sketch.empty()) seen.sketch = std::move(placed.sketch);
+    seen.node = std::move(placed.node);
+  }
+  if (!seen.fix.empty()) return;
+  seen.fix = seen.id == kCpuFailure && runs_at_other_sizes
+                 ? "The model runs with other inputs. If it is meant to take these, the exporter has probably fixed a "
+                   "size that is declared dynamic: export it again, with an example whose dynamic axes are all over 1."
+                 : "`onnxvet reduce` cuts the model to the nodes that show this, for a bug report.";
+}
+
+void complete_all(validate::Examination& examination, const ir::Model& model) {
+  if (examination.findings.empty()) return;
+  const ir::Model flat = inlined_copy(model);
+  ir::Inference(flat).infer_model();
+  for (Finding& seen : examination.findings) complete(seen, flat, !examination.cases.empty());
+}
+
 Diagnosis diagnose(const ir::Model& model, CheckOptions options) {
   std::vector<Finding> findings = static_findings(model, options);
   validate::Examination examination = validate::examine(model, options.run, options.target);
@@ -88,6 +111,7 @@ Diagnosis diagnose(const ir::Model& model, CheckOptions options) {
   }
   const bool runs = !examination.cases.empty();
   if (runs) make_notes_of(kInvalidModel, "ONNX Runtime runs it all the same", findings);
+  complete_all(examination, model);
   for (Finding& seen : examination.findings) merge(std::move(seen), findings);
   if (const std::optional<std::string> excuse = excuse_for(examination, model, options.target)) {
     make_notes_of(kCpuFailure, *excuse, findings);

@@ -4,6 +4,7 @@
 #include "api/findings.h"
 #include "api/summary.h"
 #include "api/target_gate.h"
+#include "ir/copy.h"
 #include "ir/edit/edit.h"
 #include "ir/infer/inference.h"
 #include "ir/io/io.h"
@@ -59,6 +60,31 @@ std::optional<Complaint> find_by_running(const ir::Model& model, const CheckOpti
   complaint.shapes = inputs.sizes;
   complaint.feeds = inputs.feeds;
   return complaint;
+}
+
+// Sizes for the dynamic axes at which a finding still stands. A contradiction between symbolic sizes needs every node
+// that computes them, and one between numbers needs a single node.
+Shapes sizes_that_show(const Finding& finding, const ir::Model& model, CheckOptions options) {
+  options.run.test_shapes.clear();
+  for (const auto& [batch, other] : {std::pair(1, 32), std::pair(2, 64), std::pair(3, 17)}) {
+    Shapes shapes;
+    for (const ir::Value* input : model.graph->required_inputs()) {
+      if (!input->declared || input->declared->kind != ir::Kind::Tensor || !input->declared->shape) continue;
+      ir::Ints& sizes = shapes[input->name];
+      for (const ir::DeclaredDim& axis : *input->declared->shape) {
+        const int64_t usual = sizes.empty() ? batch : other;
+        sizes.push_back(axis.is_fixed() ? *axis.size : usual);
+      }
+    }
+    ir::Model sized = ir::copy_model(model);
+    ir::fix_input_shapes(sized, shapes);
+    const std::vector<Finding> found = static_findings(sized, options);
+    const auto is_same = [&](const Finding& again) {
+      return again.node == finding.node && validate::is_same_failure(finding, again);
+    };
+    if (std::ranges::any_of(found, is_same)) return shapes;
+  }
+  return {};
 }
 
 // Makes and tries parts of a model.
@@ -135,6 +161,9 @@ Report reduce(const ModelSource& model, const std::string& output_path, const Ch
     return report;
   }
 
+  if (!complaint->needs_run && complaint->shapes.empty()) {
+    complaint->shapes = sizes_that_show(complaint->finding, flat, options);
+  }
   ir::fix_input_shapes(flat, complaint->shapes);
   ir::Inference inference(flat);
   inference.infer_model();

@@ -66,6 +66,22 @@ def test_a_faulty_node_is_cut_out_of_a_unet(onnxvet, save_model, tmp_path):
     assert errors(report)[0] in errors(onnxvet.json("check", "small.onnx", status=1))
 
 
+def test_a_contradiction_between_dynamic_sizes_needs_one_node(onnxvet, save_model, tmp_path):
+    path = save_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        g (float[n,1,h] x, float[1,1,3] w) => (float[n,2,?] y) {
+          a = Relu(x)
+          shorter = Conv(a, w)
+          b = Tanh(shorter)
+          y = Concat<axis = 1>(a, b)
+        }""")
+
+    onnxvet("reduce", path, "small.onnx")
+
+    assert operators(onnx.load(tmp_path / "small.onnx")) == ["Concat"]
+    assert errors(onnxvet.json("check", "small.onnx", status=1))[0] == ("shape-contradiction", "Concat")
+
+
 def test_a_model_that_works_is_not_reduced(onnxvet, save_model, tmp_path):
     model, _ = layers(lambda nodes, weights: None)
 

@@ -197,7 +197,7 @@ def test_3d_transposed_convolution_on_old_releases(onnxvet, save_model, version,
 def test_data_can_empty_a_detectors_tensors(onnxvet, save_model, flags):
     notes = {note["id"]: note for note in check(onnxvet, save_model(DETECTOR), *flags, status=0)["findings"]}
     assert notes["gathernd-empty"]["node"] == "per_class/body/pick"
-    assert "search finds nothing" in notes["gathernd-empty"]["cause"]
+    assert "the node 'search' finds nothing" in notes["gathernd-empty"]["cause"]
     assert "up to 1.7" in notes["gathernd-empty"]["evidence"]
     assert notes["topk-empty"]["node"] == "per_class/body/largest"
     assert "up to 1.17" in notes["topk-empty"]["evidence"]

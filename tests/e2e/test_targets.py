@@ -116,7 +116,51 @@ def test_a_test_shape_that_meets_it_makes_an_error_that_is_repaired(check, tmp_p
 
 def test_a_sound_model_is_written_unchanged(check, tmp_path):
     check(BATCH_NORM, "--repair", "out.onnx", status=0)
-    assert onnx.load(tmp_path / "out.onnx").graph.node == onnx.load(tmp_path / "model.onnx").graph.node
+    written, given = (onnx.printer.to_text(onnx.load(tmp_path / name)) for name in ("out.onnx", "model.onnx"))
+    assert written == given
+
+
+@pytest.mark.parametrize(
+    ("test", "branch", "is_noted"),
+    [
+        ("Equal(count, zero)", "else", False),
+        ("Equal(count, zero)", "then", True),
+        ("Greater(count, zero)", "then", False),
+        ("Greater(count, zero)", "else", True),
+        ("Cast<to = 9>(count)", "then", False),
+        ("Equal(count, one)", "else", True),
+    ],
+)
+def test_an_if_that_skips_an_empty_tensor_silences_the_note(check, test, branch, is_noted):
+    other = "then" if branch == "else" else "else"
+    model = (
+        HEADER
+        + f"""g (float[6] x) => (int64 y) <int64 zero = {{0}}, int64 one = {{1}}> {{
+          found = NonZero(x)
+          count = Size(found)
+          c = {test}
+          y = If(c) <{branch}_branch = a () => (int64 p) {{ p = ReduceMax<keepdims = 0>(found) }},
+                     {other}_branch = b () => (int64 q) {{ q = Identity(zero) }}>
+        }}"""
+    )
+    assert ("reduce-empty-axis" in [finding["id"] for finding in check(model, status=0)]) == is_noted
+
+
+def test_a_failure_that_only_a_run_shows_has_its_path_shapes_and_a_fix(check):
+    model = (
+        HEADER
+        + """g (float[4] x) => (float[1] y) <bool c = {1}, float[1] far = {50}> {
+          t = Add(x, far)
+          top = ReduceMax(t)
+          i = Cast<to = 7>(top)
+          [choice] y = If(c) <then_branch = a () => (float[1] p) { [pick] p = Gather(x, i) },
+                              else_branch = b () => (float[1] q) { q = Identity(far) }>
+        }"""
+    )
+    (finding,) = check(model, status=1)
+    assert (finding["id"], finding["node"]) == ("cpu-failure", "choice/then_branch/pick")
+    assert finding["shapes"] == "float[4], int64[1] -> float[1]"
+    assert finding["fix"]
 
 
 def test_all_findings_are_reported_with_their_paths(check):

@@ -58,8 +58,10 @@ Condition is_zero(const ir::Dim& dim) {
   Condition zero = equal(dim, 0);
   if (zero.truth() != Truth::If) return zero;
   for (const ir::Symbol* symbol : ir::symbols_of(dim)) {
-    if (symbol->source == Source::Data) return {Truth::IfNothingFound, text("{} finds nothing", symbol->origin)};
-    if (symbol->source == Source::Untracked) return {Truth::IfNothingFound, text("{} is empty", symbol->origin)};
+    if (symbol->source == Source::Data)
+      return {Truth::IfNothingFound, text("the node '{}' finds nothing", symbol->origin)};
+    if (symbol->source == Source::Untracked)
+      return {Truth::IfNothingFound, text("the result of '{}' is empty", symbol->origin)};
   }
   return {Truth::IfEmpty, zero.words()};
 }

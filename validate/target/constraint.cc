@@ -1,6 +1,7 @@
 #include "validate/target/constraint.h"
 
 #include "support/text.h"
+#include "validate/target/guard.h"
 #include "validate/target/placement.h"
 #include "validate/target/rows/rows.h"
 
@@ -65,7 +66,8 @@ std::vector<Hazard> ConstraintTable::hazards(const ir::Model& model, const ir::N
   std::vector<Hazard> found;
   for (const Constraint* row : rows->second) {
     if (row->where == elsewhere) continue;
-    if (Condition broken = row->broken(site); !broken.never()) found.push_back({row, std::move(broken)});
+    Condition broken = row->broken(site);
+    if (!broken.never() && !is_guarded_against(node, broken)) found.push_back({row, std::move(broken)});
   }
   return found;
 }

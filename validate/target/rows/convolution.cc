@@ -146,8 +146,9 @@ void add_convolution_rows(Rows& rows) {
   rows.push_back({.id = "conv-bias-length",
                   .operators = kAll,
                   .broken = bias_has_wrong_length,
-                  .cause = "A bias needs one value for each output channel",
-                  .symptom = "cudnnAddTensor: CUDNN_STATUS_BAD_PARAM",
+                  .cause = "A bias needs one value for each output channel, or cudnnAddTensor gives BAD_PARAM in a "
+                           "release that does not check it first",
+                  .symptom = "Bias shape is not compatible with number of output channels",
                   .fix = "Drop the bias if it is all zeros; otherwise export the model again.",
                   .where = Constraint::Where::Both});
   rows.push_back({.id = "conv-weight-rank",
