@@ -1,9 +1,13 @@
+#include <algorithm>
+
 #include "passes/common/parameters.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
 namespace {
+
+constexpr float kLongestAxis = 1 << 20;  // whose positions a repair stores in the model
 
 // Reorders a list of one number for each axis (scales, sizes) or of two (roi). An empty list stands for none.
 const Value* reordered(Patch& patch, const Value* list, const ir::Ints& positions) {
@@ -39,6 +43,32 @@ Rewrite resize_channels_first(const Match& match) {
   return patch.replace(node.output(), patch.add("Transpose", {resized}, {{"perm", to_back}}));
 }
 
+// Position i of an axis repeats position i / scale, rounded down in float as the CPU provider does.
+Rewrite upsample_as_gathers(const Match& match) {
+  const Node& node = match.root();
+  if (node.string_or("mode", "nearest") != "nearest") return decline_aloud("it interpolates, which needs a Resize");
+  const auto* attribute = node.attribute<std::vector<float>>("scales");
+  std::vector<double> scales;
+  if (attribute) scales.assign(attribute->begin(), attribute->end());
+  if (const ir::Tensor* input = node.constant_input(1)) scales = input->doubles();
+  if (input_rank(node) != std::ssize(scales)) return decline_aloud(kNotFixed);
+  Patch patch = match.patch();
+  const Value* result = node.input(0);
+  for (int64_t axis = 0; axis < std::ssize(scales); ++axis) {
+    const auto scale = static_cast<float>(scales[axis]);
+    if (scale == 1) continue;
+    const int64_t size = fixed_size(*node.input(0), axis).value_or(0);
+    const float length = scale * static_cast<float>(size);
+    if (!(length >= 1 && length <= kLongestAxis)) return decline_aloud(kNotFixed);
+    ir::Ints sources(static_cast<size_t>(length));
+    for (size_t i = 0; i < sources.size(); ++i) {
+      sources[i] = std::min(static_cast<int64_t>(static_cast<float>(i) / scale), size - 1);
+    }
+    result = patch.add("Gather", {result, patch.ints(sources)}, {{"axis", axis}});
+  }
+  return patch.replace(node.output(), result);
+}
+
 Rewrite compress_as_gather(const Match& match) {
   const Node& node = match.root();
   Patch patch = match.patch();
@@ -56,6 +86,11 @@ void add_layout_repairs(Repairs& repairs) {
                      "Resize|Upsample",
                      {"resize-channels-last"},
                      resize_channels_first});
+  repairs.push_back({"upsample-gather",
+                     "Write a nearest Upsample with a fractional scale as a Gather for each axis",
+                     "Upsample",
+                     {"upsample-fractional"},
+                     upsample_as_gathers});
   repairs.push_back({"compress-gather",
                      "Write a Compress with an empty condition as NonZero and Gather",
                      "Compress",

@@ -8,14 +8,6 @@
 namespace onnxvet::passes::repair {
 namespace {
 
-constexpr const char* kNotFixed = "its sizes or parameters are not fixed, or it is empty";
-
-// Nothing for an empty tensor too, because Reshape takes a 0 to mean "as before".
-std::optional<ir::Ints> fixed_sizes(const Value* value) {
-  std::optional<ir::Ints> sizes = value && value->shape() ? ir::numbers(*value->shape()) : std::nullopt;
-  return sizes && ir::element_count(*sizes).value_or(0) > 0 ? sizes : std::nullopt;
-}
-
 // A value on its way from one shape to another. `sizes` is its shape as the original node would see it.
 class Steps {
  public:

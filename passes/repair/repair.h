@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,14 @@ void add_normalization_repairs(Repairs& repairs);
 void add_arithmetic_repairs(Repairs& repairs);
 void add_layout_repairs(Repairs& repairs);
 void add_rank_repairs(Repairs& repairs);
+void add_indexing_repairs(Repairs& repairs);
 
 inline Inputs inputs_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
+
+inline constexpr const char* kNotFixed = "its sizes or parameters are not fixed, or it is empty";
+
+// Nothing for an empty tensor too, because Reshape takes a 0 to mean "as before".
+std::optional<ir::Ints> fixed_sizes(const Value* value);
 
 // The sizes of `value` from axis `first` up to `end`, as a constant where they are known. The rank must be known.
 const Value* add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end);

@@ -27,6 +27,11 @@ Rule rule_for(const repair::Repair& repair) {
 
 }  // namespace
 
+std::optional<ir::Ints> repair::fixed_sizes(const Value* value) {
+  std::optional<ir::Ints> sizes = value && value->shape() ? ir::numbers(*value->shape()) : std::nullopt;
+  return sizes && ir::element_count(*sizes).value_or(0) > 0 ? sizes : std::nullopt;
+}
+
 const Value* repair::add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end) {
   const ir::Shape& shape = *value->shape();
   if (const std::optional<ir::Ints> sizes = ir::numbers({shape.begin() + first, shape.begin() + end})) {
@@ -46,6 +51,7 @@ void add_repair_rules(Rules& rules) {
   add_arithmetic_repairs(repairs);
   add_layout_repairs(repairs);
   add_rank_repairs(repairs);
+  add_indexing_repairs(repairs);
   for (const repair::Repair& repair : repairs) rules.push_back(rule_for(repair));
 }
 

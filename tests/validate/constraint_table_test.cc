@@ -43,7 +43,8 @@ void expect_in_docs(const std::string& table) {
 
 TEST(ConstraintTable, TheDocsListEveryRow) {
   using Where = Constraint::Where;
-  expect_in_docs(table_of([](const Constraint& row) { return row.source.empty() && row.where != Where::Cpu; }));
+  expect_in_docs(table_of([](const Constraint& row) { return row.source.empty() && row.where == Where::Cuda; }));
+  expect_in_docs(table_of([](const Constraint& row) { return row.where == Where::Both; }));
   expect_in_docs(table_of([](const Constraint& row) { return row.source.empty() && row.where == Where::Cpu; }));
   expect_in_docs(table_of([](const Constraint& row) { return !row.source.empty(); }));
 }

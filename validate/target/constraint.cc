@@ -32,6 +32,9 @@ const std::vector<Constraint>& all_constraints() {
 }
 
 std::string evidence_for(const Constraint& constraint, const Stack& stack) {
+  if (constraint.where == Constraint::Where::Both) {
+    return text("ONNX's specification; measured on the CPU provider of ONNX Runtime {}", to_string(kMeasuredCpuOrt));
+  }
   if (constraint.source.empty()) {
     const bool on_cpu = constraint.where == Constraint::Where::Cpu;
     const Version release = on_cpu ? kMeasuredCpuOrt : kMeasuredOrt;

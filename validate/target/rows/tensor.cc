@@ -53,7 +53,7 @@ void add_tensor_rows(Rows& rows) {
                   "Merge neighbouring axes with Reshape around the node."});
   rows.push_back({"scatternd-reduction-type", "ScatterND", reduces_unsupported_type,
                   "The kernel has reductions for float and float16 only", "not implemented for ScatterND operator",
-                  "Cast to float around the node, if the values allow it."});
+                  "Write it as ScatterElements."});
   rows.push_back({"gathernd-batch", "GatherND", batch_axes_differ,
                   "The CUDA provider needs equal batch axes in data and indices, as ONNX does; only the CPU provider "
                   "lets them differ",
