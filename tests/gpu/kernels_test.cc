@@ -61,7 +61,7 @@ const std::vector<Case> kCases = {
       e = com.microsoft.Gelu(x) n, "", "", t = com.microsoft.SkipLayerNormalization<epsilon=0.001>(x, s, g, b, g) })"},
     {"FusedGemm", R"((float[5,8] x, float[6,8] w, float[6] b) => (y) {
       y = com.microsoft.FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.2>(x, w, b) })"},
-    {"AttentionWithRowsAllMasked",
+    {"GroupedAttentionWithAMask",
      R"((float[2,4,40,8] q, float[2,2,2,8] k, float[2,2,2,8] v, bool[2,1,40,2] mask) => (y) {
       y = Attention(q, k, v, mask) })",
      23},

@@ -36,7 +36,10 @@ class Model : public GpuTest, public testing::WithParamInterface<std::string> {
 };
 
 TEST_P(Model, GivesTheNumbersOfTheCpu) {
-  if (spec.value("random", false) || !spec.value("runs", true)) GTEST_SKIP() << "the CPU is no reference for it";
+  if (spec.value("random", false) || !spec.value("runs", true) || spec.contains("equals")) {
+    GTEST_SKIP() << "the CPU is no reference for it";
+  }
+  if (spec.contains("cpu")) GTEST_SKIP() << "the CPU provider " << spec.value("cpu", "");
   const auto reference = cpu().open(model, {});
   const auto session = gpu().open(model, {});
   const double tolerance = validate::default_tolerance(model);

@@ -57,6 +57,14 @@ TEST_F(Session, DoesNotReplayAShapeThatDependsOnData) {
   EXPECT_THAT(session->run(feed("x", ir::Tensor::list({0, 7, 0}))).outputs[0].tensors[0].ints(), ElementsAre(1));
 }
 
+// ONNX Runtime is no reference here: older releases give the mean of the values.
+TEST_F(Session, AQueryThatMaySeeNoKeyGivesZeros) {
+  const ir::Model model = model_of(R"((float[1,1,2,1] q) => (y)
+    <float[1,1,2,1] v = {3, 5}, bool[2,2] mask = {0, 0, 0, 1}> { y = Attention(q, v, v, mask) })",
+                                   23);
+  EXPECT_THAT(gpu().open(model, {})->run(seeded_feeds(model)).outputs[0].tensors[0].doubles(), ElementsAre(0, 5));
+}
+
 TEST_F(Session, TimesEachNode) {
   const ir::Model model = model_of("(float[64] x) => (y) { r = Relu(x) y = Exp(r) }");
   const runtime::Timing timing = gpu().open(model, {})->time(seeded_feeds(model), 3, true);

@@ -11,7 +11,7 @@ constexpr int64_t kSomeStandardOpset = 17;
 std::string input_name(size_t index) { return text("input{}", index); }
 
 // The inputs are declared by type alone, so that one session serves every shape.
-ir::Model model_of(const Call& call, int64_t ir_version) {
+ir::Model model_of(const Call& call, int64_t ir_version, size_t serial) {
   ir::Model model;
   model.ir_version = ir_version;
   model.set_opset("", kSomeStandardOpset);
@@ -29,6 +29,10 @@ ir::Model model_of(const Call& call, int64_t ir_version) {
   node.domain = call.node().domain;
   node.name = call.node().name;
   node.attributes = call.node().attributes;
+  // Alone in their sessions, all random nodes would draw the same numbers.
+  const bool draws =
+      node.domain.empty() && (node.op.starts_with("Random") || node.is("Bernoulli") || node.is("Multinomial"));
+  if (draws && !node.find_attribute("seed")) node.set_attribute("seed", static_cast<float>(serial));
   for (size_t i = 0; i < call.output_count(); ++i) graph.add_output(node.add_output(text("output{}", i)));
   return model;
 }
@@ -37,7 +41,7 @@ ir::Model model_of(const Call& call, int64_t ir_version) {
 
 void Fallback::run(const Call& call) {
   std::unique_ptr<runtime::Session>& session = sessions_[&call.node()];
-  if (!session) session = backend_.open(model_of(call, ir_version_), {});
+  if (!session) session = backend_.open(model_of(call, ir_version_, sessions_.size()), {});
   runtime::Feeds feeds;
   for (size_t i = 0; i < call.input_count(); ++i) {
     if (call.has(i)) feeds[input_name(i)] = download(call.value(i));

@@ -1,4 +1,3 @@
-#include <cfloat>
 #include <cmath>
 
 #include "runtime/cuda/kernels/matmul.h"
@@ -31,29 +30,34 @@ Tensor grouped_product(const Tensor& queries, const Tensor& shared, const Produc
   return result.reshaped(joined(part(queries.dims(), 0, 3), {result.dim(3)}));
 }
 
-Tensor bias_from(const Tensor& allowed, double blocked) {
-  return where(allowed, Tensor::real(0), Tensor::real(blocked));
-}
+Tensor bias_from(const Tensor& allowed) { return where(allowed, Tensor::real(0), Tensor::real(-INFINITY)); }
 
 Tensor masked(const Call& call, Tensor scores) {
   const int64_t keys = scores.dim(3);
   if (call.has(3)) {
-    // With a finite bias, as in ONNX Runtime, a row that is all masked gives no NaN.
     const Tensor& mask = call.input(3);
-    const Tensor bias = mask.dtype() == DType::Bool ? bias_from(mask, -FLT_MAX) : mask;
+    const Tensor bias = mask.dtype() == DType::Bool ? bias_from(mask) : mask;
     const Dims padded = joined(part(bias.dims(), 0, bias.rank() - 1), {std::max(bias.dim(-1), keys)});
     scores = plus(scores, embed(bias, padded, Dims(bias.rank(), 0), Tensor::real(-INFINITY, bias.dtype())));
   }
   if (call.flag("is_causal")) {
     const Tensor past = Tensor::integer(call.has(4) ? call.input(4).dim(2) : 0);
     const Tensor seen = apply(Op::LessOrEqual, iota({keys}), plus(iota({scores.dim(2), 1}), past));
-    scores = plus(scores, bias_from(seen, -INFINITY));
+    scores = plus(scores, bias_from(seen));
   }
   if (call.has(6)) {
     const Tensor lengths = call.input(6).reshaped({scores.dim(0), 1, 1, 1});
-    scores = plus(scores, bias_from(apply(Op::Less, iota({keys}), lengths), -INFINITY));
+    scores = plus(scores, bias_from(apply(Op::Less, iota({keys}), lengths)));
   }
   return scores;
+}
+
+// A query that may see no key gives zeros.
+Tensor weights_of(const Call& call, const Tensor& scores) {
+  Tensor weights = softmax(scores, -1);
+  if (!call.has(3) && !call.has(6)) return weights;
+  const Tensor is_blind = apply(Op::Equal, reduce(Op::Max, scores, {3}), Tensor::real(-INFINITY, scores.dtype()));
+  return where(is_blind, Tensor::real(0, weights.dtype()), weights);
 }
 
 void attention(const Call& call) {
@@ -72,7 +76,7 @@ void attention(const Call& call) {
   Tensor scores =
       offer(0, grouped_product(widen(q), widen(k), {.transpose_b = true, .alpha = scale, .tf32 = call.tf32()}));
   if (const float cap = call.float_or("softcap", 0); cap > 0) scores = apply({Op::ScaledTanh, cap, 1 / cap}, scores);
-  const Tensor weights = offer(3, softmax(offer(2, masked(call, offer(1, scores))), -1));
+  const Tensor weights = offer(3, weights_of(call, offer(2, masked(call, offer(1, scores)))));
   const Tensor y = cast(grouped_product(weights, cast(v, weights.dtype()), {.tf32 = call.tf32()}), dtype);
   if (call.input(0).rank() == 4) return call.give(y);
   call.give(transpose(y, {0, 2, 1, 3}).reshaped({y.dim(0), y.dim(2), y.dim(1) * y.dim(3)}));

@@ -61,6 +61,8 @@ void stretch_by_scales(const Call& call, std::vector<Stretch>& stretches) {
   }
 }
 
+constexpr float kNearTie = 1e-5F;
+
 class Resizer {
  public:
   explicit Resizer(const Call& call)
@@ -126,6 +128,9 @@ class Resizer {
   }
 
   float round(float at, const Stretch& s) const {
+    // Releases of ONNX Runtime disagree on whether that is a tie.
+    const float from_tie = std::abs(at - std::floor(at) - 0.5F);
+    support_only(!rounding_.starts_with("round") || from_tie == 0 || from_tie > kNearTie, "a position next to a tie");
     if (rounding_ == "round_prefer_floor") return std::ceil(at - 0.5F);
     if (rounding_ == "round_prefer_ceil") return std::round(at);
     return rounding_ == "ceil" || (rounding_.empty() && s.scale < 1) ? std::ceil(at) : std::floor(at);
@@ -214,7 +219,9 @@ void align_regions(const Call& call) {
 Operators sampling_operators() {
   return {
       {"GridSample", sample_grid, "double and integers; over 3 spatial axes"},
-      {"Resize", resize, "linear or cubic on double and integers; align_corners with a fractional output size"},
+      {"Resize", resize,
+       "linear or cubic on double and integers; align_corners with a fractional output size; nearest within rounding "
+       "of a tie"},
       {"RoiAlign", align_regions, "double"},
       {"Upsample", resize, "linear on double and integers; before opset 7"},
   };

@@ -121,7 +121,12 @@ class FusedConvolution {
 
 }  // namespace
 
-void conv(const Call& call) { by_graph_api(call, read_convolution(call, call.input(0), call.input(1))); }
+void conv(const Call& call) {
+  Convolution how = read_convolution(call, call.input(0), call.input(1));
+  // The provider takes SAME pads that are negative only at the tail.
+  for (int64_t& pad : how.window.pads_end) pad = std::max<int64_t>(pad, 0);
+  by_graph_api(call, how);
+}
 
 void conv_transpose(const Call& call) {
   const Dims pads = call.ints_or("pads");
