@@ -7,7 +7,7 @@
 namespace onnxvet::validate {
 
 std::vector<double> time_in_turns(std::span<const Contender> contenders, int runs) {
-  constexpr int kMostTurns = 5;
+  constexpr int kMostTurns = 20;
   const int turns = std::clamp(runs, 1, kMostTurns);
   const int runs_per_turn = std::max(1, (runs + turns - 1) / turns);
   std::vector<std::vector<double>> samples(contenders.size());

@@ -26,6 +26,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from common import find_models, make_parser, print_header, print_row, read_spec
 
 BACKENDS = ("ort-cuda", "cuda")
+RUNS = 100
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Subject:
         return result
 
     def milliseconds(self, backend: str, *models: Path) -> list[float]:
-        report = self.run("bench", *models, "--backend", backend, "--tf32", "--runs", "60")
+        report = self.run("bench", *models, "--backend", backend, "--tf32", "--runs", str(RUNS))
         return [entry["median_ms"] for entry in report["models"]] if report else [math.nan] * len(models)
 
 
@@ -76,9 +77,9 @@ def latency(subject: Subject) -> list[float]:
 
 def rewrites(subject: Subject) -> list[float]:
     target = ("--target", "ort-cuda")
-    return subject.milliseconds(
-        "ort-cuda", subject.model, subject.optimized(*target), subject.optimized(*target, "--fp16")
-    )
+    models = subject.model, subject.optimized(*target), subject.optimized(*target, "--fp16")
+    times = subject.milliseconds("ort-cuda", *models)
+    return [*subject.milliseconds("ort-cuda", *models[:2]), math.nan] if math.isnan(times[0]) else times
 
 
 @dataclass
