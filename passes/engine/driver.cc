@@ -6,6 +6,7 @@
 
 #include "onnxvet/error.h"
 #include "passes/engine/apply.h"
+#include "passes/engine/calls.h"
 #include "passes/engine/editor.h"
 #include "passes/engine/matcher.h"
 #include "passes/engine/rule_index.h"
@@ -155,16 +156,7 @@ class Driver {
 
 void drop_uncalled_functions(ir::Model& model) {
   if (model.functions.empty()) return;
-  std::set<const ir::Function*> called;
-  std::vector<const ir::Graph*> callers = {model.graph.get()};
-  while (!callers.empty()) {
-    const ir::Graph* caller = callers.back();
-    callers.pop_back();
-    ir::for_each_node(*caller, [&](const Node& node) {
-      const ir::Function* function = model.function_called_by(node);
-      if (function && called.insert(function).second) callers.push_back(function->body.get());
-    });
-  }
+  const std::set<const ir::Function*> called = called_functions(model);
   std::vector<ir::Function> kept;
   for (ir::Function& function : model.functions) {
     // What the inlined body used, the model must import.

@@ -23,9 +23,11 @@ void axis_from_front(Site& site) {
 }
 
 void axes_from_front(Site& site) {
-  const Ints axes = site.node.ints_or("axes", {});
-  if (!has_negative(axes)) return;
-  site.node.set_attribute("axes", from_front(axes, site.rank() + (site.node.is("Unsqueeze") ? std::ssize(axes) : 0)));
+  Ints axes = site.node.ints_or("axes", {});
+  if (axes.empty()) return;
+  if (has_negative(axes)) axes = from_front(axes, site.rank() + (site.node.is("Unsqueeze") ? std::ssize(axes) : 0));
+  std::sort(axes.begin(), axes.end());  // the older shape inference of Squeeze needs them in order
+  site.node.set_attribute("axes", axes);
 }
 
 void slice_axes_from_front(Site& site) {

@@ -5,6 +5,7 @@
 
 #include "ir/schema/schema.h"
 #include "passes/common/node_kinds.h"
+#include "passes/engine/calls.h"
 #include "passes/opset/adapters.h"
 #include "support/error.h"
 
@@ -182,7 +183,11 @@ bool convert_model(ir::Model& model, Context& context, int64_t target) {
   ir::settle_old_initializers(model);
   Converter converter(model, context, target);
   converter.convert_main(from);
-  for (ir::Function& function : model.functions) converter.convert_function(function);
+  // The driver drops the others, such as those that were inlined.
+  const std::set<const ir::Function*> called = called_functions(model);
+  for (ir::Function& function : model.functions) {
+    if (called.contains(&function)) converter.convert_function(function);
+  }
   model.set_opset({}, target);
   if (const size_t count = converter.obstacles().size(); count > 0) {
     fail("cannot convert {} node{} from opset {} to {}: {}", count, count == 1 ? "" : "s", from, target,

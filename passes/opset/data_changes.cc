@@ -42,6 +42,11 @@ void clip_bounds_to_attributes(Site& site) {
   site.keep_inputs(1);
 }
 
+// ONNX Runtime clips doubles only from opset 12.
+void clip_without_double(Site& site) {
+  if (site.input(0)->dtype() == DType::Float64) expand_clip(site);
+}
+
 void pad_to_inputs(Site& site) {
   list_to_input(site, "pads", 1);
   if (const float fill = site.node.float_or("value", 0); fill != 0) site.node.set_input(2, float_like_data(site, fill));
@@ -239,6 +244,7 @@ void add_data_changes(Changes& changes) {
                                     {"Pad", 11, pad_to_inputs, pad_to_attributes},
                                     {"Scatter", 11, scatter_to_elements, nullptr},
                                     {"DepthToSpace", 11, nullptr, depth_to_space_in_dcr_order},
+                                    {"Clip", 12, nullptr, clip_without_double},
                                     {"Constant", 12, nullptr, constant_to_tensor},
                                     {"Split", 13, split_sizes_to_input, split_sizes_to_attribute},
                                     {"Reshape", 14, nullptr, reshape_without_allowzero},

@@ -78,7 +78,13 @@ void group_normalization(Site& site) {
   };
   const auto filled = [&](double value) { return site.constant(Tensor::filled(site.dtype(), {groups}, value)); };
   Value* y = site.add("Reshape", {site.input(0), site.ints({0, groups, -1})});
-  y = site.add("InstanceNormalization", {y, filled(1), filled(0)}, {{"epsilon", site.node.float_or("epsilon", 1e-5F)}});
+  if (site.dtype() == DType::Float64) {  // ONNX Runtime has no such InstanceNormalization
+    Value* centred = site.add("Sub", {y, mean(site, y, {-1})});
+    y = site.add("Div", {centred, deviation(site, centred, {-1})});
+  } else {
+    y = site.add("InstanceNormalization", {y, filled(1), filled(0)},
+                 {{"epsilon", site.node.float_or("epsilon", 1e-5F)}});
+  }
   y = site.add("Reshape", {per_group ? scaled(y, 3) : y, site.add("Shape", {site.input(0)})});
   site.replace({per_group ? y : scaled(y, site.rank())});
 }

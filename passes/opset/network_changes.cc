@@ -68,6 +68,9 @@ void dropout_for_inference(Site& site) {
   site.replace(results);
 }
 
+// From opset 13 ONNX's checker fails on a node that leaves them to the default.
+void spell_normalized_axes(Site& site) { site.node.set_attribute("axes", site.node.ints_or("axes", {0, 2, 3})); }
+
 void gemm_with_bias(Site& site) {
   if (!site.node.input(2)) site.node.set_input(2, site.constant(Tensor::filled(site.dtype(), {1}, 0)));
 }
@@ -77,6 +80,30 @@ void drop_unit_dilations(Site& site) {
   if (std::all_of(dilations.begin(), dilations.end(), [](int64_t dilation) { return dilation == 1; })) {
     site.node.remove_attribute("dilations");
   }
+}
+
+// With ceil_mode a last window may reach past the padding. No average counts that part, but before opset 19 ONNX
+// Runtime does if it counts the padding. So the padding becomes a node, and the pool counts none.
+void average_pool_without_overhang(Site& site) {
+  drop_unit_dilations(site);
+  const Ints kernel = site.node.ints_or("kernel_shape", {});
+  const size_t count = kernel.size();
+  const Ints strides = site.node.ints_or("strides", Ints(count, 1));
+  const Ints pads = site.node.ints_or("pads", Ints(2 * count, 0));
+  if (site.node.int_or("ceil_mode", 0) == 0 || site.node.int_or("count_include_pad", 0) == 0 ||
+      site.node.string_or("auto_pad", "").starts_with("SAME") || strides.size() != count || pads.size() != 2 * count) {
+    return;
+  }
+  Ints border(2 * (count + 2));
+  for (size_t i = 0; i < count; ++i) {
+    // A window that starts in the padding is left out, and would not be if that were data.
+    if (pads[count + i] > 0 && strides[i] > kernel[i] - pads[count + i]) return;
+    border[2 + i] = pads[i];
+    border[count + 4 + i] = pads[count + i];
+  }
+  site.node.remove_attribute("count_include_pad");
+  site.node.remove_attribute("pads");
+  if (pads != Ints(2 * count, 0)) site.node.set_input(0, site.add("Pad", {site.input(0), site.ints(border)}));
 }
 
 // From opset 22 ceil_mode leaves out a last window that starts in the padding. Runtimes always did so, but the older
@@ -242,11 +269,12 @@ void add_network_changes(Changes& changes) {
                                     {"If", 11, nullptr, if_with_equal_shapes},
                                     {"Dropout", 12, dropout_ratio_to_input, dropout_for_inference},
                                     {"QuantizeLinear DequantizeLinear", 13, nullptr, quantization_per_tensor},
+                                    {"MeanVarianceNormalization", 13, spell_normalized_axes, nullptr},
                                     {"BatchNormalization", 14, batch_norm_state_mode, nullptr},
                                     {"GRU LSTM RNN", 14, nullptr, recurrence_with_time_first},
                                     {"RoiAlign", 16, roi_align_keep_corners, roi_align_corners_only},
                                     {"LpPool", 18, nullptr, drop_unit_dilations},
-                                    {"AveragePool", 19, nullptr, drop_unit_dilations},
+                                    {"AveragePool", 19, nullptr, average_pool_without_overhang},
                                     {"GridSample", 20, grid_sample_to_new_modes, grid_sample_to_old_modes},
                                     // ONNX has withdrawn the version of opset 18, so going down expands it.
                                     {"GroupNormalization", 21, group_norm_per_channel, expand},

@@ -115,11 +115,13 @@ void resize_omit_empty_inputs(Site& site) {
   if (transformation(site.node) != "tf_half_pixel_for_nn") return;
   // That mode is half_pixel moved on by half a pixel, which another way of rounding makes up for.
   const std::string nearest_mode = rounding(site.node);
-  if (!is_nearest(site.node) || nearest_mode != "floor") {
-    refuse("opset 13 has no tf_half_pixel_for_nn coordinates, and they have an equal only with nearest_mode floor");
+  if (!is_nearest(site.node) || (nearest_mode != "floor" && nearest_mode != "round_prefer_floor")) {
+    refuse(
+        "opset 13 has no tf_half_pixel_for_nn coordinates, and they have an equal only with nearest_mode floor or "
+        "round_prefer_floor");
   }
   site.node.set_attribute("coordinate_transformation_mode", "half_pixel");
-  site.node.set_attribute("nearest_mode", "round_prefer_ceil");
+  site.node.set_attribute("nearest_mode", nearest_mode == "floor" ? "round_prefer_ceil" : "ceil");
 }
 
 void resize_fill_omitted_inputs(Site& site) {
