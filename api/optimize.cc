@@ -6,6 +6,7 @@
 #include "api/summary.h"
 #include "api/target_gate.h"
 #include "ir/edit/edit.h"
+#include "ir/infer/inference.h"
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
@@ -53,6 +54,10 @@ ir::Model load_edited(const ModelSource& source, const OptimizeOptions& options,
   report.before = api::summarize(model, source.path);
   if (!options.inputs.empty() || !options.outputs.empty()) ir::cut_model(model, options.inputs, options.outputs);
   ir::fix_input_shapes(model, options.input_shapes);
+  if (!options.input_shapes.empty()) {  // the outputs' sizes follow, even if no rule fires
+    ir::Inference(model).infer_model();
+    ir::declare_facts(model);
+  }
   if (options.freeze_initializers) ir::freeze_initializers(model);
   note_overridable_initializers(model, report);
   return model;
@@ -78,12 +83,24 @@ void add_hazards(const ir::Model& result, const OptimizeOptions& options, Report
   report.findings = std::move(hazards);
 }
 
+// A session whose CUDA provider does not load falls back on the CPU provider without an error.
+void note_cpu_fallback(const ir::Model& result, Report& report) {
+  const std::vector<Finding> hazards = hazard_findings(result, Target::OrtCpu, {});
+  const auto misplaced = std::ranges::find(hazards, "cpu-fusedconv-addend-layout", &Finding::id);
+  if (misplaced == hazards.end()) return;
+  report.notes.push_back(
+      text("the result is for the CUDA provider only: the CPU provider of ONNX Runtime 1.26 gives wrong values for a "
+           "FusedConv with an addend ({})",
+           misplaced->id));
+}
+
 std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
   report.command = "optimize";
   report.target = name_of(options.target);
   const passes::Rules rules = select_rules(options);
   std::optional<ir::Model> result = api::optimize_model(load_edited(source, options, report), rules, options, report);
   if (result && options.constraints) add_hazards(*result, options, report);
+  if (result && options.constraints && options.target == Target::OrtCuda) note_cpu_fallback(*result, report);
   if (result && options.fp16 && !options.validate) {
     report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "passes/half/formulas.h"
 #include "passes/half/operators.h"
 #include "passes/half/range.h"
 
@@ -41,8 +42,11 @@ Plan::Plan(const ir::Model& model, std::span<const std::string> keep_float32) : 
   const auto is_kept = [&](const ir::Value* value) { return is_float32(value) && kept_names.contains(value->name); };
   const NodeSet out_of_range = find_nodes_out_of_range(*model.graph);
   const NodeSet size_arithmetic = find_size_arithmetic(*model.graph);
+  const NodeSet formulas = find_wide_formulas(*model.graph);
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    if (!has_half_form(node, model.opset()) || out_of_range.contains(&node) || size_arithmetic.contains(&node)) return;
+    if (!has_half_form(node, model.opset()) || out_of_range.contains(&node) || size_arithmetic.contains(&node) ||
+        formulas.contains(&node))
+      return;
     if (std::any_of(node.inputs().begin(), node.inputs().end(), is_kept)) return;
     if (std::any_of(node.outputs().begin(), node.outputs().end(), is_kept)) return;
     half_nodes_.insert(&node);

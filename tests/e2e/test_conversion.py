@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from reference import assert_equivalent, operators, run
 
@@ -68,6 +69,14 @@ def test_fp16_spares_a_value_that_only_a_run_shows_to_be_large(onnxvet, save_mod
     assert onnx.TensorProto.FLOAT16 in types.values()
     x = np.linspace(-1, 1, 8, dtype=np.float32)
     np.testing.assert_allclose(run(tmp_path / "out.onnx", [{"x": x}])[0][0], (x + 13) / 2, rtol=1e-2)
+
+
+def test_fp16_of_a_spelled_out_normalization_loads_in_a_default_session(onnxvet, save_model, tmp_path):
+    onnxvet(save_model(BLOCK), "out.onnx", "--opset", 13, "--fp16")
+
+    feeds = {"x": np.random.default_rng(0).uniform(-1, 1, (3, 4)).astype(np.float32)}
+    (actual,) = onnxruntime.InferenceSession(tmp_path / "out.onnx").run(None, feeds)
+    np.testing.assert_allclose(actual, run(tmp_path / "model.onnx", [feeds])[0][0], atol=5e-3)
 
 
 def test_cut(onnxvet, save_model, tmp_path):

@@ -224,5 +224,18 @@ def test_the_cpu_provider_gets_no_addend_that_its_default_session_would_misplace
     assert optimize(model, "--target=ort-cpu", "--ort-version=1.30")[0] == ["FusedConv"]
 
 
+def test_the_cpu_provider_gets_no_addend_where_it_would_fold_the_weight_itself(optimize):
+    model = residual("<pads = [1,1,1,1]>").replace("c = Conv", "v = Neg(w)\nc = Conv").replace("(x, w, b)", "(x, v, b)")
+    assert "cpu-fusedconv-addend-layout" in optimize(model, "--target=ort-cpu")[1]
+
+
+def test_a_result_for_cuda_says_that_the_cpu_provider_would_misplace_its_addend(onnxvet, save_model):
+    model = onnx.parser.parse_model(residual("<pads = [1,1,1,1]>"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((2, 2, 3, 3), "f"), "w"))
+    del model.graph.input[1]
+    report = onnxvet.json(save_model(model), "out.onnx", "--no-validate", "--target=ort-cuda", "--fuse=always")
+    assert any("cpu-fusedconv-addend-layout" in note for note in report["notes"])
+
+
 def test_a_version_that_cannot_be_read_is_refused(onnxvet, save_model):
     assert "'new'" in onnxvet.error("check", save_model(BATCH_NORM), "--ort-version", "new")

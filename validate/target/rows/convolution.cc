@@ -45,10 +45,11 @@ Condition addend_meets_overpadding(const Site& site) {
   return site.node.input(kAddend) ? overpadding_outgrows(site.node, *site.node.input(kAddend)) : false;
 }
 
-// The CPU provider's NCHWc layout is for 2-D convolutions with a stored weight.
+// The CPU provider's NCHWc layout is for 2-D convolutions whose weight is stored, or becomes so when the provider folds
+// constants. Which numbers of channels it takes depends on the processor.
 Condition addend_meets_blocked_layout(const Site& site) {
   const ir::Value* weight = site.node.input(1);
-  return site.node.input(kAddend) && site.rank(1) == 4 && (weight->constant() || weight->initializer());
+  return site.node.input(kAddend) && site.rank(1) == 4 && (!weight->is_input() || weight->initializer());
 }
 
 Condition addend_in_1d(const Site& site) { return site.node.input(kAddend) && site.rank() == 3; }
