@@ -68,6 +68,14 @@ bool Affine::shifts() const {
   return std::any_of(shift.begin(), shift.end(), [](double term) { return term != 0; });
 }
 
+bool Affine::removes_large_offset() const {
+  constexpr double kLargestOffset = 256;  // the mean of 8-bit pixels lies below it
+  for (size_t c = 0; c < shift.size(); ++c) {
+    if (std::abs(shift[c]) > kLargestOffset * std::max(std::abs(scale[c]), 1.0 / 4)) return true;
+  }
+  return false;
+}
+
 Numbers Affine::apply(Numbers values) const {
   for (size_t c = 0; c < values.size(); ++c) values[c] = (values[c] * scale[c]) + shift[c];
   return values;

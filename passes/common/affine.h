@@ -22,6 +22,8 @@ struct Affine {
 
   bool scales() const;
   bool shifts() const;
+  // Whether it may take a large offset off its input. Sums over the input as it was would lose the digits left.
+  bool removes_large_offset() const;
   // The image of `values`, one for each channel.
   std::vector<double> apply(std::vector<double> values) const;
 };

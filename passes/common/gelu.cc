@@ -25,7 +25,9 @@ std::vector<std::string> gelu_patterns() {
   const std::string approximate = "Tanh(widen:Mul(Add(x, " + cubic + "), #root))";
   // The same polynomial with x factored out, as in "gelu_fast".
   const std::string factored = "Tanh(Mul(widen:Mul(x, #root), Add(Mul(x, cubic:Mul(x, #c)), #unit)))";
-  const std::string gate = "Add({" + exact + " | " + approximate + " | " + factored + "}, #one)";
+  // TensorFlow and JAX write erfc(-x / sqrt(2)), and ONNX has no Erfc.
+  const std::string complement = "Sub(#one, Erf(narrow:Mul|Div(negated:Neg(x), #root)))";
+  const std::string gate = "{Add({" + exact + " | " + approximate + " | " + factored + "}, #one) | " + complement + "}";
   return {"half:Mul|Div(Mul(x, " + gate + "), #h)", "Mul(half:Mul|Div(x, #h), " + gate + ")",
           "Mul(x, half:Mul|Div(" + gate + ", #h))"};
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "passes/common/parameters.h"
 #include "passes/common/runtime_fusions.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
@@ -115,6 +116,27 @@ Rewrite fuse_output_affine(const Match& m) {
   return rebuild(m, conv.input(0), *filter, *affine, transposed ? scale_columns : scale_rows, affine->apply(*bias));
 }
 
+// conv(x, computed weight) + k  ->  conv(x, computed weight, k)
+Rewrite fuse_bias(const Match& m) {
+  if (m.value("w")->constant()) return fuse_output_affine(m);
+  const Node& conv = m.node("conv");
+  if (reads_dequantized(conv)) return decline(kQuantized);
+  const auto count = fixed_size(*conv.output(), 1);
+  if (count.value_or(0) < 1 || *count > m.tensor("k").count())
+    return decline("the constant does not list every channel");
+  const Channels channels{conv.output()->rank().value_or(0), 1, {*count}};
+  const auto affine = read_affine(m.root(), conv.output(), channels, m.opset());
+  if (!affine) return affine.declined();
+  if (affine->scales()) return decline("the weight is not constant");
+  const auto old_bias = channel_parameter(conv.input(2), channels.sizes);
+  if (!old_bias) return old_bias.declined();
+  const auto bias = finite_tensor(m.tensor("k").dtype(), channels.sizes, affine->apply(*old_bias));
+  if (!bias) return bias.declined();
+  Patch patch = m.patch();
+  return patch.replace(m.root().output(),
+                       patch.add_like(conv, {conv.input(0), conv.input(1), patch.constant(*bias)}).output());
+}
+
 bool is_padded(const Node& conv) {
   const ir::Ints pads = conv.ints_or("pads", {});
   return conv.string_or("auto_pad", "").starts_with("SAME") ||
@@ -149,6 +171,7 @@ Rewrite fuse_input_affine(const Match& m) {
   const auto affine = read_affine(m.node("affine"), x, channels, m.opset());
   if (!affine) return affine.declined();
   if (affine->shifts() && is_padded(conv)) return decline("the shift does not reach the Conv's padding");
+  if (affine->removes_large_offset()) return decline("the shift is so large that the sums would cancel");
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
   const auto old_bias = channel_parameter(conv.input(2), {filter->rows});
   if (!old_bias) return old_bias.declined();
@@ -161,6 +184,7 @@ Rewrite fuse_input_affine(const Match& m) {
 
 void add_affine_rules(Rules& rules) {
   const std::string conv = "conv:Conv|ConvTranspose(_, #w, ...)";
+  const std::string any_conv = "conv:Conv|ConvTranspose(_, w, ...)";
   rules.push_back({.name = "fuse-conv/batch-norm",
                    .summary = "Fold a BatchNormalization into the Conv or ConvTranspose before it",
                    .phase = Phase::Fuse,
@@ -170,8 +194,8 @@ void add_affine_rules(Rules& rules) {
   rules.push_back({.name = "fuse-conv/add",
                    .summary = "Fold a per-channel Add or Sub into the bias of the Conv or ConvTranspose before it",
                    .phase = Phase::Fuse,
-                   .patterns = {"Add(" + conv + ", #k)", "Sub(" + conv + ", #k)", "Sub(#k, " + conv + ")"},
-                   .rewrite = fuse_output_affine,
+                   .patterns = {"Add|Sub(" + any_conv + ", #k)", "Sub(#k, " + conv + ")"},
+                   .rewrite = fuse_bias,
                    .computes = true});
   rules.push_back({.name = "fuse-conv/mul",
                    .summary = "Fold a per-channel Mul or Div into the Conv or ConvTranspose before it",

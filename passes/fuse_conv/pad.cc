@@ -86,12 +86,26 @@ std::optional<std::string> why_fill_differs(const Match& m, double fill) {
   return std::nullopt;
 }
 
+// Whether the last window ends where the padded input does, so that ceil_mode adds none.
+bool windows_fit_exactly(const Node& pool) {
+  const Ints kernel = pool.ints_or("kernel_shape", {});
+  const size_t count = kernel.size();
+  const Ints strides = pool.ints_or("strides", Ints(count, 1));
+  const Ints pads = pool.ints_or("pads", Ints(2 * count));
+  if (strides.size() != count || pads.size() != 2 * count) return false;
+  for (size_t i = 0; i < count; ++i) {
+    if (strides[i] == 1) continue;
+    const auto size = fixed_size(*pool.input(0), static_cast<int64_t>(i) + 2);
+    if (!size || strides[i] < 1 || (*size + pads[i] + pads[count + i] - kernel[i]) % strides[i] != 0) return false;
+  }
+  return true;
+}
+
 Rewrite fuse_into_pool(const Match& m) {
   const Node& pool = m.root();
   const auto padding = read_constant_pad(m.node("pad"));
   if (!padding) return padding.declined();
   if (auto why = why_fill_differs(m, padding->value.value_or(0))) return decline(*why);
-  if (pool.int_or("ceil_mode", 0) != 0) return decline("ceil_mode drops a window that starts in the pool's padding");
   if (!all_equal(pool.ints_or("dilations", {}), 1)) return decline("a dilated window may see only padding");
   const Ints kernel = pool.ints_or("kernel_shape", {});
   const auto pads = joined_pads(*padding, pool);
@@ -101,6 +115,10 @@ Rewrite fuse_into_pool(const Match& m) {
     if ((*pads)[i] >= kernel[i % kernel.size()]) return decline("a window would see only padding");
   }
   ir::Attributes changed{{"pads", *pads}};
+  if (pool.int_or("ceil_mode", 0) != 0) {
+    if (!windows_fit_exactly(pool)) return decline("ceil_mode drops a window that starts in the pool's padding");
+    changed.push_back({"ceil_mode", int64_t{0}});
+  }
   if (pool.is("AveragePool")) changed.push_back({"count_include_pad", int64_t{1}});
   return absorb(m, std::move(changed));
 }

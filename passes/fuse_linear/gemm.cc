@@ -5,6 +5,8 @@
 #include "passes/common/broadcasting.h"
 #include "passes/common/dense.h"
 #include "passes/common/parameters.h"
+#include "passes/common/tensor_layout.h"
+#include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
 
@@ -14,21 +16,62 @@ namespace {
 using ir::Ints;
 
 constexpr int64_t kBroadcastingGemm = 7;
-constexpr int64_t kOptionalAddend = 11;
+constexpr uint64_t kSmallAddend = 4 << 10;  // bytes
+
+// Before opset 11 a Gemm must have an addend, so exporters give it zeros, or a beta of zero.
+bool adds_nothing(const Node& product) {
+  const ir::Tensor* addend = product.constant_input(2);
+  if (!addend) return !product.input(2);
+  return addend->uniform_value() == 0 || (product.float_or("beta", 1) == 0 && all_finite(*addend));
+}
 
 // a @ b + c  ->  Gemm(a, b, c)
 Rewrite fuse_addend(const Match& m) {
   const Node& product = m.node("product");
   const Value* addend = m.value("c");
   if (auto why = why_no_gemm(m, product)) return decline(*why);
+  if (!adds_nothing(product)) return decline("the Gemm has an addend already");
   if (m.value("a")->rank() != 2 || m.value("b")->rank() != 2) return decline("Gemm takes only matrices");
   if (addend == product.output()) return decline("the product is added to itself");
   if (!broadcasts_into(*addend, *product.output())) return decline("the addend may be larger than the product");
   Patch patch = m.patch();
   const Inputs inputs{m.value("a"), m.value("b"), addend};
-  const Value* gemm =
-      product.is("Gemm") ? patch.add_like(product, inputs, {{"beta", 1.0F}}).output() : patch.add("Gemm", inputs);
-  return patch.replace(m.root().output(), gemm);
+  const bool subtracts = m.root().is("Sub");
+  const bool product_first = m.root().input(0) == product.output();
+  ir::Attributes factors;
+  if (subtracts && !product_first) factors.push_back({"alpha", -product.float_or("alpha", 1)});
+  if (subtracts || product.is("Gemm")) factors.push_back({"beta", subtracts && product_first ? -1.0F : 1.0F});
+  return patch.replace(m.root().output(), add_gemm(patch, product, inputs, factors));
+}
+
+// Gemm(a, b, c) + k  ->  Gemm(a, b, beta * c + k), whatever the shapes of the two constants.
+Rewrite join_addends(const Match& m) {
+  const Node& gemm = m.node("product");
+  const ir::Tensor& own = m.tensor("c");
+  const ir::Tensor& other = m.tensor("k");
+  if (auto why = why_no_gemm(m, gemm)) return decline(*why);
+  if (!broadcasts_into(*m.value("k"), *gemm.output())) return decline("the addend may be larger than the product");
+  const auto dims = broadcast_dims(own.dims(), other.dims());
+  if (!dims || other.dtype() != own.dtype()) return decline("the addends do not fit each other");
+  const bool subtracts = m.root().is("Sub");
+  const double product_sign = subtracts && m.root().input(0) != gemm.output() ? -1 : 1;
+  const double other_sign = subtracts ? -product_sign : 1;
+  const uint64_t largest = std::max<uint64_t>({own.bytes().size(), other.bytes().size(), kSmallAddend});
+  if (ir::element_count(*dims).value_or(INT64_MAX) > static_cast<int64_t>(largest / ir::size_of(own.dtype())) ||
+      too_costly_to_copy(*m.value("c"), m.context()) || too_costly_to_copy(*m.value("k"), m.context())) {
+    return decline("the sum of the addends would grow the file");
+  }
+  std::vector<double> terms = broadcast_to(own, *dims).doubles();
+  const std::vector<double> more = broadcast_to(other, *dims).doubles();
+  const double beta = product_sign * gemm.float_or("beta", 1);
+  for (size_t i = 0; i < terms.size(); ++i) terms[i] = (beta * terms[i]) + (other_sign * more[i]);
+  const auto sum = finite_tensor(own.dtype(), *dims, terms);
+  if (!sum) return sum.declined();
+  ir::Attributes factors{{"beta", 1.0F}};
+  if (product_sign < 0) factors.push_back({"alpha", -gemm.float_or("alpha", 1)});
+  Patch patch = m.patch();
+  return patch.replace(m.root().output(),
+                       add_gemm(patch, gemm, {gemm.input(0), gemm.input(1), patch.constant(*sum)}, factors));
 }
 
 // affine(x @ w + c)  ->  Gemm(x, w', c')
@@ -52,9 +95,9 @@ Rewrite fuse_affine(const Match& m) {
     if (!weight) return weight.declined();
     inputs[1] = patch.constant(*weight);
   }
-  const Value* gemm =
-      product.is("Gemm") ? patch.add_like(product, inputs, {{"beta", 1.0F}}).output() : patch.add("Gemm", inputs);
-  return patch.replace(m.root().output(), gemm);
+  ir::Attributes changed;
+  if (product.is("Gemm")) changed.push_back({"beta", 1.0F});
+  return patch.replace(m.root().output(), add_gemm(patch, product, inputs, changed));
 }
 
 bool swaps_matrix_axes(const Node& transpose) { return read_perm(transpose) == Ints{1, 0}; }
@@ -69,9 +112,7 @@ Rewrite rebuild_as_gemm(const Match& m, const Node& product, const Inputs& input
   }
   if (product.is("MatMul") && m.opset() < kOptionalAddend) return decline("Gemm needs an addend at this opset");
   Patch patch = m.patch();
-  const Value* gemm =
-      product.is("Gemm") ? patch.add_like(product, inputs, flags).output() : patch.add("Gemm", inputs, flags);
-  return patch.replace(m.root().output(), gemm);
+  return patch.replace(m.root().output(), add_gemm(patch, product, inputs, flags));
 }
 
 Rewrite fuse_input_transpose(const Match& m) {
@@ -87,7 +128,9 @@ Rewrite fuse_input_transpose(const Match& m) {
 // (a @ b)'  ->  b' @ a'
 Rewrite fuse_output_transpose(const Match& m) {
   const Node& product = m.node("product");
-  if (m.value("b")->constant()) return decline("runtimes pack a weight ahead of time only on the right");
+  const ir::Tensor* weight = m.value("b")->constant();
+  if (weight && !is_affordable(*weight, m.context()))
+    return decline("runtimes pack a weight ahead of time only on the right");
   return rebuild_as_gemm(m, product, {m.value("b"), m.value("a")},
                          {{"transA", toggled(product, "transB")}, {"transB", toggled(product, "transA")}});
 }
@@ -120,6 +163,10 @@ Rewrite unflatten(const Match& m) {
 
 }  // namespace
 
+const Value* add_gemm(Patch& patch, const Node& product, const Inputs& inputs, const ir::Attributes& changed) {
+  return product.is("Gemm") ? patch.add_like(product, inputs, changed).output() : patch.add("Gemm", inputs, changed);
+}
+
 std::optional<std::string> why_no_gemm(const Match& m, const Node& product) {
   const ir::DType dtype = product.output()->dtype();
   if (reads_dequantized(product)) return kQuantized;
@@ -137,10 +184,10 @@ void add_gemm_rules(Rules& rules) {
                      .rewrite = rewrite,
                      .computes = true});
   };
-  add("fuse-linear/gemm", "Fuse a product of two matrices and an Add into Gemm", {"Add(product:MatMul|Gemm(a, b), c)"},
-      fuse_addend);
+  add("fuse-linear/gemm", "Fuse a product of two matrices and an Add or Sub into Gemm",
+      {"Add|Sub(product:MatMul|Gemm(a, b, ...), c)", "Sub(c, product:MatMul|Gemm(a, b, ...))"}, fuse_addend);
   add("fuse-linear/bias", "Fold a constant Add or Sub into the bias of a Gemm",
-      {"Add(product:Gemm(_, #w, ...), #k)", "Sub(product:MatMul|Gemm(_, #w, ...), #k)"}, fuse_affine);
+      {"Add|Sub(product:Gemm(_, _, #c), #k)", "Sub(#k, product:Gemm(_, _, #c))"}, join_addends);
   add("fuse-linear/batch-norm", "Fold a BatchNormalization into the Gemm or MatMul before it",
       {"BatchNormalization(product:MatMul|Gemm(_, #w, ...), ...)"}, fuse_affine);
   add("fuse-linear/input-transpose", "Fold the Transpose of an operand into Gemm",

@@ -25,7 +25,6 @@ Checked<std::vector<Dense>> read_readers(const Value& value) {
 
 // The bias of a Gemm, plus what it makes of an input that is `shift` in every row.
 Checked<ir::Tensor> shifted_bias(const Dense& dense, const std::vector<double>& shift) {
-  if (!dense.node->is("Gemm")) return Unfit{"a MatMul has no bias to take the shift"};
   const auto old_bias = read_bias(dense);
   if (!old_bias) return old_bias.unfit();
   std::vector<double> bias = *old_bias;
@@ -54,11 +53,15 @@ Rewrite fuse_into_readers(const Match& m) {
   if (rank == 0 || !(x->shape()->back() == features)) return decline("the constant may broadcast the input");
   const auto affine = read_affine(m.root(), x, {rank, rank - 1, {features}}, m.opset());
   if (!affine) return affine.declined();
+  if (affine->removes_large_offset()) return decline("the shift is so large that the sums would cancel");
 
   Patch patch = m.patch();
   for (const Dense& dense : *readers) {
     Inputs inputs{x, dense.weight, dense.node->input(2)};
     ir::Attributes changed;
+    const bool becomes_gemm = affine->shifts() && dense.node->is("MatMul");
+    if (becomes_gemm && (rank != 2 || why_no_gemm(m, *dense.node)))
+      return decline("a MatMul has no bias to take the shift");
     if (affine->shifts()) {
       const auto bias = shifted_bias(dense, affine->shift);
       if (!bias) return bias.declined();
@@ -68,7 +71,8 @@ Rewrite fuse_into_readers(const Match& m) {
     const auto weight = scale_inputs(dense, affine->scale, m.context());
     if (!weight) return weight.declined();
     inputs[1] = patch.constant(*weight);
-    patch.replace(*dense.node, patch.add_like(*dense.node, inputs, changed));
+    patch.replace(dense.node->output(), affine->shifts() ? add_gemm(patch, *dense.node, inputs, changed)
+                                                         : patch.add_like(*dense.node, inputs).output());
   }
   return patch;
 }

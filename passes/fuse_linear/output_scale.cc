@@ -1,6 +1,7 @@
 // A constant factor behind a product (layer scale, attention scale) goes into the product.
 #include <cmath>
 
+#include "passes/common/parameters.h"
 #include "passes/common/runtime_fusions.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
@@ -36,7 +37,7 @@ Rewrite scale_weight(const Match& m) {
   return patch.replace(m.root().output(), *scaled);
 }
 
-// For a Gemm whose weight cannot take the factor.
+// For a product of matrices whose weight cannot take the factor.
 Rewrite scale_alpha(const Match& m) {
   const bool behind = !m.root().is("Gemm");
   const Node& gemm = behind ? m.node("x") : m.root();
@@ -44,15 +45,17 @@ Rewrite scale_alpha(const Match& m) {
   if (!factor) return decline("the factor is no single number");
   if (reads_dequantized(gemm) || reads_dequantized(m.node("scale"))) return decline(kQuantized);
   if (gemm.output()->dtype() != DType::Float32) return decline("alpha is a float32");
+  if (gemm.is("MatMul") && (input_rank(gemm, 0) != 2 || input_rank(gemm, 1) != 2 || m.opset() < kOptionalAddend)) {
+    return decline("the MatMul cannot be a Gemm");
+  }
   const double alpha = gemm.float_or("alpha", 1) * *factor;
   const double beta = gemm.float_or("beta", 1) * (behind ? *factor : 1);
   if (*factor == 0 || !fits_float(alpha) || !fits_float(beta)) return decline("the factor is zero or extreme");
   Inputs inputs(gemm.inputs().begin(), gemm.inputs().end());
   if (!behind) inputs[inputs[0] == m.value("scale") ? 0 : 1] = m.value("x");
   Patch patch = m.patch();
-  const Node& scaled =
-      patch.add_like(gemm, inputs, {{"alpha", static_cast<float>(alpha)}, {"beta", static_cast<float>(beta)}});
-  return patch.replace(m.root().output(), scaled.output());
+  const ir::Attributes factors{{"alpha", static_cast<float>(alpha)}, {"beta", static_cast<float>(beta)}};
+  return patch.replace(m.root().output(), add_gemm(patch, gemm, inputs, factors));
 }
 
 // Replaces the root by (a * factor) @ b, or a @ (b * factor).
@@ -95,9 +98,9 @@ void add_output_scale_rules(Rules& rules) {
                    .rewrite = scale_weight,
                    .computes = true});
   rules.push_back({.name = "fuse-linear/alpha",
-                   .summary = "Fold a scalar Mul or Div beside a Gemm into its alpha",
+                   .summary = "Fold a scalar Mul or Div beside a product of matrices into the alpha of a Gemm",
                    .phase = Phase::Fuse,
-                   .patterns = {"scale:Mul|Div(x:Gemm(...), #k)", "Gemm(scale:Mul|Div(x, #k), ...)",
+                   .patterns = {"scale:Mul|Div(x:MatMul|Gemm(...), #k)", "Gemm(scale:Mul|Div(x, #k), ...)",
                                 "Gemm(_, scale:Mul|Div(x, #k), ...)"},
                    .rewrite = scale_alpha,
                    .computes = true});

@@ -23,11 +23,11 @@ std::optional<double> optional_factor(const Match& m, std::string_view name, std
   return m.has(name) ? factor_of(m.node(name), m.value(input)) : 1.0;
 }
 
-// Reads outer * Clip(inner * x + shift, 0, 1 / outer).
+// Reads outer * Clip(inner * x + shift, 0, 1 / outer), or the same with inner * (x + shift).
 Checked<Ramp> read_ramp(const Match& m, std::optional<double> outer) {
   const Value* x = m.value("x");
   if (!is_single_or_half(*x)) return Unfit{kNotSingleOrHalf};
-  const auto inner = optional_factor(m, "slope", "x");
+  const auto inner = optional_factor(m, "slope", m.has("shifted") ? "shifted" : "x");
   const auto shift = scalar_beside(m.value("shift"), x);
   const auto clamp = read_clamp(m.node("clip"));
   if (!outer || !inner || !shift || !clamp) return Unfit{"a constant is no single number"};
@@ -35,7 +35,7 @@ Checked<Ramp> read_ramp(const Match& m, std::optional<double> outer) {
     return Unfit{"the result does not range from 0 to 1"};
   }
   const double height = clamp->high.value_or(1);
-  const Ramp ramp{*inner / height, *shift / height};
+  const Ramp ramp{*inner / height, *shift * (m.has("shifted") ? *inner : 1) / height};
   if (!std::isnormal(static_cast<float>(ramp.alpha)) || !std::isfinite(static_cast<float>(ramp.beta))) {
     return Unfit{"the slope is zero or extreme"};
   }
@@ -89,7 +89,8 @@ void add_activation_rules(Rules& rules) {
   rules.push_back({.name = "recognize/hard-sigmoid",
                    .summary = "Replace a shifted, clipped and scaled ramp by HardSigmoid",
                    .phase = Phase::Recognize,
-                   .patterns = {"scale:Mul|Div(" + clip + ", #k)", "clip:Clip(Add(slope:Mul|Div(x, #j), #shift), ...)"},
+                   .patterns = {"scale:Mul|Div(" + clip + ", #k)", "clip:Clip(Add(slope:Mul|Div(x, #j), #shift), ...)",
+                                "clip:Clip(slope:Mul|Div(shifted:Add(x, #shift), #j), ...)"},
                    .rewrite = recognize_hard_sigmoid,
                    .computes = true});
   rules.push_back(

@@ -1,8 +1,10 @@
 // Scaled dot-product attention becomes Attention, which then takes over the handling of heads.
 #include <cmath>
+#include <limits>
 
 #include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
+#include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
 #include "passes/recognize/rules.h"
 
@@ -17,15 +19,53 @@ constexpr int64_t kAttentionOpset = 23;
 // Between [batch, sequence, heads, size] and [batch, heads, sequence, size], either way.
 bool swaps_heads(const Node& transpose) { return read_perm(transpose) == Ints{0, 2, 1, 3}; }
 
-// ONNX Runtime broadcasts a mask over batch and heads only.
-bool is_plain_mask(const Value& mask, const Shape& scores) {
-  if (mask.rank() != 2 && mask.rank() != 4) return false;
+// Whether adding the mask leaves the shape of the scores as it is.
+bool mask_fits(const Value& mask, const Shape& scores, const Value& values) {
+  if (!mask.shape() || mask.shape()->size() > scores.size()) return false;
   const size_t skipped = scores.size() - mask.shape()->size();
   for (size_t axis = skipped; axis < scores.size(); ++axis) {
     const ir::Dim& size = (*mask.shape())[axis - skipped];
-    if (!(size == scores[axis]) && !(axis < 2 && size == 1)) return false;
+    // With more keys than that, the product with the values would fail.
+    const bool is_tied = axis == 3 && (*values.shape())[2] == scores[3];
+    if (!(size == scores[axis]) && !(size == 1) && !is_tied) return false;
   }
   return true;
+}
+
+// Where a query's whole row is the lowest number, Softmax weighs all keys alike, but Attention gives zeros from
+// ONNX Runtime 1.30 on. The next number above masks just as well, and has no such meaning.
+const Value* add_above_lowest(Patch& patch, const Value* mask) {
+  constexpr float kLowestFloat = std::numeric_limits<float>::lowest();
+  const bool is_half = mask->dtype() == ir::DType::Float16;
+  const double lowest = is_half ? -65504 : kLowestFloat;
+  const double next = is_half ? -65472 : std::nextafter(kLowestFloat, 0.0F);
+  const auto raised = [&](const Value* value) {
+    const ir::Tensor& tensor = *value->constant();
+    if (all_of(tensor, [&](double term) { return term != lowest; })) return value;
+    return patch.constant(
+        map_floats(tensor, tensor.dtype(), [&](double term) { return term == lowest ? next : term; }));
+  };
+  if (mask->constant()) return raised(mask);
+  const Node* choice = mask->produced_by("Where");
+  if (choice && choice->constant_input(1) && choice->constant_input(2)) {
+    return patch.add("Where", {choice->input(0), raised(choice->input(1)), raised(choice->input(2))});
+  }
+  const Value* is_lowest = patch.add("Equal", {mask, patch.scalar(mask->dtype(), lowest)});
+  return patch.add("Where", {is_lowest, patch.scalar(mask->dtype(), next), mask});
+}
+
+// ONNX Runtime broadcasts a mask over batch and heads only, so it needs a row for each query and a column for each key.
+const Value* add_full_mask(Patch& patch, const Value* mask, const Value* query, const Value* key) {
+  const Shape& given = *mask->shape();
+  const bool is_full = (given.size() == 2 || given.size() == 4) && given[given.size() - 2] == (*query->shape())[2] &&
+                       given.back() == (*key->shape())[2];
+  mask = add_above_lowest(patch, mask);
+  if (is_full) return mask;
+  const auto length = [&](const Value* operand) {
+    return patch.add("Shape", {operand}, {{"start", int64_t{2}}, {"end", int64_t{3}}});
+  };
+  return patch.add(
+      "Expand", {mask, patch.add("Concat", {patch.ints({1, 1}), length(query), length(key)}, {{"axis", int64_t{0}}})});
 }
 
 // The input of a Mul or a Div by a single number, whose factor goes into `scale`. Else `value` itself.
@@ -59,13 +99,13 @@ Rewrite recognize_attention(const Match& m) {
   }
   if (read_axis(m.node("softmax"), -1) != 3) return decline("the Softmax does not run over the keys");
   const Shape& rows = *query->shape();
-  if (m.has("mask") && !is_plain_mask(*m.value("mask"), {rows[0], rows[1], rows[2], keys->shape()->back()})) {
-    return decline("the mask is not given for every query and key");
+  if (m.has("mask") && !mask_fits(*m.value("mask"), {rows[0], rows[1], rows[2], keys->shape()->back()}, *values)) {
+    return decline("the mask may be larger than the scores");
   }
   Patch patch = m.patch();
   const Value* key = patch.add("Transpose", {keys}, {{"perm", Ints{0, 1, 3, 2}}});
-  const Value* attention =
-      patch.add("Attention", {query, key, values, m.value("mask")}, {{"scale", static_cast<float>(scale)}});
+  const Value* mask = m.has("mask") ? add_full_mask(patch, m.value("mask"), query, key) : nullptr;
+  const Value* attention = patch.add("Attention", {query, key, values, mask}, {{"scale", static_cast<float>(scale)}});
   return patch.replace(m.root().output(), attention);
 }
 

@@ -27,7 +27,8 @@ Rewrite order_gelu(const Match& m) {
   const Value* x = m.value("x");
   const Node& half = m.node("half");
   const bool halves_gate = &half != &m.root() && half.input(0) != x && half.input(1) != x;
-  if (!halves_gate && half.is("Mul") && m.node("narrow").is("Div")) return decline("it is in order");
+  if (!halves_gate && half.is("Mul") && m.node("narrow").is("Div") && !m.has("negated"))
+    return decline("it is in order");
   Patch patch = m.patch();
   const Value* erf = patch.add("Erf", {patch.add("Div", {x, patch.scalar(x->dtype(), std::numbers::sqrt2)})});
   const Value* gated = patch.add("Mul", {x, patch.add("Add", {erf, patch.scalar(x->dtype(), 1)})});

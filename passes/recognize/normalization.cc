@@ -11,10 +11,19 @@ namespace {
 using ir::Ints;
 
 constexpr int64_t kLargestGain = 1 << 20;
+constexpr int64_t kRmsNormOpset = 23;
+
+// tf2onnx writes a mean over all axes but the first two as a GlobalAveragePool.
+std::optional<Reduction> read_mean(const Node& mean) {
+  if (mean.is("ReduceMean")) return read_reduce(mean);
+  Ints axes = first_numbers(input_rank(mean).value_or(0));
+  std::erase_if(axes, [](int64_t axis) { return axis < 2; });
+  return Reduction{axes, true};
+}
 
 // The sizes of the axes that `mean` reduces, which must be the last ones.
 Checked<Ints> normalized_sizes(const Node& mean, const Value& x) {
-  const auto reduction = read_reduce(mean);
+  const auto reduction = read_mean(mean);
   if (!reduction || !x.shape() || reduction->axes.empty()) return Unfit{"the axes are unknown"};
   if (!reduction->keepdims) return Unfit{"the mean drops its axes"};
   const int64_t first = reduction->axes.front();
@@ -25,12 +34,13 @@ Checked<Ints> normalized_sizes(const Node& mean, const Value& x) {
   return *sizes;
 }
 
-// Whether a Mul follows with a constant of this many elements, which will take the place of the ones.
-bool has_gain(const Value& normalized, int64_t count) {
-  const Node* next = normalized.sole_user();
-  if (!next || !next->is("Mul")) return false;
-  const ir::Tensor* gain = next->constant_input(next->input(0) == &normalized ? 1 : 0);
-  return gain && gain->count() == count;
+// Whether the result is scaled by a constant of this many elements, which will take the place of the ones.
+bool has_gain(const Match& m, int64_t count) {
+  const Value* normalized = m.root().output();
+  const Node* next = normalized->sole_user();
+  const Value* gain = m.value("gain");
+  if (!gain && next && next->is("Mul")) gain = next->input(next->input(0) == normalized ? 1 : 0);
+  return gain && gain->constant() && gain->constant()->count() == count;
 }
 
 Rewrite replace_by_norm(const Match& m, std::string_view op, int64_t since) {
@@ -47,17 +57,20 @@ Rewrite replace_by_norm(const Match& m, std::string_view op, int64_t since) {
   if (!epsilon || m.root().output()->rank() != x->rank()) return decline("a constant is no single number");
   if (m.opset() < since) return decline(text("{} needs opset {}", op, since));
   const ir::Tensor ones = ir::Tensor::filled(x->dtype(), *sizes, 1);
-  if (sizes->size() > 1 && !is_affordable(ones, m.context()) && !has_gain(*m.root().output(), ones.count())) {
+  if (sizes->size() > 1 && !is_affordable(ones, m.context()) && !has_gain(m, ones.count())) {
     return decline("a gain over all these axes would grow the file");
   }
   Patch patch = m.patch();
   const ir::Attributes attributes{{"axis", -std::ssize(*sizes)}, {"epsilon", static_cast<float>(*epsilon)}};
-  return patch.replace(m.root().output(), patch.add(op, {x, patch.constant(ones)}, attributes));
+  const Value* result = patch.add(op, {x, patch.constant(ones)}, attributes);
+  if (m.has("gain")) result = patch.add("Mul", {result, m.value("gain")});
+  if (m.has("bias")) result = patch.add("Add", {result, m.value("bias")});
+  return patch.replace(m.root().output(), result);
 }
 
 Rewrite recognize_layer_norm(const Match& m) { return replace_by_norm(m, "LayerNormalization", 17); }
 
-Rewrite recognize_rms_norm(const Match& m) { return replace_by_norm(m, "RMSNormalization", 23); }
+Rewrite recognize_rms_norm(const Match& m) { return replace_by_norm(m, "RMSNormalization", kRmsNormOpset); }
 
 // One number for each group becomes one for each channel.
 Checked<ir::Tensor> spread(const Value* parameter, int64_t groups, int64_t channels) {
@@ -96,16 +109,37 @@ Rewrite recognize_division(const Match& m) {
   const Value* root = m.value("root");
   if (m.has("one") && scalar_beside(m.value("one"), root) != 1) return decline("the dividend is not a single 1");
   if (reads_dequantized(m.root())) return decline(kQuantized);
+  // ONNX Runtime would fuse what is left spelled out: in float64 it loses epsilon, and in float16 it fails to load.
+  if (root->dtype() != ir::DType::Float32 && (root->dtype() != ir::DType::Float16 || m.opset() < kRmsNormOpset)) {
+    return decline("runtimes mistake a spelled-out normalization of this type");
+  }
   Patch patch = m.patch();
   return patch.replace(m.root().output(), patch.add("Div", {m.value("x"), root}));
 }
 
-// `numerator` over the root of its mean square. It is bound to `name`.
+std::string mean_of(const std::string& operand) { return "ReduceMean|GlobalAveragePool(" + operand + ", ...)"; }
+
+// The mean square plus epsilon. `first` is the pattern of the value where it first appears, and binds `name`.
+std::string guarded_variance(const std::string& first, const std::string& name) {
+  return "Add(variance:" + mean_of("{Pow(" + first + ", 2) | Mul(" + first + ", " + name + ")}") + ", #epsilon)";
+}
+
+// `numerator` over the root of its mean square, with or without a gain on the way. It is bound to `name`.
 std::vector<std::string> over_deviation(const std::string& numerator, const std::string& name) {
-  const std::string square = "{Pow(" + name + ", 2) | Mul(" + name + ", " + name + ")}";
-  const std::string sum = "Add(variance:ReduceMean(" + square + ", ...), #epsilon)";
-  return {"Div(" + numerator + ", {Sqrt(" + sum + ") | Pow(" + sum + ", 0.5)})",
-          "Mul(" + numerator + ", Pow(" + sum + ", -0.5))"};
+  const std::string sum = guarded_variance(name, name);
+  const std::string root = "{Sqrt(" + sum + ") | Pow(" + sum + ", 0.5)}";
+  return {"Div({" + numerator + " | Mul(" + numerator + ", gain)}, " + root + ")",
+          "Mul(" + numerator + ", {Pow(" + sum + ", -0.5) | Div(gain, " + root + ")})"};
+}
+
+std::vector<std::string> layer_norm_patterns() {
+  const std::string centered = "centered:Sub(x, mean:" + mean_of("x") + ")";
+  std::vector<std::string> patterns = over_deviation(centered, "centered");
+  // TensorFlow multiplies it out: x * factor + (bias - mean * factor).
+  const std::string root = "Sqrt(" + guarded_variance(centered, "centered") + ")";
+  patterns.push_back("Add(Mul(x, factor:{Div(gain, " + root + ") | Reciprocal(" + root +
+                     ")}), {Sub(bias, Mul(mean, factor)) | Mul(Neg(mean), factor)})");
+  return patterns;
 }
 
 }  // namespace
@@ -120,7 +154,7 @@ void add_normalization_rules(Rules& rules) {
   rules.push_back({.name = "recognize/layer-norm",
                    .summary = "Replace the formula of a layer normalization by LayerNormalization",
                    .phase = Phase::Recognize,
-                   .patterns = over_deviation("centered:Sub(x, mean:ReduceMean(x, ...))", "centered"),
+                   .patterns = layer_norm_patterns(),
                    .rewrite = recognize_layer_norm,
                    .computes = true});
   rules.push_back({.name = "recognize/rms-norm",

@@ -35,6 +35,13 @@ bool is_table_for(const Value& table, const Shape& x) {
   return (shape[0] == 1 || shape[0] == x[0]) && shape[1] == 1 && shape[2] == x[2] && shape[3] == x[3];
 }
 
+// A Slice of a stored table to the length of the sequence.
+bool cuts_only_rows(const Node& node, int64_t last) {
+  const ir::Tensor* listed = node.is("Slice") ? node.constant_input(3) : nullptr;
+  const auto axes = listed ? normalize_axes(listed->ints(), last + 1) : std::nullopt;
+  return axes && !contains(*axes, last);
+}
+
 // The first half of the table's last axis, if it provably equals the second. Else null.
 const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth = 0) {
   constexpr int kDeepest = 8;
@@ -50,7 +57,8 @@ const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth 
     const bool twice = node->inputs().size() == 2 && node->input(0) == node->input(1) && read_axis(*node, 0) == last;
     return twice ? node->input(0) : nullptr;
   }
-  const bool row_wise = is_any(*node, {"Cos", "Sin", "Cast", "Unsqueeze"}) || factor_of(*node, node->input(0)) ||
+  const bool row_wise = is_any(*node, {"Cos", "Sin", "Cast", "Unsqueeze"}) || cuts_only_rows(*node, last) ||
+                        factor_of(*node, node->input(0)) ||
                         (node->is("Gather") && read_axis(*node, 0) == 0 && input_rank(*node) > 1);
   const Value* source = row_wise ? add_half(patch, node->input(0), half, depth + 1) : nullptr;
   if (!source) return nullptr;
