@@ -168,10 +168,22 @@ void by_standard_definition(Site& site) {
   site.replace(site.add_body(written_for, *definition->graph, site.node.inputs()));
 }
 
+// ONNX's definition turns false into minus infinity. A query that sees no key, such as a padding token, then gives
+// NaN, which the next layer spreads over the whole sequence. No runtime's Attention does that.
+void attention(Site& site) {
+  if (site.node.input(3) && site.input(3)->dtype() == DType::Bool) {
+    // Half the lowest number leaves room to add a score.
+    const double hidden = site.dtype() == DType::Float16 ? -0x1p15 : -0x1p127;
+    site.node.set_input(3, site.add("Where", {site.input(3), number(site, 0), number(site, hidden)}));
+  }
+  by_standard_definition(site);
+}
+
 }  // namespace
 
 void expand(Site& site) {
   static constexpr std::pair<std::string_view, Adapt> kFormulas[] = {
+      {"Attention", attention},
       {"BitwiseNot", bitwise_not},
       {"CastLike", cast_like},
       {"Gelu", gelu},

@@ -27,7 +27,7 @@ bool mask_fits(const Value& mask, const Shape& scores, const Value& values) {
     const ir::Dim& size = (*mask.shape())[axis - skipped];
     // With more keys than that, the product with the values would fail.
     const bool is_tied = axis == 3 && (*values.shape())[2] == scores[3];
-    if (!(size == scores[axis]) && !(size == 1) && !is_tied) return false;
+    if (!(ir::broadcast(size, scores[axis]) == scores[axis]) && !is_tied) return false;
   }
   return true;
 }
