@@ -22,6 +22,24 @@ Rewrite reduce_elementwise(const Match& match) {
   return patch.replace(node.output(), patch.add(node.is("ReduceLogSum") ? "Log" : "Abs", {x}));
 }
 
+Rewrite logarithm_of_sum(const Match& match) {
+  const Node& node = match.root();
+  const std::optional<Reduction> reduction = read_reduce(node);
+  if (!reduction || reduction->axes.empty()) return decline_aloud("its axes are not known");
+  if (node.is("ReduceLogSumExp") && !is_always_empty(node.input(0))) return decline_aloud("Exp alone could overflow");
+  Patch patch = match.patch();
+  const Value* sum =
+      patch.add_with_axes("ReduceSum", node.input(0), reduction->axes, {{"keepdims", int64_t{reduction->keepdims}}});
+  return patch.replace(node.output(), patch.add("Log", {sum}));
+}
+
+Rewrite softmax_in_float(const Match& match) {
+  const Node& node = match.root();
+  Patch patch = match.patch();
+  const auto precision = static_cast<int64_t>(ir::DType::Float32);
+  return patch.replace(node, patch.add_like(node, inputs_of(node), {{"softmax_precision", precision}}));
+}
+
 Rewrite expand_left_operand(const Match& match) {
   const Node& node = match.root();
   const Value* right = node.input(1);
@@ -53,6 +71,18 @@ void add_arithmetic_repairs(Repairs& repairs) {
                      "ReduceL1|ReduceL2|ReduceLogSum|ReduceSumSquare",
                      {"reduce-noop"},
                      reduce_elementwise,
+                     true});
+  repairs.push_back({"reduce-logarithm",
+                     "Write a logarithmic reduction over an empty axis as ReduceSum and Log",
+                     "ReduceLogSum|ReduceLogSumExp",
+                     {"reduce-empty-logarithm"},
+                     logarithm_of_sum,
+                     true});
+  repairs.push_back({"attention-precision",
+                     "Have an Attention compute its Softmax in float instead of double",
+                     "Attention",
+                     {"attention-precision"},
+                     softmax_in_float,
                      true});
   repairs.push_back({"matmul-broadcast",
                      "Expand one operand of a MatMul that broadcasts both",

@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "passes/common/node_kinds.h"
+#include "passes/common/parameters.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
@@ -98,6 +101,29 @@ Rewrite drop_zero_bias(const Match& match) {
   return patch.replace(conv, patch.add_like(conv, {conv.input(0), conv.input(1)}));
 }
 
+// Runtimes agree that a negative pad at the end is no pad. One at the start, ONNX Runtime crops and others ignore.
+Rewrite write_pads_out(const Match& match) {
+  const Node& conv = match.root();
+  const int64_t count = input_rank(conv).value_or(0) - 2;
+  if (count < 1 || input_rank(conv, 1) != count + 2) return decline_aloud(kNotFixed);
+  const ir::Ints strides = conv.ints_or("strides", ir::Ints(count, 1));
+  const ir::Ints dilations = conv.ints_or("dilations", ir::Ints(count, 1));
+  const int64_t extra_at_start = conv.string_or("auto_pad", "") == "SAME_LOWER" ? 1 : 0;
+  ir::Ints pads(2 * count);
+  for (int64_t i = 0; i < count; ++i) {
+    const std::optional<int64_t> length = fixed_size(*conv.input(0), i + 2);
+    const std::optional<int64_t> kernel = fixed_size(*conv.input(1), i + 2);
+    if (!length || !kernel) return decline_aloud(kNotFixed);
+    const int64_t total = ((*kernel - 1) * dilations[i]) - ((*length + strides[i] - 1) % strides[i]);
+    pads[i] = (total + extra_at_start) / 2;
+    if (pads[i] < 0) return decline_aloud("runtimes disagree on whether a negative pad at the start crops the input");
+    pads[count + i] = std::max<int64_t>(total - pads[i], 0);
+  }
+  Patch patch = match.patch();
+  return patch.replace(conv,
+                       patch.add_like(conv, inputs_of(conv), {{"auto_pad", std::string("NOTSET")}, {"pads", pads}}));
+}
+
 // A sum over nothing is 0, which leaves the bias.
 Rewrite bias_alone(const Match& match) {
   const Node& conv = match.root();
@@ -139,6 +165,11 @@ void add_convolution_repairs(Repairs& repairs) {
                      kConvolutions,
                      {"conv-bias-length"},
                      drop_zero_bias});
+  repairs.push_back({"explicit-pads",
+                     "Write the pads of a Conv out where SAME makes the last one negative",
+                     "Conv",
+                     {"conv-negative-pad"},
+                     write_pads_out});
   repairs.push_back({"empty-conv",
                      "Replace a convolution of an empty input by its bias",
                      "Conv|ConvTranspose",

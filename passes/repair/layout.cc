@@ -69,6 +69,19 @@ Rewrite upsample_as_gathers(const Match& match) {
   return patch.replace(node.output(), result);
 }
 
+// A result without elements is known from its shape.
+Rewrite give_empty_results(const Match& match) {
+  Patch patch = match.patch();
+  for (const Value* output : match.root().outputs()) {
+    if (!output || !output->is_used()) continue;
+    const std::optional<ir::Ints> sizes = is_always_empty(output) ? ir::numbers(*output->shape()) : std::nullopt;
+    if (!sizes || !ir::is_numeric(output->dtype()))
+      return decline("its results are not empty, or not of a fixed shape");
+    patch.replace(output, patch.constant(ir::Tensor::filled(output->dtype(), *sizes, 0)));
+  }
+  return patch;
+}
+
 Rewrite compress_as_gather(const Match& match) {
   const Node& node = match.root();
   Patch patch = match.patch();
@@ -84,15 +97,21 @@ void add_layout_repairs(Repairs& repairs) {
   repairs.push_back({"resize-channels-first",
                      "Transpose around a Resize that interpolates a channels-last tensor",
                      "Resize|Upsample",
-                     {"resize-channels-last"},
+                     {"resize-channels-last", "resize-antialias-bytes"},
                      resize_channels_first});
   repairs.push_back({"upsample-gather",
-                     "Write a nearest Upsample with a fractional scale as a Gather for each axis",
+                     "Write a nearest Upsample with a fractional scale or too many axes as a Gather for each axis",
                      "Upsample",
-                     {"upsample-fractional"},
+                     {"upsample-fractional", "resize-rank"},
                      upsample_as_gathers});
+  repairs.push_back(
+      {"empty-result",
+       "Replace a node that fails on an empty tensor by its empty results",
+       "Add|Sub|Mul|Div|Pow|Max|Min|Sum|GRU|LSTM|MaxPool|Pad|RNN|ReverseSequence|Shrink",
+       {"broadcast-rank", "kernel-empty", "kernel-rank", "maxpool-indices-empty", "rnn-no-batch", "rnn-no-steps"},
+       give_empty_results});
   repairs.push_back({"compress-gather",
-                     "Write a Compress with an empty condition as NonZero and Gather",
+                     "Write a Compress with an empty input as NonZero and Gather",
                      "Compress",
                      {"compress-empty"},
                      compress_as_gather});

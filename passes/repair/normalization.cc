@@ -142,14 +142,26 @@ Rewrite expand_parameters(const Match& match) {
   const Node& node = match.root();
   const std::optional<int64_t> axis = read_axis(node, -1);
   const Value* x = node.input(0);
-  if (!axis || !x->rank()) return decline_aloud(kUnknownInput);
+  if (!axis || !has_known_inputs(node, 2)) return decline_aloud(kUnknownInput);
   Patch patch = match.patch();
   const Value* row = add_sizes(patch, x, *axis, *x->rank());
-  Inputs inputs = inputs_of(node);
-  for (size_t i = 1; i < inputs.size(); ++i) {
-    if (inputs[i]) inputs[i] = patch.add("Expand", {inputs[i], row});
+  const auto fits_in_row = [&](const Value* parameter) {
+    return !parameter || parameter->rank().value_or(INT64_MAX) <= *x->rank() - *axis;
+  };
+  if (fits_in_row(node.input(1)) && fits_in_row(node.input(2))) {
+    Inputs inputs = inputs_of(node);
+    for (size_t i = 1; i < inputs.size(); ++i) {
+      if (inputs[i]) inputs[i] = patch.add("Expand", {inputs[i], row});
+    }
+    return patch.replace(node, patch.add_like(node, inputs));
   }
-  return patch.replace(node, patch.add_like(node, inputs));
+  const Node& plain = patch.add_like(node, {x, patch.add("Expand", {patch.scalar(node.input(1)->dtype(), 1), row})});
+  const Value* scaled = patch.add("Mul", {plain.output(), node.input(1)});
+  patch.replace(node.output(), node.input(2) ? patch.add("Add", {scaled, node.input(2)}) : scaled);
+  for (size_t i = 1; i < node.outputs().size(); ++i) {
+    if (node.output(i) && node.output(i)->is_used()) patch.replace(node.output(i), plain.output(i));
+  }
+  return patch;
 }
 
 // With the channels as a spatial axis, an AveragePool gives the mean square of each window.
@@ -178,12 +190,13 @@ Rewrite write_out_lrn(const Match& match) {
 }  // namespace
 
 void add_normalization_repairs(Repairs& repairs) {
-  repairs.push_back({"batchnorm-arithmetic",
-                     "Write a BatchNormalization that cuDNN refuses as arithmetic",
-                     "BatchNormalization",
-                     {"batchnorm-batch", "batchnorm-rank", "batchnorm-empty", "batchnorm-training"},
-                     write_out_batch_normalization,
-                     true});
+  repairs.push_back(
+      {"batchnorm-arithmetic",
+       "Write a BatchNormalization that cuDNN refuses as arithmetic",
+       "BatchNormalization",
+       {"batchnorm-batch", "batchnorm-rank", "batchnorm-empty", "batchnorm-training", "batchnorm-negative-epsilon"},
+       write_out_batch_normalization,
+       true});
   repairs.push_back({"batchnorm-epsilon",
                      "Raise a BatchNormalization's epsilon to an old cuDNN's minimum, and lower its variance as much",
                      "BatchNormalization",
@@ -202,10 +215,11 @@ void add_normalization_repairs(Repairs& repairs) {
                      {"instancenorm-rank"},
                      flatten_spatial_axes});
   repairs.push_back({"layernorm-parameters",
-                     "Expand a LayerNormalization's scale and bias to the normalized axes",
-                     "LayerNormalization",
+                     "Expand a normalization's scale and bias to the normalized axes, or apply them after it",
+                     "LayerNormalization|RMSNormalization",
                      {"layernorm-broadcast"},
-                     expand_parameters});
+                     expand_parameters,
+                     true});
   repairs.push_back({"lrn-arithmetic",
                      "Write an LRN that cuDNN refuses as AveragePool and arithmetic",
                      "LRN",

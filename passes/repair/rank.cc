@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/common/builders.h"
+#include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
@@ -169,6 +170,39 @@ Rewrite top_k_on_three_axes(const Match& match) {
   return patch;
 }
 
+// With the reduced axes in front, the tensor is a matrix whose rows are reduced.
+Rewrite reduce_as_matrix(const Match& match) {
+  const Node& node = match.root();
+  const bool picks_index = node.is("ArgMax") || node.is("ArgMin");
+  const std::optional<ir::Ints> sizes = fixed_sizes(node.input(0));
+  const std::optional<ir::Ints> target = fixed_sizes(node.output());
+  ir::Ints axes;
+  if (const std::optional<int64_t> axis = read_axis(node, 0); picks_index && axis) axes = {*axis};
+  if (const std::optional<Reduction> reduction = read_reduce(node); !picks_index && reduction) axes = reduction->axes;
+  if (!sizes || !target || axes.empty()) return decline_aloud(kNotFixed);
+  Patch patch = match.patch();
+  Steps steps(patch, node.input(0), *sizes);
+  for (size_t to = 0; to < axes.size(); ++to) steps.move_axis_forward(axes[to], to);
+  const Value* matrix = steps.view({-1, ir::element_count(*target).value_or(1)});
+  const Value* row = picks_index ? patch.add_like(node, {matrix}, {{"axis", int64_t{0}}}).output()
+                                 : patch.add_with_axes(node.op, matrix, {0});
+  return patch.replace(node.output(), patch.add("Reshape", {row, patch.ints(*target)}));
+}
+
+// Each coordinate follows from the position in the flattened tensor.
+Rewrite non_zero_on_one_axis(const Match& match) {
+  const Node& node = match.root();
+  const std::optional<ir::Ints> sizes = fixed_sizes(node.input(0));
+  if (!sizes || match.opset() < 10) return decline_aloud(kNotFixed);
+  Patch patch = match.patch();
+  const auto column = [&](const ir::Ints& list) {
+    return patch.constant(ir::Tensor::from_ints(ir::DType::Int64, {std::ssize(list), 1}, list));
+  };
+  const Value* positions = patch.add("NonZero", {patch.add("Reshape", {node.input(0), patch.ints({-1})})});
+  const Value* steps = patch.add("Div", {positions, column(strides_of(*sizes))});
+  return patch.replace(node.output(), patch.add("Mod", {steps, column(*sizes)}));
+}
+
 }  // namespace
 
 void add_rank_repairs(Repairs& repairs) {
@@ -181,8 +215,21 @@ void add_rank_repairs(Repairs& repairs) {
   repairs.push_back({"axis-by-axis",
                      "Split an operator that moves data along too many axes into one step for each axis",
                      "Expand|Pad|Resize|Slice|Tile|Transpose",
-                     {"kernel-rank", "resize-rank"},
+                     {"kernel-rank", "resize-rank", "slice-rank"},
                      move_in_steps});
+  repairs.push_back(
+      {"reduce-rank",
+       "Reduce a tensor that has too many axes as a matrix",
+       "ArgMax|ArgMin|ReduceL1|ReduceL2|ReduceLogSum|ReduceLogSumExp|ReduceMax|ReduceMean|ReduceMin|ReduceProd|"
+       "ReduceSum|ReduceSumSquare",
+       {"reduce-rank"},
+       reduce_as_matrix,
+       true});
+  repairs.push_back({"nonzero-rank",
+                     "Flatten the input of a NonZero that has too many axes, and compute the coordinates",
+                     "NonZero",
+                     {"kernel-rank"},
+                     non_zero_on_one_axis});
   repairs.push_back({"topk-rank",
                      "Merge the other axes around a TopK that has too many",
                      "TopK",

@@ -26,6 +26,7 @@ void add_arithmetic_repairs(Repairs& repairs);
 void add_layout_repairs(Repairs& repairs);
 void add_rank_repairs(Repairs& repairs);
 void add_indexing_repairs(Repairs& repairs);
+void add_quantization_repairs(Repairs& repairs);
 
 inline Inputs inputs_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
 
@@ -33,6 +34,8 @@ inline constexpr const char* kNotFixed = "its sizes or parameters are not fixed,
 
 // Nothing for an empty tensor too, because Reshape takes a 0 to mean "as before".
 std::optional<ir::Ints> fixed_sizes(const Value* value);
+
+bool is_always_empty(const Value* value);
 
 // The sizes of `value` from axis `first` up to `end`, as a constant where they are known. The rank must be known.
 const Value* add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end);

@@ -1,5 +1,6 @@
 #include "passes/repair/rules.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "passes/repair/repair.h"
@@ -32,6 +33,10 @@ std::optional<ir::Ints> repair::fixed_sizes(const Value* value) {
   return sizes && ir::element_count(*sizes).value_or(0) > 0 ? sizes : std::nullopt;
 }
 
+bool repair::is_always_empty(const Value* value) {
+  return value && value->shape() && std::ranges::count(*value->shape(), ir::Dim(0)) > 0;
+}
+
 const Value* repair::add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end) {
   const ir::Shape& shape = *value->shape();
   if (const std::optional<ir::Ints> sizes = ir::numbers({shape.begin() + first, shape.begin() + end})) {
@@ -52,6 +57,7 @@ void add_repair_rules(Rules& rules) {
   add_layout_repairs(repairs);
   add_rank_repairs(repairs);
   add_indexing_repairs(repairs);
+  add_quantization_repairs(repairs);
   for (const repair::Repair& repair : repairs) rules.push_back(rule_for(repair));
 }
 

@@ -23,6 +23,9 @@ const std::vector<Constraint>& all_constraints() {
     add_normalization_rows(all);
     add_arithmetic_rows(all);
     add_tensor_rows(all);
+    add_rank_rows(all);
+    add_quantization_rows(all);
+    add_attention_rows(all);
     add_resize_rows(all);
     add_sequence_rows(all);
     add_old_version_rows(all);

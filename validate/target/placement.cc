@@ -43,8 +43,7 @@ bool has_usual_activations(const ir::Node& node) {
   if (!given) return true;
   for (size_t i = 0; i < given->size(); ++i) {
     const std::string& name = (*given)[i];
-    if (node.is("RNN") && name != given->front()) return false;
-    if (node.is("RNN") && name != "Tanh" && name != "Relu") return false;
+    if (node.is("RNN") && name != "Tanh") return false;
     if (!node.is("RNN") && name != (i % (node.is("LSTM") ? 3 : 2) == 0 ? "Sigmoid" : "Tanh")) return false;
   }
   return true;
@@ -74,6 +73,10 @@ std::optional<std::string> why_on_cpu(const Site& site) {
   if (std::optional<std::string> reason = missing_kernel(site)) return reason;
   if (node.is("LSTM") || node.is("GRU") || node.is("RNN")) return unsupported_recurrence(node);
   if (node.is("ConvTranspose") && has_asymmetric_pads(node)) return "it takes no asymmetric pads in ConvTranspose";
+  if (node.is("ConvTranspose") && node.string_or("auto_pad", "").starts_with("SAME"))
+    return "it takes no SAME padding in ConvTranspose";
+  if ((node.is("ArgMax") || node.is("ArgMin")) && node.int_or("select_last_index", 0) != 0)
+    return "it has no select_last_index";
   return std::nullopt;
 }
 

@@ -14,9 +14,9 @@ bool is_noop(const Site& site) {
   return axes && axes->empty() && site.node.int_or("noop_with_empty_axes", 0) != 0;
 }
 
-Condition drops_empty_axis(const Site& site) {
+Condition reduces_empty_axis(const Site& site) {
   const std::optional<ir::Ints> axes = site.node.ints_from("axes", 1);
-  if (site.node.int_or("keepdims", 1) != 0 || !axes || site.rank() < 1 || is_noop(site)) return false;
+  if (!axes || site.rank() < 1 || is_noop(site)) return false;
   if (axes->empty()) return first_input_is_empty(site);
   Condition empty;
   for (const int64_t given : *axes) {
@@ -24,6 +24,14 @@ Condition drops_empty_axis(const Site& site) {
       empty = empty | is_zero((*site.shape(0))[axis]);
   }
   return empty;
+}
+
+Condition drops_empty_axis(const Site& site) {
+  return site.node.int_or("keepdims", 1) == 0 ? reduces_empty_axis(site) : false;
+}
+
+Condition takes_logarithm_of_nothing(const Site& site) {
+  return may_have_elements(site.node.output()) ? reduces_empty_axis(site) : false;
 }
 
 Condition copies_instead_of_computing(const Site& site) { return is_noop(site); }
@@ -59,6 +67,9 @@ void add_arithmetic_rows(Rows& rows) {
                   "The provider refuses to reduce an empty axis away with keepdims=0",
                   "Can't reduce on dim with value of 0 if 'keepdims' is false",
                   "Reduce with keepdims=1, then Squeeze."});
+  rows.push_back({"reduce-empty-logarithm", "ReduceLogSum ReduceLogSumExp", takes_logarithm_of_nothing,
+                  "Over an empty axis the provider skips the logarithm, and gives 0 for minus infinity", "Wrong values",
+                  "Write it as ReduceSum and Log.", Constraint::Effect::WrongValues});
   rows.push_back({"reduce-noop", "ReduceL1 ReduceL2 ReduceLogSum ReduceSumSquare", copies_instead_of_computing,
                   "With noop_with_empty_axes and no axes the provider copies its input, and skips the absolute value, "
                   "square or logarithm",

@@ -97,7 +97,11 @@ Condition has_negative_pad(const ir::Node& conv) {
   Condition negative;
   if (padding_of(conv) == Padding::Explicit) return negative;
   for (const Axis& axis : spatial_axes(conv)) {
-    negative = negative | at_each_length(axis, [&](int64_t length) { return axis.pads_at(length).head < 0; });
+    negative = negative | at_each_length(axis, [&](int64_t length) {
+                 // A FusedConv passes cuDNN the head pad only. A Conv passes both, and gets away with a total of -1.
+                 const Pads pads = axis.pads_at(length);
+                 return conv.is("Conv") ? pads.head + pads.tail < -1 : pads.head < 0;
+               });
   }
   return negative;
 }

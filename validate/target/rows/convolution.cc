@@ -60,7 +60,9 @@ Condition ends_in_omitted_input(const Site& site) {
   return site.node.inputs().size() > kBias && !site.node.inputs().back();
 }
 
-Condition too_many_axes(const Site& site) { return std::max(site.rank(0), site.rank(1)) > 5; }
+Condition too_many_axes(const Site& site) {
+  return std::max(site.rank(0), site.rank(1)) > 5 && may_have_elements(site.node.output());
+}
 
 Condition empty_input_gives_output(const Site& site) {
   const ir::Shape* input = site.shape(0);

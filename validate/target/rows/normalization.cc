@@ -1,4 +1,4 @@
-// BatchNormalization, InstanceNormalization, LayerNormalization and LRN.
+// The normalizations, LRN among them.
 
 #include "support/text.h"
 #include "validate/target/rows/rows.h"
@@ -6,21 +6,26 @@
 namespace onnxvet::validate {
 namespace {
 
-constexpr int64_t kGridLimit = 65535;
 constexpr std::string_view kAsArithmetic = "Write it as Mul and Add.";
 constexpr std::string_view kEmptyDescriptor = "cudnnSetTensorNdDescriptor: CUDNN_STATUS_BAD_PARAM";
 constexpr std::string_view kRankRefused = "Input dim size should be < 6 for BatchNorm";
 
 Condition batch_is_too_large(const Site& site) {
-  return site.rank() > 0 ? exceeds(site.shape(0)->front(), kGridLimit) : false;
+  return site.rank() > 0 && site.node.int_or("spatial", 1) != 0 ? exceeds(site.shape(0)->front(), kGridLimit) : false;
 }
 
 Condition rank_is_over_5(const Site& site) { return site.rank() > 5; }
 
 Condition is_training(const Site& site) { return site.node.int_or("training_mode", 0) != 0; }
 
+Condition updates_running_variance(const Site& site) {
+  return site.opset < 14 && site.node.output(2) && site.node.output(2)->is_used();
+}
+
+Condition epsilon_is_negative(const Site& site) { return site.node.float_or("epsilon", 0) < 0; }
+
 Condition single_instance_of_high_rank(const Site& site) {
-  return site.rank() > 5 ? is_one(site.shape(0)->front()) : false;
+  return site.rank() > 5 && may_have_elements(site.node.input(0)) ? is_one(site.shape(0)->front()) : false;
 }
 
 Condition instances_of_one_element(const Site& site) {
@@ -31,9 +36,12 @@ Condition instances_of_one_element(const Site& site) {
   return broken;
 }
 
-// Whether a scale or bias lacks some of the normalized axes, which start at `axis`.
-bool is_broadcast_over_row(const ir::Shape& input, size_t axis, const ir::Shape* parameter) {
+// Whether a scale or bias lacks some of the normalized axes, which start at `axis`, or varies along another.
+bool is_not_one_row(const ir::Shape& input, size_t axis, const ir::Shape* parameter) {
   if (!parameter) return false;
+  for (size_t i = 0; i + input.size() - axis < parameter->size(); ++i) {
+    if ((*parameter)[i] != 1) return true;
+  }
   for (size_t from_end = 1; from_end <= input.size() - axis; ++from_end) {
     const bool is_unit = from_end > parameter->size() || (*parameter)[parameter->size() - from_end] == 1;
     if (is_unit && ir::provably_different(input[input.size() - from_end], 1)) return true;
@@ -43,9 +51,8 @@ bool is_broadcast_over_row(const ir::Shape& input, size_t axis, const ir::Shape*
 
 Condition parameters_are_broadcast(const Site& site) {
   const int64_t axis = normal_axis(site.node.int_or("axis", -1), site.rank());
-  if (site.rank() < 1 || axis < 0) return false;
-  return is_broadcast_over_row(*site.shape(0), axis, site.shape(1)) ||
-         is_broadcast_over_row(*site.shape(0), axis, site.shape(2));
+  if (site.rank() < 1 || axis < 0 || !may_have_elements(site.node.input(0))) return false;
+  return is_not_one_row(*site.shape(0), axis, site.shape(1)) || is_not_one_row(*site.shape(0), axis, site.shape(2));
 }
 
 Condition lrn_is_out_of_range(const Site& site) {
@@ -72,15 +79,24 @@ void add_normalization_rows(Rows& rows) {
                   "The CUDA provider has no training mode for BatchNormalization",
                   "Training mode does not support BN opset 14 (or higher) yet",
                   "Export the model in evaluation mode, or write the statistics out with ReduceMean."});
+  rows.push_back({"batchnorm-running-variance", "BatchNormalization", updates_running_variance,
+                  "In training, cuDNN updates the running variance with the unbiased variance, and the CPU provider "
+                  "with the biased one",
+                  "Wrong values", "Export the model in evaluation mode.", Constraint::Effect::WrongValues});
+  rows.push_back({"batchnorm-negative-epsilon", "BatchNormalization", epsilon_is_negative,
+                  "The provider raises a negative epsilon to 0", "Wrong values", kAsArithmetic,
+                  Constraint::Effect::WrongValues});
   rows.push_back({"instancenorm-rank", "InstanceNormalization", single_instance_of_high_rank,
                   "At batch 1 the provider uses cuDNN's batch normalization, which takes rank 5 at most", kRankRefused,
                   "Reshape the spatial axes into one around the node."});
   rows.push_back({"instancenorm-one-element", "InstanceNormalization", instances_of_one_element,
                   "With a batch over 1 and one element in each channel, the provider's variance is 0 divided by 0",
                   "NaN in the output", "Write it with ReduceMean.", Constraint::Effect::WrongValues});
-  rows.push_back({"layernorm-broadcast", "LayerNormalization", parameters_are_broadcast,
-                  "The kernel reads a whole row of scale and bias, also where they fit only by broadcasting",
-                  "Wrong values", "Expand scale and bias to the normalized axes.", Constraint::Effect::WrongValues});
+  rows.push_back({"layernorm-broadcast", "LayerNormalization RMSNormalization", parameters_are_broadcast,
+                  "The kernel reads scale and bias as one row of the normalized axes, also where they are shorter or "
+                  "differ between rows",
+                  "Wrong values", "Expand scale and bias to the normalized axes, or apply them with Mul and Add.",
+                  Constraint::Effect::WrongValues});
   rows.push_back({"lrn-parameters", "LRN", lrn_is_out_of_range,
                   "cuDNN needs a size up to 16, a bias of at least 1e-5 and a beta of at least 0.01",
                   "cudnnSetLRNDescriptor: CUDNN_STATUS_BAD_PARAM",

@@ -29,7 +29,36 @@ Condition interpolates_channels_last(const Site& site) {
   return site.rank() == 4 && scales_axis(site, 1);
 }
 
-Condition rank_is_over_5(const Site& site) { return site.rank() > 5; }
+bool is_antialiased(const Site& site) { return site.node.int_or("antialias", 0) != 0; }
+
+bool keeps_shape(const Site& site) {
+  return site.shape(0) && site.output_shape() && *site.shape(0) == *site.output_shape();
+}
+
+Condition smooths_bytes_channels_last(const Site& site) {
+  return is_antialiased(site) && site.rank() == 4 && site.dtype() == ir::DType::UInt8 && scales_axis(site, 1);
+}
+
+Condition smooths_several_volumes(const Site& site) {
+  if (!is_antialiased(site) || site.rank() != 5 || keeps_shape(site)) return false;
+  return exceeds((*site.shape(0))[0] * (*site.shape(0))[1], 1);
+}
+
+Condition crops_to_constant_region(const Site& site) {
+  const bool crops = site.node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize";
+  return crops && site.node.constant_input(1) && !keeps_shape(site);
+}
+
+Condition scales_without_growing(const Site& site) {
+  const ir::Tensor* scales = constant_scales(site);
+  return scales && scales->uniform_value() != 1 && keeps_shape(site) && may_have_elements(site.node.output());
+}
+
+Condition has_too_many_axes(const Site& site) {
+  if (!may_have_elements(site.node.output())) return false;
+  if (site.node.is("Resize")) return site.rank() > 5 && !keeps_shape(site);
+  return site.rank() > 4 || (site.rank() == 3 && site.node.string_or("mode", "nearest") != "nearest");
+}
 
 Condition has_fractional_scale(const Site& site) {
   const auto* attribute = site.node.attribute<std::vector<float>>("scales");
@@ -48,8 +77,26 @@ void add_resize_rows(Rows& rows) {
   rows.push_back({"resize-channels-last", "Resize Upsample", interpolates_channels_last,
                   "The kernel interpolates the last two axes, whichever ones are scaled", "Wrong values",
                   "Transpose to channels first around the node.", Constraint::Effect::WrongValues});
-  rows.push_back({"resize-rank", "Resize", rank_is_over_5, "The kernel resizes tensors of rank 5 at most",
-                  "TArray size", "Merge the axes that are not scaled with Reshape, or resize in two steps."});
+  rows.push_back({"resize-rank", "Resize Upsample", has_too_many_axes,
+                  "Resize takes rank 5 at most; Upsample rank 4, and it interpolates rank 2 or 4 only",
+                  "TArray size, or Unsupported rank by the Upsample CUDA kernel",
+                  "Merge the axes that are not scaled with Reshape, or resize in two steps."});
+  rows.push_back({"resize-antialias-bytes", "Resize", smooths_bytes_channels_last,
+                  "The provider has no antialiasing for channels-last tensors of 8 bits",
+                  "NHWC antialias resize is not supported for 8-bit integer types on CUDA",
+                  "Transpose to channels first around the node."});
+  rows.push_back(
+      {"resize-antialias-volumes", "Resize", smooths_several_volumes,
+       "With antialiasing over 3 spatial axes, the kernel gets only one volume of a batch and its channels right",
+       "Wrong values", "Resize the last two axes and the depth in two steps of rank 4.",
+       Constraint::Effect::WrongValues});
+  rows.push_back({"resize-constant-roi", "Resize", crops_to_constant_region,
+                  "With tf_crop_and_resize the provider reads a constant roi as all zeros", "Wrong values",
+                  "Make the roi an input of the model.", Constraint::Effect::WrongValues});
+  rows.push_back({"resize-same-size", "Resize", scales_without_growing,
+                  "The scales are not 1 but leave every size as it is, so the CPU provider copies the input, while the "
+                  "CUDA provider resamples it as ONNX says",
+                  "Wrong values", "Remove the node if a copy is meant.", Constraint::Effect::WrongValues});
   rows.push_back({"upsample-fractional", "Upsample", has_fractional_scale,
                   "The kernel rounds each scale up to a whole number", "Wrong values",
                   "Convert the model to opset 11 or later (optimize --opset), where the node becomes a Resize.",

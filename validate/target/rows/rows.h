@@ -8,10 +8,15 @@ namespace onnxvet::validate {
 
 using Rows = std::vector<Constraint>;
 
+inline constexpr int64_t kGridLimit = 65535;  // of the second and third axis of a CUDA grid
+
 void add_convolution_rows(Rows& rows);
 void add_normalization_rows(Rows& rows);
 void add_arithmetic_rows(Rows& rows);
 void add_tensor_rows(Rows& rows);
+void add_rank_rows(Rows& rows);
+void add_quantization_rows(Rows& rows);
+void add_attention_rows(Rows& rows);
 void add_resize_rows(Rows& rows);
 void add_sequence_rows(Rows& rows);
 void add_old_version_rows(Rows& rows);

@@ -1,33 +1,16 @@
-// Operators that broadcast, index or move data.
+// Operators that index or move data.
 
 #include <algorithm>
 
-#include "support/text.h"
 #include "validate/target/rows/rows.h"
 
 namespace onnxvet::validate {
 namespace {
 
-constexpr int64_t kMostAxes = 8;
-
-Condition broadcasts_over_too_many_axes(const Site& site) {
-  const ir::Shape* output = site.output_shape();
-  if (!output || std::cmp_less_equal(output->size(), kMostAxes)) return false;
-  for (const ir::Value* input : site.node.inputs()) {
-    if (input && input->shape() && *input->shape() != *output) return true;
-  }
-  return false;
-}
-
-Condition moves_too_many_axes(const Site& site) {
-  return site.output_shape() ? std::max<int64_t>(site.rank(), std::ssize(*site.output_shape())) > kMostAxes
-                             : site.rank() > kMostAxes;
-}
-
 Condition reduces_unsupported_type(const Site& site) {
   const ir::DType type = site.dtype();
   if (site.node.string_or("reduction", "none") == "none" || type == ir::DType::Undefined) return false;
-  return type != ir::DType::Float32 && type != ir::DType::Float16;
+  return type != ir::DType::Float32 && type != ir::DType::Float16 && may_have_elements(site.node.input(2));
 }
 
 Condition batch_axes_differ(const Site& site) {
@@ -38,19 +21,20 @@ Condition batch_axes_differ(const Site& site) {
   return false;
 }
 
-Condition condition_is_empty(const Site& site) { return is_empty(site.node.input(1)); }
+// The provider returns early where the condition has elements, and all are false.
+Condition compresses_empty_tensor(const Site& site) {
+  const ir::Tensor* condition = site.node.constant_input(1);
+  const bool selects_none = condition && condition->count() > 0 && condition->uniform_value() == 0;
+  return selects_none ? false : is_empty(site.node.input(1)) | is_empty(site.node.input(0));
+}
+
+Condition has_no_indices_to_give(const Site& site) {
+  return site.node.output(1) && site.rank() > 0 ? is_zero(site.shape(0)->front()) : false;
+}
 
 }  // namespace
 
 void add_tensor_rows(Rows& rows) {
-  rows.push_back({"broadcast-rank",
-                  "Add Sub Mul Div Pow Mod And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual PRelu Max Min Sum "
-                  "Where",
-                  broadcasts_over_too_many_axes, "The kernel broadcasts over at most 8 axes", "TArray size",
-                  "Expand the operands in a lower rank, or merge neighbouring axes with Reshape."});
-  rows.push_back({"kernel-rank", "Expand GatherElements GatherND Pad ScatterElements Slice Tile TopK Transpose",
-                  moves_too_many_axes, "The kernel indexes at most 8 axes", "TArray size",
-                  "Merge neighbouring axes with Reshape around the node."});
   rows.push_back({"scatternd-reduction-type", "ScatterND", reduces_unsupported_type,
                   "The kernel has reductions for float and float16 only", "not implemented for ScatterND operator",
                   "Write it as ScatterElements."});
@@ -58,9 +42,16 @@ void add_tensor_rows(Rows& rows) {
                   "The CUDA provider needs equal batch axes in data and indices, as ONNX does; only the CPU provider "
                   "lets them differ",
                   "Batch dimensions differ at index", "Expand the data to the batch axes of the indices."});
-  rows.push_back({"compress-empty", "Compress", condition_is_empty,
-                  "The provider reads the last element of the condition, and an empty one has none",
-                  "CUDA failure 1: invalid argument", "Write it as NonZero and Gather."});
+  rows.push_back(
+      {"compress-empty", "Compress", compresses_empty_tensor,
+       "The provider reads the last element of an empty condition, and launches an empty grid for empty data",
+       "CUDA failure 1: invalid argument, or cudaErrorInvalidConfiguration", "Write it as NonZero and Gather."});
+  rows.push_back({"kernel-empty", "ReverseSequence Shrink", first_input_is_empty,
+                  "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
+                  "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
+  rows.push_back({"maxpool-indices-empty", "MaxPool", has_no_indices_to_give,
+                  "For an empty batch the provider returns before it makes the indices", "Unsupported OrtValue type",
+                  "Skip the node with an If when the batch is empty."});
 }
 
 }  // namespace onnxvet::validate

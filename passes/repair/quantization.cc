@@ -1,0 +1,85 @@
+#include "passes/common/parameters.h"
+#include "passes/repair/repair.h"
+
+namespace onnxvet::passes::repair {
+namespace {
+
+constexpr int64_t kLongestAxis = 1 << 20;  // whose positions a repair stores in the model
+
+const Value* cast(Patch& patch, const Value* value, ir::DType type) {
+  return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+}
+
+// Float holds every 8-bit number and every difference of two exactly.
+Rewrite write_out_blocks(const Match& match) {
+  const Node& node = match.root();
+  const std::optional<int64_t> axis = read_axis(node, 1);
+  const int64_t length = axis ? fixed_size(*node.input(0), *axis).value_or(0) : 0;
+  if (length < 1 || length > kLongestAxis || !node.input(1)) return decline_aloud(kNotFixed);
+  ir::Ints blocks = first_numbers(length);
+  for (int64_t& position : blocks) position /= node.int_or("block_size", 1);
+  Patch patch = match.patch();
+  const Value* block_of = patch.ints(blocks);
+  const auto repeated = [&](const Value* value) {
+    return patch.add("Gather", {cast(patch, value, ir::DType::Float32), block_of}, {{"axis", *axis}});
+  };
+  const ir::DType type = node.output()->dtype();
+  const Value* result = cast(patch, node.input(0), ir::DType::Float32);
+  if (node.is("DequantizeLinear")) {
+    if (node.input(2)) result = patch.add("Sub", {result, repeated(node.input(2))});
+    result = patch.add("Mul", {result, repeated(node.input(1))});
+  } else {
+    result = patch.add("Round", {patch.add("Div", {result, repeated(node.input(1))})});
+    if (node.input(2)) result = patch.add("Add", {result, repeated(node.input(2))});
+    const double lowest = type == ir::DType::Int8 ? -128 : 0;
+    result = patch.add(
+        "Clip", {result, patch.scalar(ir::DType::Float32, lowest), patch.scalar(ir::DType::Float32, lowest + 255)});
+  }
+  return patch.replace(node.output(), cast(patch, result, type));
+}
+
+// (a - p)(b - q) = (a - p) b - (a - p) 1 q, where 1 is a column of ones.
+Rewrite subtract_zero_points(const Match& match) {
+  const Node& node = match.root();
+  const std::optional<ir::Ints> right = fixed_sizes(node.input(1));
+  if (!right || right->size() < 2 || input_rank(node).value_or(0) < 2) return decline_aloud(kNotFixed);
+  const int64_t depth = (*right)[right->size() - 2];
+  if (depth > kLongestAxis) return decline_aloud("its sums are too long");
+  Patch patch = match.patch();
+  const Value* ones = patch.constant(ir::Tensor::filled(node.input(1)->dtype(), {depth, 1}, 1));
+  const Value* product = patch.add("MatMulInteger", {node.input(0), node.input(1), node.input(2)});
+  const Value* sums = patch.add("MatMulInteger", {node.input(0), ones, node.input(2)});
+  const Value* excess = patch.add("Mul", {sums, cast(patch, node.input(3), ir::DType::Int32)});
+  return patch.replace(node.output(), patch.add("Sub", {product, excess}));
+}
+
+Rewrite sum_of_nothing(const Match& match) {
+  const Node& node = match.root();
+  const std::optional<ir::Ints> target = fixed_sizes(node.output());
+  if (!target || !is_always_empty(node.input(0))) return decline_aloud(kNotFixed);
+  Patch patch = match.patch();
+  return patch.replace(node.output(), patch.add("Expand", {patch.scalar(ir::DType::Int32, 0), patch.ints(*target)}));
+}
+
+}  // namespace
+
+void add_quantization_repairs(Repairs& repairs) {
+  repairs.push_back({"quantize-blocks",
+                     "Write blocked quantization of an 8-bit type as arithmetic",
+                     "QuantizeLinear|DequantizeLinear",
+                     {"quantize-blocks"},
+                     write_out_blocks,
+                     true});
+  repairs.push_back({"zero-points",
+                     "Subtract a MatMulInteger's zero points for each column after the product",
+                     "MatMulInteger",
+                     {"matmulinteger-zero-point"},
+                     subtract_zero_points});
+  repairs.push_back({"empty-product",
+                     "Replace a MatMulInteger that sums over nothing by zeros",
+                     "MatMulInteger",
+                     {"matmulinteger-empty"},
+                     sum_of_nothing});
+}
+
+}  // namespace onnxvet::passes::repair
