@@ -18,11 +18,6 @@ namespace {
 
 constexpr uint64_t kLargestEncodedModel = (uint64_t{1} << 31) - 1;
 
-std::string name_of(Target target) {
-  if (target == Target::Onnx) return "onnx";
-  return target == Target::OrtCuda ? "ort-cuda" : "ort-cpu";
-}
-
 passes::Rules select_rules(const OptimizeOptions& options) {
   passes::Selection selection{options.only, options.enable, options.disable};
   // `--only` does not take back a conversion that another flag asks for.
@@ -96,7 +91,7 @@ void note_cpu_fallback(const ir::Model& result, Report& report) {
 
 std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
   report.command = "optimize";
-  report.target = name_of(options.target);
+  report.target = target_name(options.target);
   const passes::Rules rules = select_rules(options);
   std::optional<ir::Model> result = api::optimize_model(load_edited(source, options, report), rules, options, report);
   if (result && options.constraints) add_hazards(*result, options, report);

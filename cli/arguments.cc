@@ -23,7 +23,7 @@ constexpr CommandInfo kCommands[] = {
     {Command::Compare, "compare", "A B", "Tell whether two models are equal, and where they first differ"},
     {Command::Reduce, "reduce", "MODEL OUT",
      "Cut a failing model to the smallest that still fails, without its weights"},
-    {Command::Bench, "bench", "A [B]", "Time one model, or two side by side"},
+    {Command::Bench, "bench", "A [B] [C]", "Time one model, or up to three side by side"},
     {Command::Doctor, "doctor", "", "Show the GPU and the libraries that would load, and try them"},
     {Command::Info, "info", "MODEL", "Show inputs, outputs, opsets, operators and size"},
     {Command::Passes, "passes", "", "List the rules"},

@@ -110,7 +110,10 @@ Testimony Referee::testify(size_t index, const ir::Model& candidate) const {
     testimony.nodes_on_cpu = trial.results.front().nodes_on_cpu;
   }
   if (const Agreement& agreement = testimony.agreement; agreement.difference) {
-    const std::string reason = text("it differs on {}: {}", witness.name(), *agreement.difference);
+    std::string reason = text("it differs on {}: {}", witness.name(), *agreement.difference);
+    if (const auto& at = agreement.divergence; at && !at->node.empty()) {
+      reason += text("; the first step to differ is {} '{}'", at->op, at->node);
+    }
     testimony.objections.push_back({index, agreement.case_index, reason, {}, agreement.divergence});
   }
   if (sound) object_to_probes(testimony, index, candidate, trial);

@@ -225,8 +225,10 @@ void print_verdict(Screen& screen, const Report& report) {
   screen.paragraph(0, render::ink(verdict.status), label + (details.empty() && verdict.reason.empty() ? "" : ":"),
                    details.empty() ? verdict.reason : details);
   if (!details.empty() && !verdict.reason.empty()) screen.paragraph(2, Ink::Plain, "", verdict.reason);
-  const size_t runs = screen.shown(verdict.test_shapes.size(), kNames);
-  for (size_t i = 0; i < runs; ++i) screen.paragraph(2, Ink::Dim, "inputs:", verdict.test_shapes[i]);
+  std::vector<std::string> shapes = verdict.test_shapes;
+  shapes.erase(std::unique(shapes.begin(), shapes.end()), shapes.end());  // runs that differ only in their values
+  const size_t runs = screen.shown(shapes.size(), kNames);
+  for (size_t i = 0; i < runs; ++i) screen.paragraph(2, Ink::Dim, "inputs:", shapes[i]);
   if (!verdict.nodes_on_cpu.empty()) {
     screen.paragraph(2, Ink::Dim, "ran on the CPU:", screen.some_of(verdict.nodes_on_cpu, kNames));
   }

@@ -44,7 +44,7 @@ struct Ladder {
 Ladder ladder_for(const Sizer::Axis& axis, Scale scale) {
   constexpr std::array<Ladder, 6> kSequences{{{7, 2}, {32, 16}, {128, 32}, {3000, 1000}, {2, 1}, {1, 0}}};
   constexpr std::array<Ladder, 6> kImages{{{45, 6}, {64, 32}, {224, 32}, {512, 128}, {4, 2}, {1, 0}}};
-  constexpr std::array<Ladder, 6> kVolumes{{{17, 2}, {16, 16}, {64, 32}, {128, 32}, {4, 2}, {1, 0}}};
+  constexpr std::array<Ladder, 6> kVolumes{{{17, 2}, {32, 16}, {64, 32}, {128, 32}, {4, 2}, {1, 0}}};
   const auto& ladders = axis.role != Role::Spatial ? kSequences : axis.rank < 5 ? kImages : kVolumes;
   return ladders[static_cast<size_t>(scale)];
 }
