@@ -53,15 +53,17 @@ Agreement find_agreement(Side expected, std::span<const runtime::RunResult> expe
         compare_outputs(*expected.model.graph, expected_results[i], actual_results[i], tolerances);
     agreement.has_evidence = agreement.has_evidence || outputs.has_evidence;
     std::optional<StepwiseResult> steps;
+    std::string obstacle;
     try {
       if (outputs.difference) steps = compare_stepwise(expected, actual, cases[i].feeds, tolerances.relative);
-    } catch (const runtime::BackendError&) {  // NOLINT(bugprone-empty-catch): the difference stands, unexplained
+    } catch (const runtime::BackendError& error) {
+      obstacle = "; it could not be followed step by step: " + describe(error.failure);
     }
     const bool excused = steps && !steps->first && tolerances.steps_suffice && !breaks_own;
     agreement.by_steps = agreement.by_steps || excused;
     agreement.error = std::max(agreement.error, excused ? steps->error : outputs.error);
     if (!outputs.difference || excused) continue;
-    agreement.difference = outputs.difference;
+    agreement.difference = *outputs.difference + obstacle;
     if (steps) agreement.divergence = steps->first;
     if (steps && !steps->first) *agreement.difference += "; no single step is beyond the tolerance, the errors add up";
     agreement.case_index = i;

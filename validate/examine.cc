@@ -39,9 +39,8 @@ Examination examine(const ir::Model& model, const RunOptions& options, Target ta
   const Panel panel = convene(options, target);
   const InputPlan plan(model, options);
   const bool has_gpu = !panel.witnesses.empty() && panel.witnesses.back().on_gpu();
-  const std::array<Recipe, 2> smallest{{{Recipe::Scale::One}, {Recipe::Scale::Tiny}}};
-  Baseline baseline =
-      run_baseline(model, panel, plan, options, std::span(smallest).first(has_gpu ? smallest.size() : 0));
+  const std::array<Recipe, 3> further{{{Recipe::Scale::One}, {Recipe::Scale::Tiny}, {Recipe::Scale::Usual}}};
+  Baseline baseline = run_baseline(model, panel, plan, options, std::span(further).first(has_gpu ? further.size() : 0));
 
   Examination examination{.findings = baseline.findings};
   for (const auto& [inputs, failure] : baseline.refused) {

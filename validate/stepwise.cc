@@ -41,7 +41,10 @@ struct Steps {
 void force(ir::Value& value, const Datum& datum, Steps& steps) {
   if (datum.kind != ir::Kind::Tensor || value.uses().empty()) return;
   const ir::Tensor& tensor = datum.tensors.front();
-  const ir::Declaration declared{ir::Kind::Tensor, tensor.dtype(), std::vector<ir::DeclaredDim>(tensor.dims().size())};
+  std::vector<ir::DeclaredDim> shape(tensor.dims().size());
+  // ONNX's inference takes a list of sizes whose length is unknown for an empty one.
+  if (shape.size() == 1 && ir::is_integer(tensor.dtype())) shape[0].size = tensor.count();
+  const ir::Declaration declared{ir::Kind::Tensor, tensor.dtype(), std::move(shape)};
   ir::Value* input = steps.model.graph->add_input("onnxvet.given." + value.name, declared);
   ir::Graph::redirect_uses(&value, input);
   steps.feeds[input->name] = datum;
@@ -73,6 +76,12 @@ bool is_unspecified(const ir::Model& model, const ir::Value& value) {
   if (!node) return false;
   if (node->is("TopK")) return value.index() == 1 || node->int_or("sorted", 1) == 0;
   return (node->is("MaxPool") && value.index() == 1) || draws_random_numbers(model, *node);
+}
+
+// Rounding to a coarser type turns near ties into ties.
+bool is_rank(const ir::Value& value) {
+  const ir::Node* node = value.producer();
+  return node && (node->is("ArgMax") || node->is("ArgMin") || (node->is("TopK") && value.index() == 1));
 }
 
 // A quotient that lies on a half may be rounded either way.
@@ -128,10 +137,12 @@ StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, 
   const runtime::RunResult run = Runner(actual.witness, steps.model).run(steps.feeds);
 
   const bool across_backends = expected.witness.kind != actual.witness.kind;
+  const bool is_coarser = default_tolerance(actual.model) > default_tolerance(expected.model);
   StepwiseResult result;
   for (size_t i = 0; i < run.outputs.size() && !result.first; ++i) {
     const ir::Value& value = *steps.model.graph->outputs()[i];
     if (across_backends && is_unspecified(steps.model, value)) continue;
+    if (is_coarser && is_rank(value)) continue;
     const Datum& wanted = known.at(value.name);
     const Comparison comparison = compare(wanted, run.outputs[i], tolerance);
     result.error = std::max(result.error, comparison.error);

@@ -189,6 +189,15 @@ def test_fp16_keeps_a_node_whose_values_leave_its_range(optimize):
     assert verified_shapes(optimize(graph, "--fp16"))
 
 
+def test_a_tie_that_half_precision_makes_is_no_alarm(compare):
+    graph = """(float[64,300] x) => (float[64,300] v, int64[64,300] i) <int64[1] k = {{300}}> {{
+        {} v, i = TopK <largest = {}> (scores, k) }}"""
+    exact = graph.format("scores = Identity(x)", 1)
+    rounding = "h = Cast <to = 10> (x) bits = Reshape(h, s) back = Cast <to = 1> (bits) scores = Identity(back)"
+    assert "every step" in compare(exact, graph.format("s = Shape(x) " + rounding, 1))["verdict"]["reason"]
+    compare(exact, graph.format("s = Shape(x) " + rounding, 0), status=1)
+
+
 def test_measured_fusion_without_the_runtime_falls_back(optimize):
     assert "could not be timed" in optimize(DOUBLE, "--target", "ort-cuda", "--fuse", "measured")["notes"][0]
 

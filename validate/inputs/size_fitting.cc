@@ -67,7 +67,8 @@ class Fitting {
                          [this](const ir::Requirement& requirement) { return !holds(requirement); });
   }
 
-  // Tries the nearest sizes of each axis in the requirement that meet it, and keeps what breaks the fewest.
+  // Tries the nearest sizes of each axis in the requirement that meet it, and keeps what breaks the fewest. Larger ones
+  // come first: the smallest size that a model takes leaves its inner layers a single element.
   void mend(const ir::Requirement& requirement) {
     const Shapes start = shapes_;
     Shapes best = start;
@@ -76,8 +77,8 @@ class Fitting {
       if (!symbol->is_input_axis() || !free_size(symbol->origin, symbol->index)) continue;
       const int64_t old_size = start.at(symbol->origin)[symbol->index];
       int candidates = 0;
-      for (int64_t step = 1; std::abs(step) <= kFarthestStep && candidates < kMostCandidates;
-           step = step > 0 ? -step : 1 - step) {
+      for (int64_t i = 1; i <= 2 * kFarthestStep && candidates < kMostCandidates; ++i) {
+        const int64_t step = i <= kFarthestStep ? i : kFarthestStep - i;
         if (old_size + step < 1) continue;
         *size_of(symbol->origin, symbol->index) = old_size + step;
         follow_ties();
