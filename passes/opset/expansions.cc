@@ -48,7 +48,11 @@ Value* deviation(Site& site, Value* x, const Ints& axes) {
 }
 
 void layer_normalization(Site& site) {
-  const Ints axes = normalized_axes(site);
+  Ints axes = normalized_axes(site);
+  // ONNX Runtime ignores negative axes when it reduces an empty tensor, which would show in the statistics.
+  if ((site.uses_output(1) || site.uses_output(2)) && site.input(0)->shape()) {
+    for (int64_t& axis : axes) axis = site.positive(axis);
+  }
   Value* x = site.cast(site.input(0), stash_type(site));
   Value* centre = mean(site, x, axes);
   Value* centred = site.add("Sub", {x, centre});
