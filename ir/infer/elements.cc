@@ -5,9 +5,7 @@
 #include "ir/symbolic/expression.h"
 
 namespace onnxvet::ir {
-namespace {
 
-// An unknown element is known not to be negative only once it has served as a size.
 bool is_made_of_sizes(const Dim& dim) {
   const auto is_size = [](const AtomRef& atom) {
     if (atom->arguments.empty()) return atom->range.low >= 0;
@@ -17,8 +15,6 @@ bool is_made_of_sizes(const Dim& dim) {
   return std::all_of(terms.begin(), terms.end(),
                      [&](const Term& term) { return std::all_of(term.factors.begin(), term.factors.end(), is_size); });
 }
-
-}  // namespace
 
 Bounds range_of(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
@@ -37,6 +33,10 @@ bool fits(const Dim& element, DType dtype) {
   const int64_t limit = dtype == DType::Int64 ? int64_t{1} << 31 : int64_t{1} << 16;
   for (const Term& term : element.expression()->terms) {
     if (term.coefficient > limit || term.coefficient < -limit) return false;
+    // Data may be a hash or a seed, whose multiples wrap around.
+    const bool is_multiple = term.factors.size() > 1 || std::abs(term.coefficient) > 1;
+    if (is_multiple && std::ranges::any_of(term.factors, [](const AtomRef& atom) { return atom->range.low < 0; }))
+      return false;
   }
   return dtype == DType::Int64 || is_made_of_sizes(element);
 }

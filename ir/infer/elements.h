@@ -12,6 +12,8 @@ inline constexpr int64_t kMaxElements = 64;
 
 inline bool tracks_elements(DType dtype) { return is_integer(dtype) || dtype == DType::Bool; }
 Bounds range_of(DType dtype);
+// False where it depends on data. An unknown element is known not to be negative only once it has served as a size.
+bool is_made_of_sizes(const Dim& dim);
 // Whether `dtype` holds the element without wrapping around. Sizes are taken to fit 32 bits.
 bool fits(const Dim& element, DType dtype);
 

@@ -17,6 +17,7 @@ constexpr int64_t kMaxFactor = 1 << 12;
 // A product of sizes soon leaves the 24 bits of a float, and so does a size times a large number.
 bool is_modest(const Dim& dim) {
   if (dim.is_number()) return *dim.number() > -kMaxExact && *dim.number() < kMaxExact;
+  if (!is_made_of_sizes(dim)) return false;
   const Terms& terms = dim.expression()->terms;
   return fits(dim, DType::Int32) && std::all_of(terms.begin(), terms.end(), [](const Term& term) {
            if (term.factors.empty()) return true;
@@ -38,14 +39,16 @@ std::optional<Ratio> from_number(double value) {
   return make_ratio(static_cast<int64_t>(scaled), kMaxFactor);
 }
 
-std::optional<Ratio> combine(const Node& node, const Ratio& a, const Ratio& b) {
+std::optional<Ratio> combine(std::string_view op, const Ratio& a, const Ratio& b) {
   if (a.rounded || b.rounded) return std::nullopt;
   const Dim left = a.numerator * b.denominator;
   const Dim right = b.numerator * a.denominator;
   const Dim common = a.denominator * b.denominator;
-  if (node.op == "Add") return make_ratio(left + right, common);
-  if (node.op == "Sub") return make_ratio(left - right, common);
-  if (node.op == "Mul") return make_ratio(a.numerator * b.numerator, common);
+  if (op == "Add") return make_ratio(left + right, common);
+  if (op == "Sub") return make_ratio(left - right, common);
+  if (op == "Mul") return make_ratio(a.numerator * b.numerator, common);
+  if (op == "Min") return make_ratio(minimum(left, right), common);
+  if (op == "Max") return make_ratio(maximum(left, right), common);
   return make_ratio(left, right);
 }
 
@@ -79,7 +82,14 @@ class Follower {
   std::optional<Ratios> follow(const Node& node) {
     const std::string& op = node.op;
     if (op == "Concat") return concatenate(node);
-    if (op == "Add" || op == "Sub" || op == "Mul" || op == "Div") return compute(node);
+    if (op == "Add" || op == "Sub" || op == "Mul" || op == "Div" || op == "Min" || op == "Max") {
+      return node.inputs().size() == 2 ? compute(op, follow(node.input(0)), node.input(1)) : std::nullopt;
+    }
+    if (op == "Clip" && node.attributes.empty()) {
+      std::optional<Ratios> clipped = follow(node.input(0));
+      if (node.input(1)) clipped = compute("Max", clipped, node.input(1));
+      return node.input(2) ? compute("Min", clipped, node.input(2)) : clipped;
+    }
     if (op == "Gather") return gather(node);
     if (op == "Floor" || op == "Ceil") {
       const std::optional<Ratios> input = follow(node.input(0));
@@ -114,13 +124,12 @@ class Follower {
     });
   }
 
-  std::optional<Ratios> compute(const Node& node) {
-    const std::optional<Ratios> a = follow(node.input(0));
-    const std::optional<Ratios> b = a ? follow(node.input(1)) : std::nullopt;
+  std::optional<Ratios> compute(std::string_view op, const std::optional<Ratios>& a, const Value* second) {
+    const std::optional<Ratios> b = a ? follow(second) : std::nullopt;
     if (!b || a->empty() || b->empty()) return std::nullopt;
     Ratios result;
     for (size_t index = 0; index < std::max(a->size(), b->size()); ++index) {
-      std::optional<Ratio> ratio = combine(node, (*a)[index % a->size()], (*b)[index % b->size()]);
+      std::optional<Ratio> ratio = combine(op, (*a)[index % a->size()], (*b)[index % b->size()]);
       if (!ratio) return std::nullopt;
       result.push_back(std::move(*ratio));
     }

@@ -53,9 +53,16 @@ Tensor negated(const Tensor& tensor) { return combine(Arithmetic::Sub, Tensor::s
 bool is_faithful_sum(const Tensor& a, const Tensor& b, const Tensor& sum) {
   const Tensor first = broadcast_to(a, sum.dims());
   const Tensor second = broadcast_to(b, sum.dims());
+  if (sum.count() == 0) return true;
+  if (!all_finite(sum)) return false;
+  // Among many channels a few cancel by chance, which is harmless beside the others.
+  std::vector<double> sizes = sum.doubles();
+  for (double& size : sizes) size = std::abs(size);
+  const auto median = sizes.begin() + ((sum.count() - 1) / 2);
+  std::nth_element(sizes.begin(), median, sizes.end());
   for (int64_t i = 0; i < sum.count(); ++i) {
     const bool keeps_second = std::abs(sum.at(i) - first.at(i) - second.at(i)) <= kTolerance * std::abs(second.at(i));
-    const bool keeps_magnitude = std::abs(sum.at(i)) >= kTolerance * std::abs(first.at(i));
+    const bool keeps_magnitude = std::max(std::abs(sum.at(i)), *median) >= kTolerance * std::abs(first.at(i));
     if (!keeps_second || !keeps_magnitude) return false;
   }
   return true;
@@ -80,8 +87,17 @@ Rewrite merge_shifts(const Match& match) {
                        inner_flips != outer_flips ? patch.add("Sub", {constant, x}) : patch.add("Add", {x, constant}));
 }
 
-bool is_moderate_factor(const Tensor& tensor) {
-  return all_of(tensor, [](double x) { return std::abs(x) <= kLargestFactor && std::abs(x) >= 1 / kLargestFactor; });
+// The constant of a Mul may hold zeros, as a mask does.
+bool is_moderate_factor(const Tensor& tensor, const Node& node) {
+  const bool may_be_zero = node.is("Mul");
+  return all_of(tensor, [&](double x) {
+    return (may_be_zero && x == 0) || (std::abs(x) <= kLargestFactor && std::abs(x) >= 1 / kLargestFactor);
+  });
+}
+
+bool has_moderate_factors(const Match& match) {
+  return is_moderate_factor(match.tensor("a"), match.node("inner")) &&
+         is_moderate_factor(match.tensor("b"), match.root());
 }
 
 Rewrite merge_scales(const Match& match) {
@@ -94,7 +110,7 @@ Rewrite merge_scales(const Match& match) {
   const bool inner_divides = match.node("inner").is("Div");
   const bool outer_divides = match.root().is("Div");
   if (!*is_float && (inner_divides || outer_divides)) return decline("integer division truncates");
-  if (*is_float && !(is_moderate_factor(a) && is_moderate_factor(b))) return decline("a factor is zero, tiny or huge");
+  if (*is_float && !has_moderate_factors(match)) return decline("a factor is tiny or huge, or a divisor is zero");
   const Tensor factor = inner_divides == outer_divides ? combine(Arithmetic::Mul, a, b)
                         : inner_divides                ? combine(Arithmetic::Div, b, a)
                                                        : combine(Arithmetic::Div, a, b);
@@ -114,7 +130,7 @@ Rewrite merge_scales_around_shift(const Match& match) {
     return decline("it is not about floats");
   if (!fit_together(shift, b) || shift.bytes().size() > kLargestSharedConstant)
     return decline("the shift would take more room");
-  if (!is_moderate_factor(a) || !is_moderate_factor(b)) return decline("a factor is zero, tiny or huge");
+  if (!has_moderate_factors(match)) return decline("a factor is tiny or huge, or a divisor is zero");
   const Arithmetic operation = match.root().is("Div") ? Arithmetic::Div : Arithmetic::Mul;
   const Tensor scaled_shift = combine(operation, shift, b);
   if (!all_finite(scaled_shift)) return decline("the shift would overflow");

@@ -61,10 +61,33 @@ std::pair<std::optional<Piece>, size_t> run_from(const Node& concat, size_t firs
   return {run, length};
 }
 
+// The value that the operands are cut from, if together they are all of it whatever the size of the axis.
+const Value* whole_of(const Node& concat, int64_t axis) {
+  const Node* first = concat.input(0)->producer();
+  if (!first || !first->input(0) || is_wrapped_by_quantization(*first)) return nullptr;
+  if (first->is("Split")) {
+    return read_axis(*first, 0) == axis && std::ranges::equal(first->outputs(), concat.inputs()) ? first->input(0)
+                                                                                                 : nullptr;
+  }
+  int64_t reached = 0;
+  for (const Value* operand : concat.inputs()) {
+    const Node* slice = operand->produced_by("Slice");
+    const auto ranges = slice && slice->input(0) == first->input(0) ? read_slice(*slice) : std::nullopt;
+    if (!ranges || ranges->size() != 1) return nullptr;
+    const int64_t end = ranges->front().end;
+    // Bounds that count from different ends may cross on a short axis.
+    const bool goes_on = reached == 0 || end == INT64_MAX || ((end < 0) == (reached < 0) && end > reached);
+    if (!goes_on || ranges->front() != SliceAxis{axis, reached, end, 1}) return nullptr;
+    reached = end;
+  }
+  return reached == INT64_MAX ? first->input(0) : nullptr;
+}
+
 Rewrite rejoin_pieces(const Match& match) {
   const Node& node = match.root();
   const auto axis = is_whole(node) ? read_axis(node, 1) : std::nullopt;
   if (!axis) return decline("the axis is unknown");
+  if (const Value* whole = whole_of(node, *axis)) return bypass_root(match, whole);
   Patch patch = match.patch();
   Inputs operands;
   for (size_t i = 0; i < node.inputs().size();) {

@@ -91,8 +91,9 @@ Rewrite merge_clamps(const Match& match) {
   const Interval both{second->clamp(first->clamp(-INFINITY)), second->clamp(first->clamp(INFINITY))};
   if (both.low == first->low && both.high == first->high) return bypass_root(match, inner.output());
   const bool has_clip = inner.is("Clip") || match.root().is("Clip");
-  if (!has_clip && (x->dtype() != DType::Float32 || match.opset() < 6))
-    return decline("runtimes may lack a Clip of this type");
+  const bool is_common_type =
+      x->dtype() == DType::Float32 ? match.opset() >= 6 : x->dtype() == DType::Float64 && match.opset() >= 12;
+  if (!has_clip && !is_common_type) return decline("runtimes may lack a Clip of this type");
   const auto stated = [&](double bound, double absent) {
     const bool is_absent = bound == absent || (!ir::is_float(x->dtype()) && std::isinf(bound));
     return is_absent ? std::nullopt : std::optional(bound);

@@ -1,4 +1,4 @@
-// An Expand or a ConstantOfShape in front of an elementwise operator.
+// An Expand, a Tile or a ConstantOfShape in front of an elementwise operator.
 #include <algorithm>
 
 #include "passes/chain/rules.h"
@@ -65,6 +65,24 @@ Rewrite broadcast_instead(const Match& match) {
   return decline("no operand is expanded in vain");
 }
 
+// Repeating only axes of size 1 is broadcasting, which the reader may then do by itself.
+Rewrite expand_instead_of_tile(const Match& match) {
+  const Value* x = match.value("x");
+  const Value* repeats = match.value("repeats");
+  const auto& counts = repeats->facts.elements;
+  if (!counts || !x->shape() || counts->size() != x->shape()->size()) return decline("the repeats are unknown");
+  for (size_t axis = 0; axis < counts->size(); ++axis) {
+    if ((*counts)[axis] != 1 && (*x->shape())[axis] != 1) return decline("it repeats an axis that is longer than 1");
+  }
+  const Node* reader = match.root().output()->sole_user();
+  if (!reader || reader->inputs().size() < 2 || !broadcasts(*reader, match.opset()))
+    return decline("its reader does not broadcast");
+  if (!ir::is_numeric(x->dtype()) || x->dtype() == ir::DType::BFloat16)
+    return decline("runtimes may lack an Expand of this type");
+  Patch patch = match.patch();
+  return patch.replace(match.root().output(), patch.add("Expand", {x, repeats}));
+}
+
 // The operator then works on constants alone, and folds.
 Rewrite expand_afterward(const Match& match) {
   const Node& node = match.root();
@@ -89,6 +107,10 @@ Rewrite expand_afterward(const Match& match) {
 }  // namespace
 
 void add_expansion_rules(Rules& rules) {
+  rules.push_back({.name = "chain/tile",
+                   .summary = "Turns a Tile of axes of size 1 into an Expand, before an operator that broadcasts",
+                   .patterns = {"Tile(x, repeats)"},
+                   .rewrite = expand_instead_of_tile});
   rules.push_back(
       {.name = "chain/expand",
        .summary = "Skips an Expand or a ConstantOfShape before an operator that broadcasts anyway",

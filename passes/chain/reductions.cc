@@ -48,7 +48,8 @@ Rewrite merge_reductions(const Match& match) {
   const auto first = read_reduce(inner);
   const auto second = read_reduce(outer);
   if (!first || !second || first->axes.empty() || second->axes.empty()) return decline("the axes are not known");
-  if (first->keepdims != second->keepdims) return decline("only one of them keeps its axes");
+  const bool drops_kept_axes = first->keepdims && std::ranges::includes(second->axes, first->axes);
+  if (first->keepdims != second->keepdims && !drops_kept_axes) return decline("only one of them keeps its axes");
   ir::Ints axes = first->axes;
   for (int64_t axis : second->axes) {
     for (const int64_t gone : first->axes) axis += !first->keepdims && gone <= axis && axis < INT64_MAX ? 1 : 0;
@@ -57,7 +58,7 @@ Rewrite merge_reductions(const Match& match) {
   std::sort(axes.begin(), axes.end());
   Patch patch = match.patch();
   return patch.replace(outer.output(),
-                       patch.add_with_axes(outer.op, x, axes, {{"keepdims", int64_t{first->keepdims ? 1 : 0}}}));
+                       patch.add_with_axes(outer.op, x, axes, {{"keepdims", int64_t{second->keepdims ? 1 : 0}}}));
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ class TransposedFrame : public Frame {
   }
   bool admits(const Node& node) const override {
     const bool whole = std::count(node.outputs().begin(), node.outputs().end(), nullptr) == 0 && node.output();
-    return whole && node.output()->rank() == rank() && (is_elementwise(node) || axis_of(node));
+    return whole && node.output()->rank() == rank() &&
+           (is_elementwise(node) || (node.is("PRelu") && opset_ >= 7) || axis_of(node));
   }
   std::optional<View> enter(const Value& value, const Node* move) const override {
     if (move) return plan_transpose(compose(*read_perm(*move), back_));

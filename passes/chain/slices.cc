@@ -21,16 +21,33 @@ SliceAxis compose_on_fixed_axis(const SliceAxis& first, const SliceAxis& second,
   return {first.axis, start, end < 0 ? INT64_MIN : end, step};
 }
 
+bool is_near(int64_t index) { return index > -kFar && index < kFar; }
+
+// With 32-bit bounds, their largest means "to the end" too.
+bool runs_to_the_end(const SliceAxis& slice) { return slice.end >= kFar || slice.end == INT32_MAX; }
+
+bool reverses(const SliceAxis& slice) {
+  return slice.step == -1 && (slice.start == -1 || slice.start >= kFar) &&
+         (slice.end <= -kFar || slice.end == INT32_MIN);
+}
+
 // Nothing where the result would depend on the size in a way that one Slice cannot say.
 std::optional<SliceAxis> compose_on_open_axis(const SliceAxis& first, const SliceAxis& second) {
-  const auto is_near = [](int64_t index) { return index > -kFar && index < kFar; };
-  if (first.step != 1 || second.step < 1 || first.start < 0 || second.start < 0) return std::nullopt;
-  if (!is_near(first.start) || !is_near(second.start) || first.end <= -kFar || second.end <= -kFar) return std::nullopt;
-  SliceAxis both{first.axis, first.start + second.start, first.end, second.step};
-  if (second.end >= kFar) return both;
+  if (reverses(first) && reverses(second)) return SliceAxis{first.axis, 0, INT64_MAX, 1};
+  if (first.step < 1 || second.step < 1 || first.end <= -kFar || second.end <= -kFar) return std::nullopt;
+  if (!is_near(first.start) || !is_near(second.start)) return std::nullopt;
+  const bool takes_two_tails = first.step == 1 && runs_to_the_end(first) && runs_to_the_end(second);
+  if (takes_two_tails && first.start < 0 && second.start < 0) {
+    return SliceAxis{first.axis, std::max(first.start, second.start), INT64_MAX, second.step};
+  }
+  if (first.start < 0 || second.start < 0) return std::nullopt;
+  if (first.step > 1 && std::max({first.step, second.step, second.start}) > INT32_MAX / 2) return std::nullopt;
+  SliceAxis both{first.axis, first.start + (second.start * first.step), first.end, first.step * second.step};
+  if (runs_to_the_end(second)) return both;
+  if (first.step > 1) return std::nullopt;
   if (second.end >= 0 && first.end >= 0) {
     both.end = std::min(first.end, first.start + second.end);
-  } else if (second.end < 0 && (first.end < 0 || first.end >= kFar)) {
+  } else if (second.end < 0 && (first.end < 0 || runs_to_the_end(first))) {
     both.end = std::min<int64_t>(first.end, 0) + second.end;
   } else {
     return std::nullopt;
@@ -62,12 +79,18 @@ Rewrite merge_slices(const Match& match) {
 Rewrite read_from_operand(const Match& match) {
   const Node& concat = match.node("joined");
   const Value* result = match.root().output();
-  const auto piece = piece_of(*result);
+  const bool drops_axis = match.root().is("Gather") && input_rank(match.root(), 1) == 0;
+  const auto piece = drops_axis ? gathered_piece(match.root()) : piece_of(*result);
   if (!piece || piece->axis != read_axis(concat, 1)) return decline("it is no range of the joined axis");
   int64_t start = piece->start;
   for (const Value* operand : concat.inputs().first(std::min(concat.inputs().size(), kMostPieces))) {
     const auto size = operand ? fixed_size(*operand, piece->axis) : std::nullopt;
     if (!size || start < 0) break;
+    if (drops_axis && start < *size) {
+      Patch patch = match.patch();
+      const Value* index = patch.constant(ir::Tensor::list({start}).reshaped({}));
+      return patch.replace(match.root(), patch.add_like(match.root(), {operand, index}));
+    }
     if (start == 0 && piece->count == *size) return bypass_root(match, operand);
     if (start + piece->count <= *size) {
       Patch patch = match.patch();
@@ -102,7 +125,7 @@ void add_slice_rules(Rules& rules) {
                    .patterns = {"Slice(&inner:Slice(x, ...), ...)"},
                    .rewrite = merge_slices});
   rules.push_back({.name = "chain/slice-of-concat",
-                   .summary = "Takes a Slice of a Concat from the operand that holds it",
+                   .summary = "Takes a Slice or a Gather of a Concat from the operand that holds it",
                    .patterns = {"Slice|Gather(&joined:Concat(...), ...)"},
                    .rewrite = read_from_operand});
   rules.push_back({.name = "chain/split-of-concat",

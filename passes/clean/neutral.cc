@@ -1,4 +1,6 @@
 // Constant operands that have no effect.
+#include <algorithm>
+
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
@@ -9,7 +11,7 @@ namespace {
 
 // The number in every element of `value`. It looks through the operators that make and cut large constants.
 std::optional<double> uniform_value(const Value& value) {
-  constexpr int kMostSteps = 4;
+  constexpr int kMostSteps = 8;
   const Value* source = &value;
   for (int step = 0; source && step < kMostSteps; ++step) {
     if (const ir::Tensor* tensor = source->constant()) return tensor->uniform_value();
@@ -25,6 +27,15 @@ std::optional<double> uniform_value(const Value& value) {
   return std::nullopt;
 }
 
+// Adding 0 turns -0 into 0, which decides between the two infinities where the sum is a divisor.
+bool sign_of_zero_matters(const Value& sum) {
+  return ir::is_float(sum.dtype()) && std::any_of(sum.uses().begin(), sum.uses().end(), [](const ir::Use& use) {
+           if (use.node->is("Pow"))
+             return use.index == 0 && use.node->input(1) && uniform_value(*use.node->input(1)).value_or(-1) < 0;
+           return use.node->is("Reciprocal") || (use.node->is("Div") && use.index == 1);
+         });
+}
+
 Rewrite drop_neutral_operand(const Match& match) {
   const Node& node = match.root();
   const double neutral = is_any(node, {"Add", "Sub", "Or", "Xor"}) ? 0 : 1;
@@ -33,11 +44,13 @@ Rewrite drop_neutral_operand(const Match& match) {
   if (!is_any(node, {"Sub", "Div", "Pow"}) && uniform_value(*operand) != neutral) std::swap(x, operand);
   if (uniform_value(*operand) != neutral) return decline("the operand is not neutral");
   if (!is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
+  if (neutral == 0 && sign_of_zero_matters(*node.output())) return decline("a reader tells 0 from -0");
   return bypass_root(match, x);
 }
 
 Rewrite choose_side(const Match& match) {
-  const auto condition = uniform_value(*match.value("condition"));
+  const bool sides_agree = match.value("yes") == match.value("no");
+  const auto condition = sides_agree ? 1.0 : uniform_value(*match.value("condition"));
   if (!condition) return decline("the condition varies");
   const Value* chosen = match.value(*condition != 0 ? "yes" : "no");
   if (!same_shape(*chosen, *match.root().output())) return decline("the chosen side is broadcast");
@@ -76,7 +89,7 @@ void add_neutral_rules(Rules& rules) {
                    .patterns = {"Add|Sub|Mul|Div|Pow|And|Or|Xor(_, _)"},
                    .rewrite = unless_quantized(drop_neutral_operand)});
   rules.push_back({.name = "clean/where",
-                   .summary = "Removes a Where whose condition is the same everywhere",
+                   .summary = "Removes a Where whose condition is the same everywhere, or whose sides are one value",
                    .patterns = {"Where(condition, yes, no)"},
                    .rewrite = unless_quantized(choose_side)});
   rules.push_back({.name = "clean/zero-bias",

@@ -26,7 +26,8 @@ Rewrite identity(const Match& match) {
 
 Rewrite dropout(const Match& match) {
   const Node& node = match.root();
-  if (is_random(node)) return decline("it may be in training mode");
+  const ir::Tensor* ratio = node.constant_input(1);
+  if (is_random(node) && !(ratio && ratio->uniform_value() == 0.0)) return decline("it may be in training mode");
   if (node.output(1) && node.output(1)->is_used()) return decline("its mask is used");
   return forward(match);
 }
@@ -133,6 +134,9 @@ Rewrite resize(const Match& match) {
   const std::string coordinates = node.string_or("coordinate_transformation_mode", "half_pixel");
   if (coordinates.starts_with("tf_")) return decline("it shifts or crops");
   if (node.string_or("keep_aspect_ratio_policy", "stretch") != "stretch") return decline("it may scale");
+  if (const auto* listed = node.attribute<std::vector<float>>("scales")) {
+    return *listed == std::vector<float>(listed->size(), 1) ? forward(match) : decline("it may scale");
+  }
   const Value* scales = node.input(node.is("Upsample") || match.opset() < 11 ? 1 : 2);
   const ir::Tensor* factors = scales ? scales->constant() : nullptr;
   const bool has_sizes = node.input(3) && (!scales || (factors && factors->count() == 0));
@@ -146,7 +150,8 @@ void add_no_op_rules(Rules& rules) {
     rules.push_back({.name = name, .summary = summary, .patterns = {pattern}, .rewrite = std::move(rewrite)});
   };
   add("clean/identity", "Removes an Identity", "Identity(x)", identity);
-  add("clean/dropout", "Removes a Dropout that is not in training mode", "Dropout(x, ...)", dropout);
+  add("clean/dropout", "Removes a Dropout that is not in training mode, or whose ratio is 0", "Dropout(x, ...)",
+      dropout);
   add("clean/cast", "Removes a Cast to the type that its input has", "Cast|CastLike(x, ...)", cast);
   add("clean/cast-like", "Turns a CastLike to a known type into a Cast", "CastLike(x, like)", cast_like);
   add("clean/reshape", "Removes a Reshape, Flatten, Squeeze or Unsqueeze that keeps the shape",

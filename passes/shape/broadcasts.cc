@@ -95,37 +95,6 @@ Rewrite delay_broadcast(const Match& match) {
   return decline("nothing to delay");
 }
 
-bool is_all_zeros(const Value* value) {
-  constexpr int kLongestChain = 8;
-  for (int step = 0; value && step < kLongestChain; ++step) {
-    if (value->constant()) return value->constant()->uniform_value() == 0.0;
-    const Node* node = value->producer();
-    if (node && node->is("ConstantOfShape")) {
-      const auto* fill = node->attribute<ir::Tensor>("value");
-      return !fill || fill->uniform_value() == 0.0;
-    }
-    if (!node || !is_any(*node, {"Expand", "Tile", "Slice", "Split", "Reshape", "Squeeze", "Unsqueeze"})) break;
-    value = node->input(0);
-  }
-  return false;
-}
-
-Rewrite drop_zero_states(const Match& match) {
-  constexpr size_t kHiddenState = 5;
-  constexpr size_t kCellState = 6;
-  const Node& node = match.root();
-  Inputs inputs(node.inputs().begin(), node.inputs().end());
-  bool dropped = false;
-  for (const size_t state : {kHiddenState, kCellState}) {
-    if (!is_all_zeros(node.input(state))) continue;
-    inputs[state] = nullptr;
-    dropped = true;
-  }
-  if (!dropped) return decline("no initial state is provably zero");
-  Patch patch = match.patch();
-  return patch.replace(node, patch.add_like(node, inputs));
-}
-
 }  // namespace
 
 void add_broadcast_rules(Rules& rules) {
@@ -139,10 +108,6 @@ void add_broadcast_rules(Rules& rules) {
                    .patterns = {"Add|Sub|Mul|Div|Min|Max|And|Or|Xor|Where|Equal|Less|Greater|LessOrEqual|"
                                 "GreaterOrEqual|Cast|Not|Neg(...)"},
                    .rewrite = delay_broadcast});
-  rules.push_back({.name = "shape/zero-state",
-                   .summary = "Drops the initial state of an RNN, a GRU or an LSTM where it is filled with zeros",
-                   .patterns = {"RNN|GRU|LSTM(...)"},
-                   .rewrite = drop_zero_states});
 }
 
 }  // namespace onnxvet::passes::shape

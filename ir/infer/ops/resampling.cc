@@ -88,6 +88,13 @@ void pool_regions(Site& site) {
   site.set_shape(std::move(shape));
 }
 
+void fourier(Site& site) {
+  // ONNX makes the inverse of a one-sided transform real, and ONNX Runtime 1.26 does not.
+  const bool is_disputed = site.node().int_or("inverse", 0) != 0 && site.node().int_or("onesided", 0) != 0;
+  if (is_disputed) return site.set_shape(site.unknown_shape(site.shape(0).size()));
+  infer_from_schema(site);
+}
+
 void short_time_fourier(Site& site) {
   const Shape& signal = site.shape_of_at_least(0, 2, "signal");
   const std::optional<Dim> step = site.scalar(1);
@@ -108,6 +115,7 @@ void add_resampling(OperatorTable& table) {
   table.add("GridSample", sample_grid);
   table.add("RoiAlign", align_regions);
   table.add("MaxRoiPool", pool_regions);
+  table.add("DFT", fourier);
   table.add("STFT", short_time_fourier);
   table.add_microsoft("GridSample", sample_grid);
 }

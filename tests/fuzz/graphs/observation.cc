@@ -33,17 +33,30 @@ bool has_empty_tensor(const runtime::Feeds::value_type& entry) {
   return std::ranges::any_of(entry.second.tensors, [](const Tensor& tensor) { return tensor.count() == 0; });
 }
 
+// Empty where they are not known.
+Ints dims_of(const Value* value, const Observation& seen) {
+  if (value->constant()) return value->constant()->dims();
+  const runtime::Feeds& known = value->is_input() ? seen.inputs : seen.values;
+  if (!known.contains(value->name)) return value->shape() ? ir::numbers(*value->shape()).value_or(Ints()) : Ints();
+  return known.at(value->name).tensors.front().dims();
+}
+
+// ONNX Runtime crops by negative pads, and looks at neither the bias nor the addend where it has nothing to compute.
+bool is_forbidden_window(const Node& node, const Observation& seen) {
+  const bool convolves = node.op.find("Conv") != std::string::npos;
+  if (!convolves && !node.op.ends_with("Pool")) return false;
+  if (std::ranges::any_of(node.ints_or("pads", {}), [](int64_t pad) { return pad < 0; })) return true;
+  const Ints result = node.output() ? dims_of(node.output(), seen) : Ints();
+  if (result.size() < 2 || (node.op != "Conv" && node.op != "FusedConv" && node.op != "ConvTranspose")) return false;
+  return (node.input(2) && dims_of(node.input(2), seen) != Ints{result[1]}) ||
+         (node.input(3) && ir::element_count(result) == 0 && dims_of(node.input(3), seen) != result);
+}
+
 // ONNX Runtime does not look at the shape of an empty operand.
 bool joins_misfits(const Node& concat, const Observation& seen) {
-  const auto dims_of = [&](const Value* value) -> Ints {
-    if (value->constant()) return value->constant()->dims();
-    const runtime::Feeds& known = value->is_input() ? seen.inputs : seen.values;
-    if (!known.contains(value->name)) return value->shape() ? ir::numbers(*value->shape()).value_or(Ints()) : Ints();
-    return known.at(value->name).tensors.front().dims();
-  };
   std::set<Ints> others;
   for (const Value* operand : concat.inputs()) {
-    Ints dims = dims_of(operand);
+    Ints dims = dims_of(operand, seen);
     const int64_t axis = concat.int_or("axis", 0);
     if (dims.empty() || axis >= std::ssize(dims) || axis < -std::ssize(dims)) continue;
     dims[axis < 0 ? axis + std::ssize(dims) : axis] = 0;
@@ -52,8 +65,8 @@ bool joins_misfits(const Node& concat, const Observation& seen) {
   return others.size() > 1;
 }
 
-// Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta, and pools
-// only after a Pad. Before opset 12, Dropout's mask is not defined.
+// Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta, pools
+// only after a Pad, and makes no `num_outputs` parts. Before opset 12, Dropout's mask is not defined.
 bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   const auto is_empty = [&](const Value* value) {
     if (value->initializer()) return value->initializer()->count() == 0;
@@ -65,9 +78,11 @@ bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   };
   bool found = false;
   ir::for_each_node(*model.graph, [&](const Node& node) {
-    const bool is_touchy =
-        node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") || node.is("Pad");
-    found = found || (node.is("Concat") && joins_misfits(node, seen)) || (is_touchy && is_empty(node.input(0))) ||
+    const bool is_touchy = node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") ||
+                           node.is("Pad") || (node.is("LayerNormalization") && node.outputs().size() > 1) ||
+                           (node.is("Split") && !node.input(1) && !node.find_attribute("split"));
+    found = found || is_forbidden_window(node, seen) || (node.is("Concat") && joins_misfits(node, seen)) ||
+            (is_touchy && is_empty(node.input(0))) ||
             (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
   });
   return found;
