@@ -154,6 +154,30 @@ class Driver {
   Phase newest_ = Phase::Inline;
 };
 
+// A branch's initializer hides an outer value of its name. But if the other branch reads the outer value, ONNX
+// Runtime gives it to both. Only the model as it stands is right under both readings.
+std::optional<Declined> find_ambiguous_name(const ir::Graph& graph) {
+  std::optional<Declined> found;
+  ir::for_each_node(graph, [&](const Node& node) {
+    if (found || node.subgraphs().size() < 2) return;
+    std::set<std::string_view> outer;
+    for (const Value* value : node.captures()) outer.insert(value->name);
+    for (const ir::Subgraph& branch : node.subgraphs()) {
+      for (const Value* own : branch.graph->initializers()) {
+        if (!outer.contains(own->name)) continue;
+        found = Declined{
+            .rule = "*",
+            .key = "*@" + node.label(),
+            .origins = node.origins,
+            .reason = text("'{}' names both an initializer of one branch and an outer value that the other reads, "
+                           "and runtimes differ on which it means: rename one",
+                           own->name)};
+      }
+    }
+  });
+  return found;
+}
+
 void drop_uncalled_functions(ir::Model& model) {
   if (model.functions.empty()) return;
   const std::set<const ir::Function*> called = called_functions(model);
@@ -174,6 +198,9 @@ Journal run_rules(ir::Model& model, const Rules& rules, const DriverOptions& opt
   if (rules.empty()) return {};
   ir::settle_old_initializers(model);
   assign_origins(model);
+  const bool must_rewrite = options.settings.opset || options.settings.fp16;
+  if (auto ambiguous = must_rewrite ? std::nullopt : find_ambiguous_name(*model.graph))
+    return {.rejected = {std::move(*ambiguous)}};
   Journal journal = Driver(model, rules, options).run();
   if (!journal.applied.empty()) drop_uncalled_functions(model);
   return journal;

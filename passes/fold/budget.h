@@ -15,6 +15,9 @@ class Budget {
   // The most bytes that the outputs of `node` may have.
   uint64_t room_for(const ir::Node& node) const;
   void spend(const ir::Node& node, uint64_t output_bytes) { left_ = room_for(node) - output_bytes; }
+  // For a fold that frees nothing.
+  uint64_t left() const { return left_; }
+  void spend(uint64_t bytes) { left_ -= bytes; }
   uint64_t limit() const { return *limit_; }
 
  private:

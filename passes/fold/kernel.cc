@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/common/node_kinds.h"
+
 namespace onnxvet::passes::fold {
 
 uint64_t byte_count(ir::DType dtype, const ir::Ints& dims) {
@@ -21,6 +23,28 @@ std::optional<ir::Ints> Call::ints(size_t index) const {
 bool Call::has_room(ir::DType dtype, const ir::Ints& dims) {
   lacked_room_ = byte_count(dtype, dims) > room_;
   return !lacked_room_;
+}
+
+const char* why_not_run(const ir::Node& node) {
+  if (node.is("Constant")) return "it is a constant already";
+  if (is_random(node)) return "it is random";
+  if (is_custom(node)) return "it is a custom operator";
+  if (is_quantization(node)) return "quantization is left whole";
+  if (!node.subgraphs().empty()) return "control flow is not run";
+  return nullptr;
+}
+
+std::optional<uint64_t> expected_bytes(const ir::Node& node) {
+  // What these give is a small multiple of their inputs at most, so it is safe to measure it afterward.
+  if (is_any(node, {"Compress", "NonZero", "Unique"})) return 0;
+  uint64_t total = 0;
+  for (const ir::Value* output : node.outputs()) {
+    if (!output) continue;
+    const auto dims = output->shape() ? ir::numbers(*output->shape()) : std::nullopt;
+    if (output->facts.kind != ir::Kind::Tensor || output->dtype() == ir::DType::Undefined || !dims) return std::nullopt;
+    if (__builtin_add_overflow(total, byte_count(output->dtype(), *dims), &total)) return UINT64_MAX;
+  }
+  return total;
 }
 
 Outputs compute(Call& call) {

@@ -41,6 +41,10 @@ void add_indexing_kernels(Kernels& kernels);
 void add_elementwise_kernels(Kernels& kernels);
 void add_accumulating_kernels(Kernels& kernels);
 
+// Why the node is left in the graph even if its inputs are constant. Null if there is no reason.
+const char* why_not_run(const ir::Node& node);
+// The size of the outputs, if it is known without running the node.
+std::optional<uint64_t> expected_bytes(const ir::Node& node);
 // Runs the node's kernel, if it has one.
 Outputs compute(Call& call);
 

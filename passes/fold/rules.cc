@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "passes/common/node_kinds.h"
 #include "passes/fold/budget.h"
 #include "passes/fold/kernel.h"
+#include "passes/fold/oversized.h"
 
 namespace onnxvet::passes {
 namespace fold {
 namespace {
 
-using ir::DType;
 using ir::Ints;
 using ir::Tensor;
 
@@ -41,26 +40,7 @@ const char* why_not_constant(const Node& node) {
     if (!input || input->constant()) continue;
     return input->initializer() ? "the caller may override an initializer" : "an input is not constant";
   }
-  if (node.is("Constant")) return "it is a constant already";
-  if (is_random(node)) return "it is random";
-  if (is_custom(node)) return "it is a custom operator";
-  if (is_quantization(node)) return "quantization is left whole";
-  if (!node.subgraphs().empty()) return "control flow is not run";
-  return nullptr;
-}
-
-// The size of the outputs, if it is known without running the node.
-std::optional<uint64_t> expected_bytes(const Node& node) {
-  // What these give is a small multiple of their inputs at most, so it is safe to measure it afterward.
-  if (is_any(node, {"Compress", "NonZero", "Unique"})) return 0;
-  uint64_t total = 0;
-  for (const Value* output : node.outputs()) {
-    if (!output) continue;
-    const auto dims = output->shape() ? ir::numbers(*output->shape()) : std::nullopt;
-    if (output->facts.kind != ir::Kind::Tensor || output->dtype() == DType::Undefined || !dims) return std::nullopt;
-    if (__builtin_add_overflow(total, byte_count(output->dtype(), *dims), &total)) return UINT64_MAX;
-  }
-  return total;
+  return why_not_run(node);
 }
 
 Rewrite decline_growth(const Budget& budget) {
@@ -127,6 +107,10 @@ void add_fold_rules(Rules& rules) {
                    .summary = "Computes a node whose inputs are all constant, within --fold-limit",
                    .patterns = {"*(...)"},
                    .rewrite = fold::fold_constants});
+  rules.push_back({.name = "fold/oversized",
+                   .summary = "Computes a small result of constants that are too large for --fold-limit",
+                   .patterns = {"*(...)"},
+                   .rewrite = fold::fold_through_oversized});
 }
 
 }  // namespace onnxvet::passes

@@ -49,3 +49,14 @@ def test_other_operators_are_folded_by_onnx_runtime(onnxvet, save_model, tmp_pat
     onnxvet(original, "out.onnx", "--no-validate")
 
     assert operators(assert_equivalent(original, tmp_path / "out.onnx")) == ["Add"]
+
+
+def test_onnx_runtime_folds_through_a_table_that_is_too_large(onnxvet, save_model, tmp_path):
+    original = save_model(
+        HEADER + "g (float[1,1] x) => (float[1,1] y) <int64[2] dims = {100,100}>"
+        "{ k = ConstantOfShape<value = float[1] {2}>(dims) m = MatMul(k, k) top = ReduceMax(m) y = Add(x, top) }"
+    )
+
+    onnxvet(original, "out.onnx", "--no-validate")
+
+    assert operators(assert_equivalent(original, tmp_path / "out.onnx")) == ["Add"]

@@ -30,3 +30,17 @@ def test_trap(trap, onnxvet, save_model, tmp_path):
         assert result.stat().st_size <= settings["max_bytes"]
     if conversion:
         assert [opset.version for opset in optimized.opset_import if not opset.domain] == [settings["opset"]]
+
+
+def test_a_name_that_runtimes_read_differently_stops_the_rules(onnxvet, save_model, tmp_path):
+    original = save_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x, bool c) => (float[2] y) <float[2] k = {1,2}> {'
+        "  a = Identity(x)"
+        "  y = If(c) <then_branch = t () => (float[2] p) <float[2] k = {5,6}> { p = Mul(a, k) },"
+        "             else_branch = e () => (float[2] q) { q = Sub(a, k) }> }"
+    )
+
+    done = onnxvet(original, "out.onnx", "--no-validate")
+
+    assert "'k' names both" in done.stdout
+    assert_equivalent(original, tmp_path / "out.onnx", {"values": {"c": True}})
