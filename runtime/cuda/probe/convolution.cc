@@ -31,6 +31,19 @@ void add_tensor(DType dtype, const Operand& addend, const Operand& sum) {
   }
 }
 
+// Where SAME padding comes out negative, the provider takes it as one more before it shares it out.
+Convolution provider_convolution(const Call& call) {
+  Convolution how = read_convolution(call, call.input(0), call.input(1));
+  Window& w = how.window;
+  for (size_t axis = 0; axis < w.input.size(); ++axis) {
+    const int64_t total = w.pads_begin[axis] + w.pads_end[axis] + 1;
+    if (total > 0) continue;
+    w.pads_begin[axis] = (call.string_or("auto_pad", "") == "SAME_UPPER" ? total : total + 1) / 2;
+    w.pads_end[axis] = total - w.pads_begin[axis];
+  }
+  return how;
+}
+
 void by_graph_api(const Call& call, const Convolution& how) {
   require_no_omitted_input(call);
   const Tensor& x = call.input(0);
@@ -121,16 +134,12 @@ class FusedConvolution {
 
 }  // namespace
 
-void conv(const Call& call) {
-  Convolution how = read_convolution(call, call.input(0), call.input(1));
-  // The provider takes SAME pads that are negative only at the tail.
-  for (int64_t& pad : how.window.pads_end) pad = std::max<int64_t>(pad, 0);
-  by_graph_api(call, how);
-}
+void conv(const Call& call) { by_graph_api(call, provider_convolution(call)); }
 
 void conv_transpose(const Call& call) {
   const Dims pads = call.ints_or("pads");
-  const bool runs_on_cpu = part(pads, 0, pads.size() / 2) != part(pads, pads.size() / 2);
+  const bool runs_on_cpu = part(pads, 0, pads.size() / 2) != part(pads, pads.size() / 2) ||
+                           call.string_or("auto_pad", "").starts_with("SAME");
   if (!runs_on_cpu) by_graph_api(call, read_transposed_convolution(call));
 }
 
@@ -140,7 +149,7 @@ void fused_conv(const Call& call) {
   require_no_omitted_input(call);
   std::optional<Operand> z;
   if (call.has(3)) z.emplace(FusedConvolution::kType, call.input(3).dims());
-  Convolution how = read_convolution(call, call.input(0), call.input(1));
+  Convolution how = provider_convolution(call);
   if (product(convolved_dims(call.input(0).dims(), call.input(1).dims(), how)) == 0) return;
   how.window = over_padded(how.window);
   FusedConvolution(call, how, convolved_dims(call.input(0).dims(), call.input(1).dims(), how)).run(z ? &*z : nullptr);

@@ -11,18 +11,16 @@ bool runs_on_cpu(const Call& call) {
   const size_t period = call.op() == "LSTM" ? 3 : 2;
   for (size_t i = 0; i < activations.size(); ++i) {
     const bool is_gate = call.op() != "RNN" && i % period == 0;
-    if (activations[i] != (is_gate ? "Sigmoid" : "Tanh") && (call.op() != "RNN" || activations[i] != "Relu"))
-      return true;
+    if (activations[i] != (is_gate ? "Sigmoid" : "Tanh")) return true;
   }
   return call.has_attribute("clip") || call.has_attribute("activation_alpha") ||
          call.has_attribute("activation_beta") || call.flag("input_forget") || call.has(7) ||
-         !call.flag("linear_before_reset", true);
+         (call.op() == "GRU" && !call.flag("linear_before_reset"));
 }
 
 cudnnRNNMode_t mode_of(const Call& call) {
-  if (call.op() != "RNN") return call.op() == "LSTM" ? CUDNN_LSTM : CUDNN_GRU;
-  const std::vector<std::string> activations = call.strings("activations");
-  return !activations.empty() && activations[0] == "Relu" ? CUDNN_RNN_RELU : CUDNN_RNN_TANH;
+  if (call.op() == "RNN") return CUDNN_RNN_TANH;
+  return call.op() == "LSTM" ? CUDNN_LSTM : CUDNN_GRU;
 }
 
 // [steps, batch, width], with every sequence at full length.

@@ -30,14 +30,22 @@ cudnnReduceTensorOp_t reduction_kind(const std::string& op) {
   return op == "ReduceL2" ? CUDNN_REDUCE_TENSOR_NORM2 : CUDNN_REDUCE_TENSOR_ADD;
 }
 
-// A plain sum or mean of the rows or of the columns of a matrix.
-bool has_own_kernel(const Call& call, const Dims& x, const Dims& y) {
-  if (call.op() != "ReduceSum" && call.op() != "ReduceMean") return false;
+// The rows or the columns of a matrix.
+bool reduces_matrix(const Dims& x, const Dims& y) {
   std::vector<bool> runs;  // of reduced and of kept axes, in turn
   for (size_t axis = 0; axis < x.size(); ++axis) {
     if (x[axis] != 1 && (runs.empty() || runs.back() != (y[axis] == 1))) runs.push_back(y[axis] == 1);
   }
   return runs.size() <= 2;
+}
+
+bool has_own_kernel(const Call& call, const Tensor& x, const Dims& y) {
+  const std::string& op = call.op();
+  if (op.starts_with("Arg")) return read_reduced_axes(call)[0] == x.rank() - 1;
+  if (op == "ReduceSum" && x.rank() > CUDNN_DIM_MAX) return true;
+  if (!ir::is_float(x.dtype())) return op == "ReduceSum" || x.count() == product(y);
+  const bool sums = op == "ReduceSum" || op == "ReduceMean" || op == "ReduceSumSquare" || op == "ReduceLogSum";
+  return sums && reduces_matrix(x.dims(), y);
 }
 
 }  // namespace
@@ -60,6 +68,7 @@ void pool(const Call& call) {
 }
 
 void reduction(const Call& call) {
+  if (call.flag("select_last_index")) return;  // it runs on the CPU
   const Tensor& given = call.input(0);
   Dims reduced = given.dims();
   for (const int64_t axis : read_reduced_axes(call)) {
@@ -67,10 +76,11 @@ void reduction(const Call& call) {
                       "refuses to reduce an empty axis when keepdims is 0");
     reduced[axis] = 1;
   }
-  if (given.count() == 0 || given.count() == product(reduced) || has_own_kernel(call, given.dims(), reduced)) return;
+  if (given.count() == 0 || has_own_kernel(call, given, reduced)) return;
   const DType dtype = real_type(given);
   const Operand x(dtype, padded_to(given.dims(), 3, 1));
   const Operand y(dtype, padded_to(reduced, 3, 1));
+  if (given.count() == product(reduced)) return;
   const auto how = CUDNN_DESCRIPTOR(ReduceTensor);
   CUDNN_CHECKED(cudnnSetReduceTensorDescriptor, how.get(), reduction_kind(call.op()),
                 dtype == DType::Float64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN,
