@@ -28,6 +28,9 @@ onnxvet_tests(api onnxvet_api)
 add_library(signal_at_step MODULE preload/signal_at_step.cc)
 target_link_libraries(signal_at_step PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(signal_at_step PROPERTIES CXX_VISIBILITY_PRESET default)
+# Compiled here for the linter. tests/e2e builds it against an installation.
+add_library(cpp_example OBJECT ../examples/cpp/main.cc)
+target_include_directories(cpp_example PRIVATE ../api/include)
 add_subdirectory(libfuzzer)
 add_subdirectory(fuzz/graphs)
 
