@@ -13,6 +13,7 @@
 #include "support/file.h"
 #include "validate/examine.h"
 #include "validate/reduce/symptom.h"
+#include "validate/target/constraint.h"
 
 namespace onnxvet {
 namespace {
@@ -102,6 +103,44 @@ void complete_all(validate::Examination& examination, const ir::Model& model) {
   for (Finding& seen : examination.findings) complete(seen, flat, !examination.cases.empty());
 }
 
+// The Note that foretold what a run on the GPU showed at some sizes.
+Finding* note_for(const Finding& seen, std::vector<Finding>& findings) {
+  const auto note = std::ranges::find_if(findings, [&](const Finding& earlier) {
+    return !is_error(earlier) && earlier.node == seen.node && validate::is_constraint(earlier.id);
+  });
+  return seen.id.starts_with("gpu-") && note != findings.end() ? &*note : nullptr;
+}
+
+// Every dynamic axis but the first gets twice its size, which keeps it a multiple of the model's strides.
+Shapes doubled(Shapes sizes, const ir::Model& model) {
+  for (const ir::Value* input : model.graph->required_inputs()) {
+    if (!input->declared || !input->declared->shape || !sizes.contains(input->name)) continue;
+    ir::Ints& dims = sizes.at(input->name);
+    for (size_t i = 1; i < std::min(dims.size(), input->declared->shape->size()); ++i) {
+      if (!(*input->declared->shape)[i].is_fixed()) dims[i] *= 2;
+    }
+  }
+  return sizes;
+}
+
+// A condition is an error only at sizes that the user gave. Where generated sizes met one, its Note gets the evidence,
+// and the verdict comes from larger sizes.
+void look_past_notes(validate::Examination& examination, const ir::Model& model, CheckOptions options,
+                     std::vector<Finding>& findings) {
+  const auto is_foretold = [&](const Finding& seen) { return note_for(seen, findings) != nullptr; };
+  if (examination.findings.empty() || !std::ranges::all_of(examination.findings, is_foretold)) return;
+  for (const validate::TestCase& tried : examination.cases) {
+    if (tried.from_user) return;
+    options.run.test_shapes.push_back(doubled(tried.sizes, model));
+  }
+  validate::Examination larger = validate::examine(model, options.run, options.target);
+  if (!larger.findings.empty()) return;
+  for (const Finding& seen : examination.findings) {
+    note_for(seen, findings)->evidence += text("; reproduced on this GPU: {} ({})", seen.cause, seen.evidence);
+  }
+  examination = std::move(larger);
+}
+
 Diagnosis diagnose(const ir::Model& model, CheckOptions options) {
   std::vector<Finding> findings = static_findings(model, options);
   validate::Examination examination = validate::examine(model, options.run, options.target);
@@ -112,6 +151,7 @@ Diagnosis diagnose(const ir::Model& model, CheckOptions options) {
   const bool runs = !examination.cases.empty();
   if (runs) make_notes_of(kInvalidModel, "ONNX Runtime runs it all the same", findings);
   complete_all(examination, model);
+  look_past_notes(examination, model, options, findings);
   for (Finding& seen : examination.findings) merge(std::move(seen), findings);
   if (const std::optional<std::string> excuse = excuse_for(examination, model, options.target)) {
     make_notes_of(kCpuFailure, *excuse, findings);

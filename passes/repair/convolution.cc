@@ -115,7 +115,8 @@ Rewrite write_pads_out(const Match& match) {
     const std::optional<int64_t> kernel = fixed_size(*conv.input(1), i + 2);
     if (!length || !kernel) return decline_aloud(kNotFixed);
     const int64_t total = ((*kernel - 1) * dilations[i]) - ((*length + strides[i] - 1) % strides[i]);
-    pads[i] = (total + extra_at_start) / 2;
+    // ONNX Runtime takes a negative total to be 1 larger.
+    pads[i] = ((total < 0 ? total + 1 : total) + extra_at_start) / 2;
     if (pads[i] < 0) return decline_aloud("runtimes disagree on whether a negative pad at the start crops the input");
     pads[count + i] = std::max<int64_t>(total - pads[i], 0);
   }

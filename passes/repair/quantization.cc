@@ -53,14 +53,6 @@ Rewrite subtract_zero_points(const Match& match) {
   return patch.replace(node.output(), patch.add("Sub", {product, excess}));
 }
 
-Rewrite sum_of_nothing(const Match& match) {
-  const Node& node = match.root();
-  const std::optional<ir::Ints> target = fixed_sizes(node.output());
-  if (!target || !is_always_empty(node.input(0))) return decline_aloud(kNotFixed);
-  Patch patch = match.patch();
-  return patch.replace(node.output(), patch.add("Expand", {patch.scalar(ir::DType::Int32, 0), patch.ints(*target)}));
-}
-
 }  // namespace
 
 void add_quantization_repairs(Repairs& repairs) {
@@ -75,11 +67,6 @@ void add_quantization_repairs(Repairs& repairs) {
                      "MatMulInteger",
                      {"matmulinteger-zero-point"},
                      subtract_zero_points});
-  repairs.push_back({"empty-product",
-                     "Replace a MatMulInteger that sums over nothing by zeros",
-                     "MatMulInteger",
-                     {"matmulinteger-empty"},
-                     sum_of_nothing});
 }
 
 }  // namespace onnxvet::passes::repair

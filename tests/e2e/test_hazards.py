@@ -75,6 +75,18 @@ def test_gpu_proves_the_constraint(onnxvet, name):
 
 
 @pytest.mark.usefixtures("cuda_provider")
+def test_a_condition_that_only_generated_sizes_meet_stays_a_note(onnxvet, save_model):
+    model = save_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[batch,2,length] x, float[2] s) => (float[batch,2,?] y) {
+          low = MaxPool<kernel_shape = [16], strides = [16]>(x)
+          y = InstanceNormalization<epsilon = 0.1>(low, s, s)
+        }""")
+    report = onnxvet.json("check", model, *ON_CUDA_PROVIDER)
+    assert [finding["id"] for finding in report["findings"]] == ["instancenorm-one-element"]
+    assert errors(onnxvet.json("check", model, "--test-shape=x:2,2,16", *ON_CUDA_PROVIDER, status=1))
+
+
+@pytest.mark.usefixtures("cuda_provider")
 @pytest.mark.parametrize("name", REPAIRABLE)
 def test_gpu_runs_the_repair(onnxvet, name):
     onnxvet("check", *arguments(name), "--device", "cpu", "--repair", "repaired.onnx")

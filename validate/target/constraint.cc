@@ -1,5 +1,7 @@
 #include "validate/target/constraint.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 #include "validate/target/guard.h"
 #include "validate/target/placement.h"
@@ -32,6 +34,10 @@ const std::vector<Constraint>& all_constraints() {
     return all;
   }();
   return rows;
+}
+
+bool is_constraint(std::string_view id) {
+  return std::ranges::any_of(all_constraints(), [&](const Constraint& row) { return row.id == id; });
 }
 
 std::string evidence_for(const Constraint& constraint, const Stack& stack) {

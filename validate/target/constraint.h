@@ -49,6 +49,7 @@ struct Constraint {
 
 // Every row, for every version.
 const std::vector<Constraint>& all_constraints();
+bool is_constraint(std::string_view id);
 // How the row is known, and to which versions it applies.
 std::string evidence_for(const Constraint& constraint, const Stack& stack);
 

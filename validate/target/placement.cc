@@ -56,7 +56,7 @@ std::optional<std::string> unsupported_recurrence(const ir::Node& node) {
   if (!has_usual_activations(node)) return "cuDNN lacks these activations";
   if (node.int_or("input_forget", 0) != 0) return "cuDNN cannot couple the input and forget gates";
   if (node.inputs().size() == 8) return "cuDNN has no peepholes";
-  if (node.int_or("linear_before_reset", 1) == 0) return "cuDNN only has linear_before_reset=1";
+  if (node.is("GRU") && node.int_or("linear_before_reset", 0) == 0) return "cuDNN only has linear_before_reset=1";
   return std::nullopt;
 }
 

@@ -23,10 +23,11 @@ struct Axis {
   Padding padding;
   Pads given;
 
-  // Not clamped at zero, because ONNX Runtime does not.
+  // ONNX Runtime does not clamp a negative total at zero, but takes it to be 1 larger.
   Pads pads_at(int64_t length) const {
     if (padding == Padding::Explicit) return given;
-    const int64_t total = window - 1 - ((length + stride - 1) % stride);
+    const int64_t needed = window - 1 - ((length + stride - 1) % stride);
+    const int64_t total = needed < 0 ? needed + 1 : needed;
     const int64_t head = padding == Padding::SameLower ? (total + 1) / 2 : total / 2;
     return {head, total - head};
   }
@@ -98,9 +99,9 @@ Condition has_negative_pad(const ir::Node& conv) {
   if (padding_of(conv) == Padding::Explicit) return negative;
   for (const Axis& axis : spatial_axes(conv)) {
     negative = negative | at_each_length(axis, [&](int64_t length) {
-                 // A FusedConv passes cuDNN the head pad only. A Conv passes both, and gets away with a total of -1.
+                 // A Conv passes cuDNN both pads, and a FusedConv only the first.
                  const Pads pads = axis.pads_at(length);
-                 return conv.is("Conv") ? pads.head + pads.tail < -1 : pads.head < 0;
+                 return conv.is("Conv") ? pads.head + pads.tail < 0 : pads.head < 0;
                });
   }
   return negative;

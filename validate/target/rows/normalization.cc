@@ -1,5 +1,7 @@
 // The normalizations, LRN among them.
 
+#include <algorithm>
+
 #include "support/text.h"
 #include "validate/target/rows/rows.h"
 
@@ -49,9 +51,16 @@ bool is_not_one_row(const ir::Shape& input, size_t axis, const ir::Shape* parame
   return false;
 }
 
+// The kernel has a path for [batch or 1, position or 1, row...], with scale and bias alike.
+bool has_row_per_position(const Site& site, int64_t axis) {
+  if (axis != 2 || site.rank(1) != site.rank() || (site.shape(2) && *site.shape(2) != *site.shape(1))) return false;
+  return std::equal(site.shape(0)->begin() + axis, site.shape(0)->end(), site.shape(1)->begin() + axis);
+}
+
 Condition parameters_are_broadcast(const Site& site) {
   const int64_t axis = normal_axis(site.node.int_or("axis", -1), site.rank());
   if (site.rank() < 1 || axis < 0 || !may_have_elements(site.node.input(0))) return false;
+  if (has_row_per_position(site, axis)) return false;
   return is_not_one_row(*site.shape(0), axis, site.shape(1)) || is_not_one_row(*site.shape(0), axis, site.shape(2));
 }
 

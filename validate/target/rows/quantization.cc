@@ -34,7 +34,7 @@ void add_quantization_rows(Rows& rows) {
                   "Multiply without that zero point, and subtract it times the left operand's row sums."});
   rows.push_back({"matmulinteger-empty", "MatMulInteger", sums_over_nothing,
                   "The kernel takes no empty operand where the output is not empty", "input matrix should not be null",
-                  "Replace the node by zeros."});
+                  "Replace the node by zeros; the CPU provider leaves this output unwritten."});
 }
 
 }  // namespace onnxvet::validate

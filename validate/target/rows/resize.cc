@@ -40,7 +40,7 @@ Condition smooths_bytes_channels_last(const Site& site) {
 }
 
 Condition smooths_several_volumes(const Site& site) {
-  if (!is_antialiased(site) || site.rank() != 5 || keeps_shape(site)) return false;
+  if (!is_antialiased(site) || site.rank() != 5 || !scales_axis(site, 2)) return false;
   return exceeds((*site.shape(0))[0] * (*site.shape(0))[1], 1);
 }
 

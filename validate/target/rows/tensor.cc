@@ -28,8 +28,20 @@ Condition compresses_empty_tensor(const Site& site) {
   return selects_none ? false : is_empty(site.node.input(1)) | is_empty(site.node.input(0));
 }
 
+// Sum, Min and Max lack the check only in their kernel for three or more operands of one shape.
+Condition launches_empty_grid(const Site& site) {
+  if (site.node.is("Sum") || site.node.is("Min") || site.node.is("Max")) {
+    const size_t count = site.node.inputs().size();
+    for (size_t i = 0; i < count; ++i) {
+      if (count < 3 || !site.shape(i) || *site.shape(i) != *site.shape(0)) return false;
+    }
+  }
+  return first_input_is_empty(site);
+}
+
 Condition has_no_indices_to_give(const Site& site) {
-  return site.node.output(1) && site.rank() > 0 ? is_zero(site.shape(0)->front()) : false;
+  return site.node.output(1) && site.node.output(1)->is_used() && site.rank() > 0 ? is_zero(site.shape(0)->front())
+                                                                                  : false;
 }
 
 }  // namespace
@@ -46,7 +58,7 @@ void add_tensor_rows(Rows& rows) {
       {"compress-empty", "Compress", compresses_empty_tensor,
        "The provider reads the last element of an empty condition, and launches an empty grid for empty data",
        "CUDA failure 1: invalid argument, or cudaErrorInvalidConfiguration", "Write it as NonZero and Gather."});
-  rows.push_back({"kernel-empty", "ReverseSequence Shrink", first_input_is_empty,
+  rows.push_back({"kernel-empty", "Max Min ReverseSequence RotaryEmbedding Shrink Sum", launches_empty_grid,
                   "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
                   "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
   rows.push_back({"maxpool-indices-empty", "MaxPool", has_no_indices_to_give,
