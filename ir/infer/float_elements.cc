@@ -136,7 +136,7 @@ class Follower {
     return result;
   }
 
-  int budget_ = 48;
+  int budget_ = 192;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/symbolic/algebra.h"
+#include "passes/common/builders.h"
 #include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
@@ -61,6 +63,45 @@ Rewrite fuse_into_conv(const Match& m) {
   const auto pads = joined_pads(*padding, m.root());
   if (!pads) return pads.declined();
   return absorb(m, {{"pads", *pads}});
+}
+
+// Models ported from TensorFlow compute SAME padding from the size of the image.
+Rewrite fuse_computed_pads(const Match& m) {
+  const Node& conv = m.root();
+  const Node& pad = m.node("pad");
+  const auto& pads = m.value("pads")->facts.elements;
+  const ir::Shape* image = m.value("x")->shape();
+  const auto filter = m.value("w")->shape() ? ir::numbers(*m.value("w")->shape()) : std::nullopt;
+  if (!pads || ir::numbers(*pads)) return decline("the pads are constant or unknown");
+  if (reads_dequantized(pad) || reads_dequantized(conv)) return decline(kQuantized);
+  if (pad.string_or("mode", "constant") != "constant" || pad.input(3) ||
+      (pad.input(2) && (!pad.constant_input(2) || pad.constant_input(2)->uniform_value() != 0))) {
+    return decline("the fill is not zero, or the Pad lists axes");
+  }
+  if (conv.string_or("auto_pad", "").starts_with("SAME") || !all_equal(conv.ints_or("pads", {}), 0) ||
+      !all_equal(conv.ints_or("dilations", {}), 1)) {
+    return decline("the Conv pads or dilates");
+  }
+  const size_t rank = image ? image->size() : 0;
+  if (rank < 3 || !filter || filter->size() != rank) return decline("a shape is unknown");
+  const Ints strides = conv.ints_or("strides", Ints(rank - 2, 1));
+  if (strides.size() != rank - 2) return decline("the strides do not fit the rank");
+  std::vector<ir::Dim> same(2 * rank);
+  for (size_t axis = 2; axis < rank; ++axis) {
+    const int64_t stride = strides[axis - 2];
+    // Runtimes disagree about a total below zero.
+    if (stride < 1 || (*filter)[axis] < stride) return decline("the window is shorter than its stride");
+    const ir::Dim& size = (*image)[axis];
+    const ir::Dim total = ir::maximum(((ir::ceil_divide(size, stride) - 1) * stride) + (*filter)[axis] - size, 0);
+    same[axis] = ir::floor_divide(total, 2);
+    same[rank + axis] = total - same[axis];
+  }
+  if (*pads != same) return decline("the pads are not those of SAME_UPPER");
+  ir::Attributes attributes = conv.attributes;
+  std::erase_if(attributes, [](const ir::Attribute& old) { return old.name == "pads" || old.name == "auto_pad"; });
+  attributes.push_back({"auto_pad", std::string("SAME_UPPER")});
+  Patch patch = m.patch();
+  return patch.replace(conv.output(), patch.add("Conv", inputs_with(conv, 0, m.value("x")), std::move(attributes)));
 }
 
 // MaxPool ignores its own padding, which is the same as a fill that never wins.
@@ -131,6 +172,12 @@ void add_pad_rules(Rules& rules) {
                    .phase = Phase::Fuse,
                    .patterns = {"Conv(pad:&Pad(x, ...), w, ...)"},
                    .rewrite = fuse_into_conv,
+                   .computes = true});
+  rules.push_back({.name = "fuse-conv/same-pad",
+                   .summary = "Replace a Pad that is computed from the image's size by the Conv's auto_pad",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Conv(pad:Pad(x, pads, ...), w, ...)"},
+                   .rewrite = fuse_computed_pads,
                    .computes = true});
   rules.push_back({.name = "fuse-conv/pad-pool",
                    .summary = "Fold a Pad into the AveragePool, LpPool or MaxPool after it",
