@@ -15,7 +15,6 @@ namespace {
 
 using ir::Ints;
 
-constexpr int64_t kBroadcastingGemm = 7;
 constexpr uint64_t kSmallAddend = 4 << 10;  // bytes
 
 // Before opset 11 a Gemm must have an addend, so exporters give it zeros, or a beta of zero.

@@ -1,6 +1,8 @@
 // A constant factor behind a product (layer scale, attention scale) goes into the product.
+#include <algorithm>
 #include <cmath>
 
+#include "passes/common/affine.h"
 #include "passes/common/parameters.h"
 #include "passes/common/runtime_fusions.h"
 #include "passes/common/scalars.h"
@@ -35,6 +37,30 @@ Rewrite scale_weight(const Match& m) {
   const auto scaled = apply_scale(*path, patch, m.context());
   if (!scaled) return scaled.declined();
   return patch.replace(m.root().output(), *scaled);
+}
+
+// A BatchNormalization of a batched product reads it through a Flatten or a Transpose.
+Rewrite fold_moved_batch_norm(const Match& m) {
+  const Value* x = m.value("x");
+  const int64_t rank = x->rank().value_or(0);
+  const int64_t channels = rank < 2 ? 0 : fixed_size(*x, 1).value_or(0);
+  if (channels < 1 || m.opset() < kBroadcastingGemm)
+    return decline("the channels are unknown, or Add does not broadcast");
+  const auto affine = read_affine(m.root(), x, {rank, 1, {channels}}, m.opset());
+  if (!affine) return affine.declined();
+  ir::Ints dims(static_cast<size_t>(rank), 1);
+  dims[1] = channels;
+  const auto path = trace_scale(x, Tensor::from_doubles(DType::Float64, dims, affine->scale));
+  const auto shift = trace_scale(x, Tensor::from_doubles(DType::Float64, dims, affine->shift));
+  if (!path || !shift) return (path ? shift : path).declined();
+  const auto splits = [](const ScalePath::Step& step) { return step.node->is("Split"); };
+  if (std::ranges::any_of(path->steps, splits)) return decline("it normalizes only a part of the product");
+  ScalePath shifted = *path;
+  shifted.shifts = shift->factors;
+  Patch patch = m.patch();
+  const auto result = apply_scale(shifted, patch, m.context());
+  if (!result) return result.declined();
+  return patch.replace(m.root().output(), *result);
 }
 
 // For a product of matrices whose weight cannot take the factor.
@@ -96,6 +122,12 @@ void add_output_scale_rules(Rules& rules) {
                    .phase = Phase::Fuse,
                    .patterns = {"Mul(x, #k)", "Div(x, #k)"},
                    .rewrite = scale_weight,
+                   .computes = true});
+  rules.push_back({.name = "fuse-linear/moved-batch-norm",
+                   .summary = "Fold a BatchNormalization into the weight before it, through Reshape and Transpose",
+                   .phase = Phase::Fuse,
+                   .patterns = {"BatchNormalization(x:Transpose|Reshape|Flatten|Squeeze|Unsqueeze(...), ...)"},
+                   .rewrite = fold_moved_batch_norm,
                    .computes = true});
   rules.push_back({.name = "fuse-linear/alpha",
                    .summary = "Fold a scalar Mul or Div beside a product of matrices into the alpha of a Gemm",

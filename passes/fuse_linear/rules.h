@@ -13,6 +13,7 @@ void add_output_scale_rules(Rules& rules);
 void add_input_scale_rules(Rules& rules);
 void add_norm_rules(Rules& rules);
 
+inline constexpr int64_t kBroadcastingGemm = 7;
 inline constexpr int64_t kOptionalAddend = 11;  // the opset from which a Gemm needs none
 
 // The MatMul or Gemm `product` as a Gemm of `inputs`, with the `changed` attributes set.

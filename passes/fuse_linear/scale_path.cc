@@ -96,7 +96,7 @@ bool has_one_reader(const Value& value) { return value.sole_user() && value.uses
 
 Checked<Tensor> scaled_bias(const Checked<std::vector<double>>& terms, const ScalePath& path) {
   if (!terms) return terms.unfit();
-  const Affine scale{path.factors, std::vector<double>(path.factors.size())};
+  const Affine scale{path.factors, path.shifts.empty() ? std::vector<double>(path.factors.size()) : path.shifts};
   return finite_tensor(path.dense.dtype(), {path.dense.outputs}, scale.apply(*terms));
 }
 
@@ -104,16 +104,22 @@ Checked<const Value*> scale_dense(const ScalePath& path, Patch& patch, const Con
   const Node& node = *path.dense.node;
   Inputs inputs(node.inputs().begin(), node.inputs().end());
   ir::Attributes changed;
-  if (node.input(2)) {
-    const auto bias = scaled_bias(read_bias(path.dense), path);
-    if (!bias) return bias.unfit();
-    inputs[2] = patch.constant(*bias);
+  const bool has_add = !path.steps.empty() && path.steps.back().node->is("Add");
+  const Value* bias = nullptr;
+  if (node.input(2) || (!path.shifts.empty() && !has_add)) {
+    const auto terms = scaled_bias(read_bias(path.dense), path);
+    if (!terms) return terms.unfit();
+    bias = patch.constant(*terms);
+  }
+  if (bias && node.is("Gemm")) {
+    inputs = {node.input(0), nullptr, bias};
     changed.push_back({"beta", 1.0F});
   }
   const auto weight = scale_outputs(path.dense, path.factors, context);
   if (!weight) return weight.unfit();
   inputs[1] = patch.constant(*weight);
-  return static_cast<const Value*>(patch.add_like(node, inputs, changed).output());
+  const Value* product = patch.add_like(node, inputs, changed).output();
+  return bias && node.is("MatMul") ? patch.add("Add", {product, bias}) : product;
 }
 
 }  // namespace

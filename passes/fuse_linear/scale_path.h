@@ -17,6 +17,7 @@ struct ScalePath {
   std::vector<Step> steps;  // from the value backward
   Dense dense;
   std::vector<double> factors;
+  std::vector<double> shifts = {};  // added after the factors, if there are any
 };
 
 // `factor` is a float64 tensor that broadcasts into `value`, which one node reads.
