@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/common/builders.h"
+#include "passes/common/node_kinds.h"
 #include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
@@ -146,6 +147,66 @@ Rewrite merge_after_stack(const Match& m) {
   return split_heads(m, cut, inner[2], parts);
 }
 
+// The size of a head, if two or more moves bring `member`, [sequence, batch, features], to a product as
+// [batch, heads, sequence, size]. The first two axes may be joined, and the last two swapped.
+std::optional<int64_t> head_size_at_product(const Value& member) {
+  constexpr int kMostMoves = 4;
+  const Value* value = &member;
+  int moves = 0;
+  for (; moves < kMostMoves; ++moves) {
+    const Node* move = value->sole_user();
+    if (!move || !is_any(*move, {"Reshape", "Transpose", "Unsqueeze", "Squeeze"}) || move->input(0) != value) break;
+    if (!(value = move->output())) return std::nullopt;
+  }
+  const Node* reader = value->sole_user();
+  if (moves < 2 || !reader || !is_any(*reader, {"MatMul", "Attention", "Mul"}) || value->rank().value_or(0) < 3) {
+    return std::nullopt;
+  }
+  const Shape& shape = *value->shape();
+  const ir::Dim& sequence = member.shape()->front();
+  if (shape[shape.size() - 2] == sequence) return shape.back().number();
+  return shape.back() == sequence ? shape[shape.size() - 2].number() : std::nullopt;
+}
+
+// PyTorch's MultiheadAttention: Reshape to [sequence, batch, 3, features] -> Transpose the 3 to the front -> take each
+// of them -> cut it into heads. A Split along the heads gives the same members, and the moves behind it then shrink.
+Rewrite merge_sequence_first(const Match& m) {
+  constexpr int64_t kMostMembers = 3;
+  const Value* x = m.value("x");
+  const Shape* shape = m.value("cut")->shape();
+  if (read_perm(m.root()) != Ints{2, 0, 1, 3} || !shape || shape->size() != 4)
+    return decline("it does not stack features");
+  if (reads_dequantized(m.node("cut"))) return decline(kQuantized);
+  const int64_t count = (*shape)[2].number().value_or(0);
+  const int64_t features = shape->back().number().value_or(0);
+  if (count < 2 || count > kMostMembers || features < 1)
+    return decline("the features are not of fixed number and size");
+  const Parts parts = read_members(*m.root().output(), count, 0);
+  const auto is_whole = [](const Part& part) {
+    return part.value && part.value->rank() == 3 && part.finish == Finish::None;
+  };
+  if (!std::ranges::all_of(parts, is_whole)) return decline("the stack is not just taken apart");
+  const int64_t size = head_size_at_product(*parts[0].value).value_or(0);
+  const auto has_size = [&](const Part& part) { return head_size_at_product(*part.value) == size; };
+  if (size < 1 || features % size != 0 || !std::ranges::all_of(parts, has_size)) {
+    return decline("the members are not cut into heads of one size");
+  }
+  const int64_t heads = features / size;
+  // The moves of a batch of one were simplified with the batch in front.
+  Shape part = {(*shape)[0], (*shape)[1], heads, size};
+  if (part[1] == 1) std::swap(part[0], part[1]);
+  Shape all = part;
+  all[2] = count * heads;
+  const auto cut = x->shape() ? plan_view(*x->shape(), all, m.opset()) : std::nullopt;
+  const auto back = plan_view(part, *parts[0].value->shape(), m.opset());
+  if (!cut || !back) return decline("no single node gives the heads at every size");
+  Patch patch = m.patch();
+  const Ints sizes(parts.size(), heads);
+  const Node& split = add_split(patch, m.opset(), add_view(patch, x, *cut), 2, sizes);
+  for (size_t i = 0; i < parts.size(); ++i) patch.replace(parts[i].value, add_view(patch, split.output(i), *back));
+  return patch;
+}
+
 }  // namespace
 
 void add_head_rules(Rules& rules) {
@@ -160,6 +221,12 @@ void add_head_rules(Rules& rules) {
                    .phase = Phase::Merge,
                    .patterns = {"Transpose(cut:Reshape(x, _))"},
                    .rewrite = merge_after_stack,
+                   .computes = true});
+  rules.push_back({.name = "merge/sequence-first-heads",
+                   .summary = "Cut the query, key and value of PyTorch's MultiheadAttention into heads at once",
+                   .phase = Phase::Merge,
+                   .patterns = {"Transpose(cut:Reshape(x, _))"},
+                   .rewrite = merge_sequence_first,
                    .computes = true});
 }
 

@@ -14,8 +14,6 @@ namespace {
 using ir::Ints;
 using ir::Shape;
 
-constexpr int64_t kAttentionOpset = 23;
-
 // Between [batch, sequence, heads, size] and [batch, heads, sequence, size], either way.
 bool swaps_heads(const Node& transpose) { return read_perm(transpose) == Ints{0, 2, 1, 3}; }
 

@@ -1,6 +1,7 @@
 // Reshape, Transpose, Reshape, where one operator moves the elements in the same way.
 #include <algorithm>
 
+#include "passes/common/broadcasting.h"
 #include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
@@ -102,6 +103,45 @@ Rewrite recognize_channel_shuffle(const Match& m) {
                        patch.add("Gather", {m.value("x"), patch.ints(order)}, {{"axis", int64_t{1}}}));
 }
 
+bool may_copy_sizes(const Node& reshape) {
+  const auto& target = reshape.input(1)->facts.elements;
+  const auto is_nonzero = [](const Dim& entry) { return ir::provably_different(entry, 0); };
+  return reshape.int_or("allowzero", 0) == 0 && !(target && std::ranges::all_of(*target, is_nonzero));
+}
+
+// [.., n, ..] -> [.., n, 1, ..] -> [.., n, r, ..] -> [.., n*r, ..], as grouped-query attention repeats its heads.
+Rewrite recognize_repeat(const Match& m) {
+  constexpr int64_t kMostPositions = 1024;
+  constexpr int64_t kShortestBlock = 16;  // a Gather copies block by block
+  if (m.opset() >= kAttentionOpset) return decline("Attention may share the heads instead");
+  if (reads_dequantized(m.node("lifted"))) return decline(kQuantized);
+  const Shape* input = m.value("x")->shape();
+  const auto added = read_unit_axes(m.node("lifted"));
+  if (!input || !added || added->size() != 1 || added->front() < 1 ||
+      m.value("copies")->rank() != std::ssize(*input) + 1) {
+    return decline("it does not add one axis behind another");
+  }
+  const int64_t axis = added->front() - 1;
+  const int64_t count = (*input)[axis].number().value_or(0);
+  const int64_t times = fixed_size(*m.value("copies"), axis + 1).value_or(0);
+  if (std::min(count, times) < 1 || times > kMostPositions / count) return decline("too many positions to list");
+  Shape copies = *input;
+  copies.insert(copies.begin() + axis + 1, times);
+  if (m.value("copies")->facts.shape != copies) return decline("it does more than repeat the positions of one axis");
+  int64_t block = 1;
+  for (auto size = input->begin() + axis + 1; size != input->end() && block < kShortestBlock; ++size) {
+    block *= std::min(size->number().value_or(1), kShortestBlock);
+  }
+  if (block < kShortestBlock) return decline("a Gather of such short blocks is slower");
+  Ints order;
+  for (int64_t i = 0; i < count * times; ++i) order.push_back(i / times);
+  Patch patch = m.patch();
+  const Value* repeated = patch.add("Gather", {m.value("x"), patch.ints(order)}, {{"axis", axis}});
+  if (same_shape(*repeated, *m.root().output())) return patch.replace(m.root().output(), repeated);
+  if (may_copy_sizes(m.root())) return decline("the Reshape may copy a size of the expanded tensor");
+  return patch.replace(m.root(), patch.add_like(m.root(), {repeated, m.root().input(1)}));
+}
+
 }  // namespace
 
 void add_layout_rules(Rules& rules) {
@@ -116,6 +156,11 @@ void add_layout_rules(Rules& rules) {
   add("recognize/depth-to-space", "Replace a pixel shuffle by DepthToSpace", recognize_depth_to_space);
   add("recognize/space-to-depth", "Replace a pixel unshuffle by SpaceToDepth", recognize_space_to_depth);
   add("recognize/channel-shuffle", "Replace a channel shuffle by one Gather", recognize_channel_shuffle);
+  rules.push_back({.name = "recognize/repeat",
+                   .summary = "Replace the Unsqueeze, Expand and Reshape that repeat each head by one Gather",
+                   .phase = Phase::Recognize,
+                   .patterns = {"Reshape(copies:Expand(lifted:Unsqueeze(x, ...), _), _)"},
+                   .rewrite = recognize_repeat});
 }
 
 }  // namespace onnxvet::passes::recognize

@@ -1,4 +1,6 @@
 // x * cos + Concat(-second half, first half) * sin  ->  RotaryEmbedding
+#include <algorithm>
+
 #include "passes/common/node_kinds.h"
 #include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
@@ -101,6 +103,28 @@ Rewrite recognize_rotary(const Match& m) {
   return patch.replace(m.root().output(), patch.add("RotaryEmbedding", {x, cos, sin}));
 }
 
+// Where the formula stays, the table can take the sign. It serves every layer, so that happens once.
+Rewrite negate_table(const Match& m) {
+  constexpr int64_t kLargestHead = 1024;
+  const Node& rotated = m.node("rotated");
+  const Value* table = m.value("sin");
+  const int64_t last = rotated.output()->rank().value_or(0) - 1;
+  if (last < 0 || read_axis(rotated, 1) != last) return decline("it does not join along the last axis");
+  if (!is_single_or_half(*table)) return decline(kNotSingleOrHalf);
+  if (reads_dequantized(m.node("negated")) || reads_dequantized(m.root())) return decline(kQuantized);
+  const int64_t negated = fixed_size(*m.value("second"), last).value_or(0);
+  const int64_t size = fixed_size(*rotated.output(), last).value_or(0);
+  if (negated < 1 || size < negated || size > kLargestHead) return decline("the heads are not of a small fixed size");
+  if (table->uses().size() < 2 || table == rotated.output()) return decline("the table has no other reader");
+  std::vector<double> signs(static_cast<size_t>(size), 1);
+  std::fill_n(signs.begin(), negated, -1);
+  Patch patch = m.patch();
+  const Value* swapped = patch.add_like(rotated, {m.value("second"), m.value("first")}).output();
+  const Value* factor =
+      patch.add("Mul", {table, patch.constant(ir::Tensor::from_doubles(table->dtype(), {size}, signs))});
+  return patch.replace(m.root().output(), patch.add("Mul", {swapped, factor}));
+}
+
 }  // namespace
 
 void add_rotary_rules(Rules& rules) {
@@ -109,6 +133,12 @@ void add_rotary_rules(Rules& rules) {
                    .phase = Phase::Recognize,
                    .patterns = {"Add(Mul(x, cos), Mul(rotated:Concat(Neg(second), first:Slice|Split(x, ...)), sin))"},
                    .rewrite = recognize_rotary,
+                   .computes = true});
+  rules.push_back({.name = "recognize/rotary-signs",
+                   .summary = "Move the Neg of a spelled-out rotary embedding into the table that all layers share",
+                   .phase = Phase::Fuse,
+                   .patterns = {"Mul(rotated:Concat(negated:Neg(second), first), sin)"},
+                   .rewrite = negate_table,
                    .computes = true});
 }
 
