@@ -32,17 +32,17 @@ const Dim* first_symbolic(std::span<const Dim> sizes) {
 bool is_same_list(const Dims& a, std::span<const Dim> b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
 // What is computed before this node does not depend on `node`.
-const Node& first_reader(const Node& node) {
+const Node* first_reader(const Node* node) {
   const Node* first = nullptr;
-  for (const Value* output : node.outputs()) {
+  for (const Value* output : node->outputs()) {
     if (!output) continue;
     if (output->uses().size() > kMostReaders) return node;
     for (const ir::Use& use : output->uses()) {
-      const Node* reader = node.graph().holder_of(use.node);
+      const Node* reader = node->graph().holder_of(use.node);
       if (!first || reader->precedes(*first)) first = reader;
     }
   }
-  return first ? *first : node;
+  return first ? first : node;
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ const Node& first_reader(const Node& node) {
 SizeBuilder::SizeBuilder(Context& context, Patch& patch, const Inputs& kept)
     : patch_(patch),
       root_(*patch.root()),
-      place_(first_reader(root_)),
+      place_(*first_reader(&root_)),
       index_(SizeIndex::of(context)),
       opset_(context.opset()) {
   const std::vector<const Node*> cone = cone_of(root_, kept);

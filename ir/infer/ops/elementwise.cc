@@ -187,13 +187,15 @@ void add_elementwise(OperatorTable& table) {
   table.add(
       "Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh CumProd CumSum Elu Erf Exp Floor Gelu "
       "GroupNormalization HardSigmoid HardSwish Hardmax LRN LeakyRelu Log LogSoftmax LpNormalization "
-      "MeanVarianceNormalization Mish PRelu Reciprocal ReverseSequence RotaryEmbedding Round Scatter ScatterElements "
+      "MeanVarianceNormalization Mish Reciprocal ReverseSequence RotaryEmbedding Round Scatter ScatterElements "
       "ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh TensorScatter "
       "ThresholdedRelu Trilu",
       same_shape);
   table.add("Add Sub Mul Div Mod Pow Min Max Sum Mean BitShift BitwiseAnd BitwiseOr BitwiseXor", arithmetic);
   table.add("And Or Xor Equal Less Greater LessOrEqual GreaterOrEqual", comparison);
   table.add("Where", where);
+  // ONNX lets only the slope broadcast, and ONNX Runtime the input too.
+  table.add("PRelu", broadcast_inputs);
   table.add("Neg", [](Site& site) { map_elements(site, [](const Dim& x) { return 0 - x; }); });
   table.add("Abs", [](Site& site) { map_elements(site, [](const Dim& x) { return maximum(x, 0 - x); }); });
   table.add("Relu", [](Site& site) { map_elements(site, [](const Dim& x) { return maximum(x, 0); }); });

@@ -5,6 +5,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +27,8 @@ namespace {
 
 constexpr size_t kMostRules = 1024;
 constexpr unsigned kSecondsPerGraph = 30;
+// Of processor time. Some mutated loops never end, and waiting for them would take most of a campaign.
+constexpr time_t kSecondsToProveValid = 1;
 constexpr rlim_t kMostMemory = rlim_t{2} << 30;
 
 struct Arguments {
@@ -49,6 +52,12 @@ struct Tally {
 void say(const std::string& line) {
   std::puts(line.c_str());
   std::fflush(stdout);
+}
+
+// 0 lifts the limit.
+void limit_processor_time(time_t seconds) {
+  const itimerval limit{.it_interval = {}, .it_value = {.tv_sec = seconds, .tv_usec = 0}};
+  ::setitimer(ITIMER_PROF, &limit, nullptr);
 }
 
 Arguments parse(const std::vector<std::string>& words) {
@@ -121,11 +130,13 @@ class Campaign {
     ::setrlimit(RLIMIT_DATA, &memory);
 #endif
     Laboratory laboratory{.on_valid = [&] {
+      limit_processor_time(0);
       tally_->seed_is_valid = true;
       ++tally_->valid;
     }};
     for (; tally_->valid < arguments_.count; ++tally_->seed) {
       ::alarm(kSecondsPerGraph);
+      limit_processor_time(kSecondsToProveValid);
       tally_->seed_is_valid = false;
       Dice dice(tally_->seed);
       Sample sample = generate(corpus_, dice);

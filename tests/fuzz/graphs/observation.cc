@@ -41,15 +41,39 @@ Ints dims_of(const Value* value, const Observation& seen) {
   return known.at(value->name).tensors.front().dims();
 }
 
-// ONNX Runtime crops by negative pads, and looks at neither the bias nor the addend where it has nothing to compute.
+// ONNX Runtime runs windows that ONNX forbids: negative pads, steps below 1, empty kernels, a bias of another length.
 bool is_forbidden_window(const Node& node, const Observation& seen) {
-  const bool convolves = node.op.find("Conv") != std::string::npos;
-  if (!convolves && !node.op.ends_with("Pool")) return false;
-  if (std::ranges::any_of(node.ints_or("pads", {}), [](int64_t pad) { return pad < 0; })) return true;
+  if (node.op.find("Conv") == std::string::npos && !node.op.ends_with("Pool")) return false;
+  const auto is_below = [&](const char* attribute, int64_t least) {
+    return std::ranges::any_of(node.ints_or(attribute, {}), [&](int64_t number) { return number < least; });
+  };
+  if (is_below("pads", 0) || is_below("strides", 1) || is_below("dilations", 1)) return true;
   const Ints result = node.output() ? dims_of(node.output(), seen) : Ints();
   if (result.size() < 2 || (node.op != "Conv" && node.op != "FusedConv" && node.op != "ConvTranspose")) return false;
-  return (node.input(2) && dims_of(node.input(2), seen) != Ints{result[1]}) ||
+  const Ints weight = dims_of(node.input(1), seen);
+  const bool has_empty_kernel = weight.size() > 2 && std::count(weight.begin() + 2, weight.end(), 0) > 0;
+  return has_empty_kernel || (node.input(2) && dims_of(node.input(2), seen) != Ints{result[1]}) ||
          (node.input(3) && ir::element_count(result) == 0 && dims_of(node.input(3), seen) != result);
+}
+
+// Other operands that ONNX forbids, and that some version of ONNX Runtime takes.
+bool has_forbidden_operand(const Node& node, const Observation& seen) {
+  if (node.is("ConstantOfShape")) return dims_of(node.input(0), seen).size() > 1;
+  if (node.is("LayerNormalization")) return node.input(2) && dims_of(node.input(2), seen) == Ints{0};
+  if (!node.is("MatMul")) return false;
+  const Ints a = dims_of(node.input(0), seen);
+  const Ints b = dims_of(node.input(1), seen);
+  return a.size() == 1 && b.size() == 1 && a != b;
+}
+
+// Of a convolution over no channels, ONNX Runtime leaves the output unset.
+bool gives_unset_memory(const ir::Model& model, const Observation& seen) {
+  bool found = false;
+  ir::for_each_node(*model.graph, [&](const Node& node) {
+    found = found || (node.op.find("Conv") != std::string::npos && node.input(1) &&
+                      ir::element_count(dims_of(node.input(1), seen)) == 0);
+  });
+  return found;
 }
 
 // ONNX Runtime does not look at the shape of an empty operand.
@@ -66,7 +90,8 @@ bool joins_misfits(const Node& concat, const Observation& seen) {
 }
 
 // Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta, pools
-// only after a Pad, and makes no `num_outputs` parts. Before opset 12, Dropout's mask is not defined.
+// no LRN's channels and nothing without its Pad, and makes no `num_outputs` parts. Before opset 12, Dropout's mask is
+// not defined.
 bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   const auto is_empty = [&](const Value* value) {
     if (value->initializer()) return value->initializer()->count() == 0;
@@ -79,10 +104,11 @@ bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   bool found = false;
   ir::for_each_node(*model.graph, [&](const Node& node) {
     const bool is_touchy = node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") ||
-                           node.is("Pad") || (node.is("LayerNormalization") && node.outputs().size() > 1) ||
+                           node.is("Pad") || node.is("LRN") ||
+                           (node.is("LayerNormalization") && node.outputs().size() > 1) ||
                            (node.is("Split") && !node.input(1) && !node.find_attribute("split"));
-    found = found || is_forbidden_window(node, seen) || (node.is("Concat") && joins_misfits(node, seen)) ||
-            (is_touchy && is_empty(node.input(0))) ||
+    found = found || has_forbidden_operand(node, seen) || is_forbidden_window(node, seen) ||
+            (node.is("Concat") && joins_misfits(node, seen)) || (is_touchy && is_empty(node.input(0))) ||
             (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
   });
   return found;
@@ -148,7 +174,8 @@ std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
       const std::vector<runtime::Datum> outputs = session->run(inputs).outputs;
       Observation& seen = observations.emplace_back(inputs);
       for (size_t i = 0; i < outputs.size(); ++i) seen.values[exposed.graph->outputs()[i]->name] = outputs[i];
-      seen.comparable = !is_random && std::ranges::all_of(outputs, is_finite);
+      seen.comparable =
+          !is_random && !gives_unset_memory(sample.model, seen) && std::ranges::all_of(outputs, is_finite);
       if (meets_a_quirk(sample.model, seen)) observations.pop_back();
     } catch (const runtime::BackendError&) {
       if (!session) break;

@@ -74,7 +74,7 @@ class Trial {
     if (journal.applied.empty()) return;
     outcome.compared = !options_.fp16 && std::ranges::any_of(observations_, &Observation::comparable);
     result = ir::decode_model(Bytes::from_string(ir::encode_model(result)));
-    outcome.fault = judge(result) ? blame(journal) : find_leftover(result);
+    outcome.fault = judge(result) ? blame(journal) : find_leftover(result, journal);
   }
 
  private:
@@ -156,7 +156,9 @@ class Trial {
     return blamed;
   }
 
-  std::optional<Fault> find_leftover(const ir::Model& result) const {
+  std::optional<Fault> find_leftover(const ir::Model& result, const passes::Journal& first) const {
+    // Each run has a budget of its own for folding.
+    if (std::ranges::count(first.rejected, "fold/constants", &passes::Declined::rule) > 0) return std::nullopt;
     ir::Model again = ir::copy_model(result);
     const passes::Journal journal = optimize(again, 1);
     // Half precision is chosen once, for the float32 model.
