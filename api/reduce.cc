@@ -9,6 +9,7 @@
 #include "ir/infer/inference.h"
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
+#include "support/error.h"
 #include "support/file.h"
 #include "support/text.h"
 #include "validate/examine.h"
@@ -149,6 +150,7 @@ class Reducer {
 
 Report reduce(const ModelSource& model, const std::string& output_path, const CheckOptions& options) {
   require_writable(output_path);
+  if (same_file(model.path, output_path)) fail("cannot write {}: reduce would replace the model itself", output_path);
   const ir::Model loaded = api::load(model);
   Report report{
       .command = "reduce", .target = target_name(options.target), .before = api::summarize(loaded, model.path)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/io/impostors.h"
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/rule.h"
@@ -47,7 +48,15 @@ void count_contents(ir::Graph& graph, ModelSummary& summary) {
 ir::Model load(const ModelSource& source) {
   if (!source.bytes) return ir::load_model(source.path);
   if (source.bytes->empty()) fail("the model's bytes are empty");
-  return ir::decode_model(Bytes(nullptr, source.bytes->data(), source.bytes->size()));
+  try {
+    ir::refuse_impostors(*source.bytes);
+    return ir::decode_model(Bytes(nullptr, source.bytes->data(), source.bytes->size()),
+                            [](const std::string& location) -> Bytes {
+                              fail("its data is in the file '{}'; pass the model's path instead", location);
+                            });
+  } catch (const Error& error) {
+    fail("cannot load the model: {}", error.what());
+  }
 }
 
 ModelSummary summarize(const ir::Model& model, const std::string& path) {

@@ -27,6 +27,20 @@ std::string temporary_beside(const std::string& path) {
   return text("{}/.onnxvet-{}-{}.tmp", folder_of(path), ::getpid(), count++);
 }
 
+// As /dev/stdout does. Replacing such a link would not reach the open file, and would break the link for everyone.
+bool leads_to_descriptor(std::string path) {
+  constexpr int kMostLinks = 40;
+  std::array<char, PATH_MAX> target{};
+  for (int step = 0; step < kMostLinks; ++step) {
+    const ssize_t length = ::readlink(path.c_str(), target.data(), target.size());
+    if (length <= 0) return false;
+    const std::string folder = real_path(folder_of(path)).value_or("");
+    if (folder.starts_with("/proc/") && folder.ends_with("/fd")) return true;
+    path = (target[0] == '/' ? "" : folder + "/") + std::string(target.data(), static_cast<size_t>(length));
+  }
+  return false;
+}
+
 void sync_folder_of(const std::string& path) {
   const Descriptor folder(::open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder) ::fsync(folder.get());
@@ -64,8 +78,8 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   if (path_.empty()) fail("cannot write a file with an empty name");
   const auto old = status_of(path_);
   if (old && S_ISDIR(old->st_mode)) fail("cannot write {}: it is a folder", path_);
-  is_stream_ = old && !S_ISREG(old->st_mode);
-  file_ = Descriptor(is_stream_ ? ::open(path_.c_str(), O_WRONLY | O_CLOEXEC)
+  is_stream_ = (old && !S_ISREG(old->st_mode)) || leads_to_descriptor(path_);
+  file_ = Descriptor(is_stream_ ? ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)
                                 : ::open(folder_of(path_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
   if (!is_stream_ && (!file_ || !file_exists("/proc/self/fd"))) {
     temporary_path_ = temporary_beside(path_);

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <array>
 #include <map>
 
+#include "ir/io/impostors.h"
 #include "ir/io/io.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -9,56 +9,16 @@
 namespace onnxvet::ir {
 namespace {
 
-using namespace std::string_view_literals;
-
-struct Impostor {
-  size_t offset;
-  std::string_view magic;
-  std::string_view what;
-};
-
-constexpr std::string_view kPickle =
-    "a Python pickle, such as a PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export";
-constexpr std::string_view kWebPage = "a web page, not an ONNX model: the download may have failed";
-
-constexpr std::array kImpostors = {
-    Impostor{0, "version https://git-lfs", "a Git LFS pointer, not the model itself: run `git lfs pull`"},
-    Impostor{0, "PK\x03\x04",
-             "a zip archive, such as a PyTorch checkpoint, not an ONNX model: export it with torch.onnx.export"},
-    Impostor{0, "\x80\x02", kPickle},
-    Impostor{0, "\x80\x03", kPickle},
-    Impostor{0, "\x80\x04", kPickle},
-    Impostor{0, "\x80\x05", kPickle},
-    Impostor{0, "\x1F\x8B", "a gzip archive: unpack it first"},
-    Impostor{0,
-             "\xFD"
-             "7zXZ",
-             "an xz archive: unpack it first"},
-    Impostor{0, "\x89HDF", "an HDF5 file, such as a Keras model, not an ONNX model"},
-    Impostor{0, "GGUF", "a GGUF file, not an ONNX model"},
-    Impostor{4, "TFL3", "a TensorFlow Lite model, not an ONNX model"},
-    Impostor{4, "ORTM", "in ONNX Runtime's .ort format: use the .onnx file that it was made from"},
-    Impostor{5, "\0\0\0{\""sv, "a safetensors file, which holds weights but no graph"},
-    Impostor{0, "<!DOCTYPE", kWebPage},
-    Impostor{0, "<!doctype", kWebPage},
-    Impostor{0, "<html", kWebPage},
-    Impostor{0, "{", "JSON, not an ONNX model"},
-};
-
-void refuse_impostors(std::string_view content) {
-  if (content.empty()) fail("the file is empty");
-  for (const Impostor& impostor : kImpostors) {
-    if (content.substr(std::min(impostor.offset, content.size())).starts_with(impostor.magic))
-      fail("it is {}", impostor.what);
-  }
-}
-
 // The text without a byte order mark, if the content is ONNX text. No binary model starts with these letters.
-std::optional<std::string_view> as_text(std::string_view content) {
+std::optional<std::string_view> as_text(std::string_view content, const std::string& path) {
   if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);
   const size_t start = content.find_first_not_of(" \t\r\n");
-  if (start == std::string_view::npos || (content[start] != '<' && content[start] != '#')) return std::nullopt;
-  return content;
+  if (start == std::string_view::npos) return std::nullopt;
+  if (content[start] == '<' || content[start] == '#') return content;
+  if (path.ends_with(".onnxtxt") && content[start] >= ' ') {
+    fail("ONNX text must start with a header, such as <ir_version: 10, opset_import: [\"\" : 21]>");
+  }
+  return std::nullopt;
 }
 
 bool lies_in(const std::string& file, const std::string& folder) {
@@ -121,8 +81,9 @@ Model decode_file(const Bytes& content, const std::string& path) {
 Model load_model(const std::string& path) {
   const Bytes content = Bytes::map_file(path);
   try {
+    if (content.size() == 0) fail("the file is empty");
     refuse_impostors(content.view());
-    const auto onnx_text = as_text(content.view());
+    const auto onnx_text = as_text(content.view(), path);
     Model model = onnx_text ? parse_model(*onnx_text) : decode_file(content, path);
     model.source_files.insert(model.source_files.begin(), path);
     return model;

@@ -113,6 +113,26 @@ uint64_t save_with_data_file(const Model& model, const std::string& path, bool s
   return parts.model.size() + data.size();
 }
 
+std::vector<Bytes> weights_of(const Model& model) {
+  std::vector<Bytes> weights;
+  write_model(model, [&](const Tensor& tensor) {
+    weights.push_back(tensor.bytes());
+    return std::optional<ExternalData>();
+  });
+  return weights;
+}
+
+// ONNX's printer leaves out what it has no notation for, without a word.
+std::string faithful_text(const Model& model, const std::string& path) {
+  std::string printed = print_model(model);
+  try {
+    const auto same = [](const Bytes& a, const Bytes& b) { return a.view() == b.view(); };
+    if (std::ranges::equal(weights_of(model), weights_of(parse_model(printed)), same)) return printed;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): refused below
+  }
+  fail("cannot write {}: ONNX text cannot hold this model's tensors exactly; write a .onnx file", path);
+}
+
 }  // namespace
 
 uint64_t save_model(const Model& model, const std::string& path, const SaveOptions& options) {
@@ -122,7 +142,7 @@ uint64_t save_model(const Model& model, const std::string& path, const SaveOptio
   const bool sync = options.sync || in_place;
   wire::Writer encoded;
   if (path.ends_with(".onnxtxt")) {
-    encoded.fields(print_model(model));
+    encoded.fields(faithful_text(model, path));
     return save_whole(encoded, path, sync);
   }
   if (options.external_data || model.had_external_data) return save_with_data_file(model, path, sync);

@@ -1,6 +1,7 @@
 #include <onnx/defs/parser.h>
 #include <onnx/defs/printer.h>
 
+#include <cstring>
 #include <sstream>
 
 #include "ir/io/io.h"
@@ -36,6 +37,39 @@ std::string one_line(std::string message) {
   return message;
 }
 
+// ONNX's printer writes `...` for the raw bytes of most integer types, but knows them as lists of numbers.
+void spell_out(onnx::TensorProto& proto) {
+  const auto dtype = static_cast<DType>(proto.data_type());
+  const bool is_whole = (is_integer(dtype) || dtype == DType::Bool) && bits_of(dtype) >= 8;
+  if (!proto.has_raw_data() || dtype == DType::Int64 || !is_whole) return;
+  const auto size = static_cast<size_t>(size_of(dtype));
+  for (size_t at = 0; at < proto.raw_data().size(); at += size) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, proto.raw_data().data() + at, size);
+    if (dtype == DType::UInt32 || dtype == DType::UInt64) {
+      proto.add_uint64_data(bits);
+    } else {
+      const int sign = dtype == DType::Int8 ? 0x80 : dtype == DType::Int16 ? 0x8000 : 0;
+      proto.add_int32_data((static_cast<int32_t>(bits) ^ sign) - sign);
+    }
+  }
+  proto.clear_raw_data();
+}
+
+void spell_out(onnx::GraphProto& graph);
+
+void spell_out(onnx::NodeProto& node) {
+  for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+    if (attribute.has_t()) spell_out(*attribute.mutable_t());
+    if (attribute.has_g()) spell_out(*attribute.mutable_g());
+  }
+}
+
+void spell_out(onnx::GraphProto& graph) {
+  for (onnx::TensorProto& tensor : *graph.mutable_initializer()) spell_out(tensor);
+  for (onnx::NodeProto& node : *graph.mutable_node()) spell_out(node);
+}
+
 }  // namespace
 
 Model parse_model(std::string_view onnx_text) {
@@ -57,6 +91,10 @@ std::string print_model(const Model& model) {
   onnx::ModelProto proto;
   if (encoded_size(model) > kMaxProtobufSize || !proto.ParseFromString(encode_model(model))) {
     fail("the model is too large for ONNX text");
+  }
+  spell_out(*proto.mutable_graph());
+  for (onnx::FunctionProto& function : *proto.mutable_functions()) {
+    for (onnx::NodeProto& node : *function.mutable_node()) spell_out(node);
   }
   std::ostringstream out;
   out.precision(std::numeric_limits<double>::max_digits10);

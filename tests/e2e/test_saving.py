@@ -20,7 +20,8 @@ def weighted_model(seed, rows=600):
     random = np.random.default_rng(seed)
     model = onnx.parser.parse_model(f"""
         <ir_version: 10, opset_import: ["": 17]>
-        g (float[1,{rows}] x) => (float[1,{rows}] y) {{ a = MatMul(x, first) b = Identity(a) y = MatMul(b, second) }}""")
+        g (float[1,{rows}] x) => (float[1,{rows}] y) {{
+            a = MatMul(x, first) b = Identity(a) y = MatMul(b, second) }}""")
     for name, shape in (("unused", (rows, 9)), ("first", (rows, 500)), ("second", (500, rows))):
         model.graph.initializer.append(numpy_helper.from_array(random.random(shape, np.float32), name))
     return model
@@ -137,3 +138,38 @@ def test_replacing_a_file_keeps_its_permissions(onnxvet, save_model):
     onnxvet(path, path, *FAST)
     assert path.stat().st_mode & 0o777 == 0o600
     assert [node.op_type for node in onnx.load(path).graph.node] == ["MatMul", "MatMul"]
+
+
+def constant_model(array):
+    tensor = numpy_helper.from_array(array, "w")
+    output = onnx.helper.make_tensor_value_info("y", tensor.data_type, array.shape)
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Identity", ["w"], ["y"])], "g", [], [output], [tensor])
+    return onnx.helper.make_model(graph)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
+def test_text_keeps_the_weights(onnxvet, save_model, tmp_path, dtype):
+    array = np.array([-1, 0, 100]).astype(dtype)
+    onnxvet(save_model(constant_model(array)), "out.onnxtxt", "--disable", "*", *FAST)
+    onnxvet("out.onnxtxt", "back.onnx", "--disable", "*", *FAST)
+    assert weights_of(onnx.load(tmp_path / "back.onnx")) == [array.tobytes()]
+
+
+def test_text_that_would_lose_a_weight_is_not_written(onnxvet, save_model, tmp_path):
+    source = save_model(constant_model(np.complex64([1j])))
+    assert "write a .onnx file" in onnxvet.error(source, "out.onnxtxt", *FAST)
+    assert not (tmp_path / "out.onnxtxt").exists()
+
+
+def test_a_link_to_standard_output_gets_the_model_alone(onnxvet, save_model, tmp_path):
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
+    command = [onnxvet.path, save_model(weighted_model(1)), tmp_path / "stdout", "--no-validate"]
+    with (tmp_path / "out.onnx").open("wb") as out:
+        done = subprocess.run(command, stdout=out, stderr=subprocess.PIPE, check=True)
+    assert (tmp_path / "stdout").is_symlink()
+    assert weights_of(onnx.load(tmp_path / "out.onnx")) == weights_of(weighted_model(1))
+    assert b"clean/identity" in done.stderr
+
+
+def test_reduce_does_not_replace_its_input(onnxvet, save_model):
+    assert "the model itself" in onnxvet.error("reduce", save_model(weighted_model(1)), "./model.onnx")

@@ -7,7 +7,8 @@ import pytest
 def tidy_model():
     return onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["": 13]>
-        g (float[n,4] x) => (float[n,4] y) <float[4] k = {1, 2, 3, 4}> { a = Identity(x) bbbb = Add(a, k) y = Relu(bbbb) }""")
+        g (float[n,4] x) => (float[n,4] y) <float[4] k = {1, 2, 3, 4}> {
+            a = Identity(x) bbbb = Add(a, k) y = Relu(bbbb) }""")
 
 
 def unsorted(model):

@@ -130,7 +130,7 @@ def test_deep_nesting_is_refused(capped, tmp_path):
     [
         ("big = ConstantOfShape(huge)", "ConstantOfShape"),
         ("big = Expand(two, huge)", "Expand"),
-        ("big = Tile(cell, huge)", "Tile"),
+        ("big = Tile(pair, huge)", "Tile"),
         ("big = Range(two, far, two)", "Range"),
         ("big = Pad(cell, pads)", "Pad"),
         ('big = Resize(cell, "", "", huge)', "Resize"),
@@ -143,7 +143,7 @@ def test_deep_nesting_is_refused(capped, tmp_path):
 )
 def test_a_constant_beyond_reach_is_left_unfolded(capped, save_model, tmp_path, body, survivor):
     constants = """int64[2] huge = {1000000, 1000000}, int64[4] pads = {0, 0, 1000000, 1000000}, float two = {2},
-                   float far = {1e13}, float[1,1] cell = {3}, bool yes = {1}"""
+                   float far = {1e13}, float[1,1] cell = {3}, float[1,2] pair = {3, 4}, bool yes = {1}"""
     text = f"g (float x) => (float y) <{constants}> {{ {body} m = Mul(big, x) y = ReduceMax<keepdims=0>(m) }}"
     capped(save_model(HEADER + text), 0)
     assert survivor in [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node]
