@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -34,25 +35,45 @@ std::string field(std::string_view header, std::string_view key, char open, char
   return std::string(header.substr(begin + 1, end - begin - 1));
 }
 
+// `code` starts with the byte order.
 DType dtype_of(const std::string& code) {
   constexpr std::array<std::pair<std::string_view, DType>, 12> kCodes{{
-      {"<f2", DType::Float16},
-      {"<f4", DType::Float32},
-      {"<f8", DType::Float64},
-      {"|b1", DType::Bool},
-      {"|i1", DType::Int8},
-      {"<i2", DType::Int16},
-      {"<i4", DType::Int32},
-      {"<i8", DType::Int64},
-      {"|u1", DType::UInt8},
-      {"<u2", DType::UInt16},
-      {"<u4", DType::UInt32},
-      {"<u8", DType::UInt64},
+      {"f2", DType::Float16},
+      {"f4", DType::Float32},
+      {"f8", DType::Float64},
+      {"b1", DType::Bool},
+      {"i1", DType::Int8},
+      {"i2", DType::Int16},
+      {"i4", DType::Int32},
+      {"i8", DType::Int64},
+      {"u1", DType::UInt8},
+      {"u2", DType::UInt16},
+      {"u4", DType::UInt32},
+      {"u8", DType::UInt64},
   }};
   for (const auto& [known, dtype] : kCodes) {
-    if (code == known) return dtype;
+    if (code.size() == known.size() + 1 && code.ends_with(known)) return dtype;
   }
   fail("arrays of type '{}' are not supported", code);
+}
+
+// Row-major and little-endian.
+ir::Tensor rearranged(const ir::Tensor& stored, bool column_major, bool big_endian) {
+  const auto width = static_cast<size_t>(ir::size_of(stored.dtype()));
+  const size_t count = stored.bytes().size() / width;
+  Buffer buffer(stored.bytes().size());
+  for (size_t i = 0; i < count; ++i) {
+    size_t place = column_major ? 0 : i;
+    for (size_t axis = 0, rest = i; column_major && axis < stored.dims().size(); ++axis) {
+      const auto size = static_cast<size_t>(stored.dims()[axis]);
+      place = (place * size) + (rest % size);
+      rest /= size;
+    }
+    std::byte* element = buffer.data() + (place * width);
+    std::memcpy(element, stored.bytes().data() + (i * width), width);
+    if (big_endian) std::reverse(element, element + width);
+  }
+  return {stored.dtype(), stored.dims(), std::move(buffer).freeze()};
 }
 
 ir::Tensor decode_npy(const Bytes& file) {
@@ -63,12 +84,12 @@ ir::Tensor decode_npy(const Bytes& file) {
   for (const std::string& size : split(field(header.view(), "'shape'", '(', ')'), ',')) {
     if (size.find_first_not_of(' ') != kNone) dims.push_back(std::strtoll(size.c_str(), nullptr, 10));
   }
-  if (field(header.view(), "'fortran_order'", ':', ',').ends_with("True")) {
-    fail("the array is in Fortran order; save numpy.ascontiguousarray of it");
-  }
+  const std::string code = field(header.view(), "'descr'", '\'', '\'');
+  if (header.view().find("'descr': [") != kNone) fail("structured arrays are not supported");
   const size_t start = 8 + length_width + header.size();
-  return {dtype_of(field(header.view(), "'descr'", '\'', '\'')), std::move(dims),
-          part(file, start, file.size() - start)};
+  const ir::Tensor stored(dtype_of(code), std::move(dims), part(file, start, file.size() - start));
+  const bool fortran = field(header.view(), "'fortran_order'", ':', ',').ends_with("True");
+  return fortran || code[0] == '>' ? rearranged(stored, fortran, code[0] == '>') : stored;
 }
 
 Bytes inflated(const Bytes& packed, size_t size) {
@@ -108,6 +129,7 @@ std::map<std::string, ir::Tensor> decode_npz(const Bytes& zip) {
     arrays.emplace(std::move(name), decode_npy(zip_member(zip, entry)));
     entry = next;
   }
+  if (arrays.empty()) fail("it holds no array");
   return arrays;
 }
 

@@ -29,23 +29,49 @@ void add(runtime::Feeds& feeds, const ir::Value& input, const ir::Tensor& tensor
   feeds[input.name] = {input.declared ? input.declared->kind : ir::Kind::Tensor, {fitted(input, tensor)}};
 }
 
-// ONNX's own layout: input_0.pb, input_1.pb, ...
-runtime::Feeds read_folder(const ir::Graph& graph, const std::string& folder) {
+// With several files, an error has to say which one.
+template <class Work>
+void blaming(const std::string& path, const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    fail("cannot use the test data {}: {}", path, error.what());
+  }
+}
+
+void add_encoded(runtime::Feeds& feeds, const ir::Graph& graph, size_t position, const Bytes& encoded) {
   const std::vector<ir::Value*> inputs = graph.required_inputs();
+  const ir::Value* input = position < inputs.size() ? inputs[position] : nullptr;
+  if (input && input->declared && input->declared->kind != ir::Kind::Tensor) fail("'{}' is not a tensor", input->name);
+  const auto [name, tensor] = ir::decode_tensor(encoded);
+  for (const ir::Value* named : graph.inputs()) {
+    if (named->name == name) input = named;
+  }
+  if (!input) fail("the model has only {} inputs", inputs.size());
+  add(feeds, *input, tensor);
+}
+
+// ONNX's own layout: input_0.pb, input_1.pb, ...
+runtime::Feeds read_set(const ir::Graph& graph, const std::string& folder) {
   runtime::Feeds feeds;
   for (size_t i = 0;; ++i) {
     const std::string path = text("{}/input_{}.pb", folder, i);
     if (!file_exists(path)) break;
-    const auto [name, tensor] = ir::decode_tensor(Bytes::map_file(path));
-    const ir::Value* input = i < inputs.size() ? inputs[i] : nullptr;
-    for (const ir::Value* named : graph.inputs()) {
-      if (named->name == name) input = named;
-    }
-    if (!input) fail("{}: the model has only {} inputs", path, inputs.size());
-    add(feeds, *input, tensor);
+    const Bytes encoded = Bytes::map_file(path);
+    blaming(path, [&] { add_encoded(feeds, graph, i, encoded); });
   }
   if (feeds.empty()) fail("{}: test data must be a .npz file, a .npy file or a folder with input_0.pb", folder);
   return feeds;
+}
+
+// The folder's test_data_set_N folders, or else itself.
+std::vector<std::string> set_folders(const std::string& folder) {
+  if (!file_exists(folder)) fail("cannot open {}: there is no such file or folder", folder);
+  std::vector<std::string> folders;
+  while (file_exists(text("{}/test_data_set_{}", folder, folders.size()))) {
+    folders.push_back(text("{}/test_data_set_{}", folder, folders.size()));
+  }
+  return folders.empty() ? std::vector{folder} : folders;
 }
 
 }  // namespace
@@ -70,17 +96,22 @@ std::vector<runtime::Feeds> read_test_data(const ir::Graph& graph, const RunOpti
     if (path.ends_with(".npz")) {
       runtime::Feeds& feeds = sets.emplace_back();
       const auto arrays = read_npz(path);
-      for (const auto& [name, tensor] : arrays) {
-        add(feeds, ir::find_input(graph, arrays.size() == 1 && name == "arr_0" ? "" : name), tensor);
-      }
+      blaming(path, [&] {
+        for (const auto& [name, tensor] : arrays) {
+          add(feeds, ir::find_input(graph, arrays.size() == 1 && name == "arr_0" ? "" : name), tensor);
+        }
+      });
     } else if (path.ends_with(".npy")) {
       const size_t equals = file_exists(path) ? std::string::npos : path.find('=');
       const std::string name = equals == std::string::npos ? "" : path.substr(0, equals);
-      const ir::Value& input = ir::find_input(graph, name);
-      if (loose.empty() || loose.back().contains(input.name)) loose.emplace_back();
-      add(loose.back(), input, read_npy(path.substr(equals + 1)));
+      const ir::Tensor tensor = read_npy(path.substr(equals + 1));
+      blaming(path, [&] {
+        const ir::Value& input = ir::find_input(graph, name);
+        if (loose.empty() || loose.back().contains(input.name)) loose.emplace_back();
+        add(loose.back(), input, tensor);
+      });
     } else {
-      sets.push_back(read_folder(graph, path));
+      for (const std::string& folder : set_folders(path)) sets.push_back(read_set(graph, folder));
     }
   }
   sets.insert(sets.end(), loose.begin(), loose.end());
