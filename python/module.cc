@@ -124,6 +124,8 @@ void translate_error(const std::exception_ptr& thrown, void* type) {
 
 void define(nb::module_& module) {
   const nb::exception<Error> error(module, "Error");
+  error.attr("__module__") = "onnxvet";
+  error.attr("__doc__") = "Bad input, a bad option value, or a file that cannot be written.";
   nb::register_exception_translator(translate_error, error.ptr());
 
   nb::enum_<Command>(module, "Command")

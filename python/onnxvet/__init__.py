@@ -7,10 +7,26 @@ from ._commands import check, compare, doctor, info, optimize, passes, reduce
 from ._core import Error
 from ._core import version as _version
 from ._onnxsim import simplify
-from .results import Diagnosis, Finding, ModelSummary, Rejection, Report, Rewrite, Rule, ValidationError, Verdict
+from .results import (
+    Diagnosis,
+    Fault,
+    Finding,
+    LibraryChoice,
+    LibraryFile,
+    ModelSummary,
+    Port,
+    Rejection,
+    Report,
+    Rewrite,
+    Rule,
+    Trial,
+    ValidationError,
+    Verdict,
+)
 
 __version__ = _version()
 __all__ = [
-    "Diagnosis", "Error", "Finding", "ModelSummary", "Rejection", "Report", "Rewrite", "Rule", "ValidationError",
-    "Verdict", "check", "compare", "doctor", "info", "optimize", "passes", "reduce", "simplify",
+    "Diagnosis", "Error", "Fault", "Finding", "LibraryChoice", "LibraryFile", "ModelSummary", "Port", "Rejection",
+    "Report", "Rewrite", "Rule", "Trial", "ValidationError", "Verdict",
+    "check", "compare", "doctor", "info", "optimize", "passes", "reduce", "simplify",
 ]  # fmt: skip

@@ -3,7 +3,7 @@
 import difflib
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, Protocol, TypeAlias
 
 from . import _core
@@ -24,17 +24,30 @@ _ELEMENT_TYPES = {
     "float64": 11, "uint32": 12, "uint64": 13, "complex64": 14, "complex128": 15, "bfloat16": 16,
 }  # fmt: skip
 _NAMED_VALUES = {"input_shape", "test_shape", "test_range", "output_tolerance"}
+_PATHS = {"ort_library", "repair", "report", "test_data", "write_config"}
 _PRINTING = {"json", "quiet", "verbose"}
+
+
+def encoded_path(path: FilePath) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:  # the system would take it for the end, and use another file
+        raise _core.Error(f"the path {path!r} holds a null character")
+    return encoded
 
 
 def source(model: Model) -> tuple[bytes, bytes | None]:
     if isinstance(model, str | os.PathLike):
-        return os.fsencode(model), None
+        return encoded_path(model), None
     if isinstance(model, bytes | bytearray | memoryview):
         return b"", bytes(model)
-    if not hasattr(model, "SerializeToString"):
+    if not hasattr(model, "SerializeToString") or not hasattr(model, "ir_version"):
         raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
-    return b"", model.SerializeToString()
+    try:
+        return b"", model.SerializeToString()
+    except Exception as error:  # its class depends on protobuf's version
+        raise _core.Error(
+            f"the ModelProto cannot be encoded ({error}); over 2 GB, save it and pass its path"
+        ) from error
 
 
 def keyword_names(command: _core.Command) -> set[str]:
@@ -51,8 +64,9 @@ def prepare(command: _core.Command, options: Mapping[str, Any]) -> _core.Call:
             if name == "test_data" and not isinstance(item, str | os.PathLike):
                 inputs.append(_arrays(item))
             else:
-                keywords += [(name, os.fsencode(text)) for text in _texts(name, item)]
-    return _core.Call(command, os.fsencode(options.get("config") or ""), keywords, inputs)
+                encode = encoded_path if name in _PATHS else os.fsencode
+                keywords += [(name, encode(text)) for text in _texts(name, item)]
+    return _core.Call(command, encoded_path(options.get("config") or ""), keywords, inputs)
 
 
 def _refuse_unknown(command: _core.Command, names: Iterable[str]) -> None:
@@ -63,10 +77,11 @@ def _refuse_unknown(command: _core.Command, names: Iterable[str]) -> None:
 
 
 def _items(name: str, value: Any) -> list[Any]:
-    if not isinstance(value, list | tuple | set | frozenset):
+    if not isinstance(value, list | tuple | Set | Iterator):
         return [value]
-    is_bare_shape = name in _NAMED_VALUES and any(isinstance(item, numbers.Real) for item in value)
-    return [value] if is_bare_shape else list(value)
+    items = list(value)
+    is_bare_shape = name in _NAMED_VALUES and any(isinstance(item, numbers.Real) for item in items)
+    return [items] if is_bare_shape else items
 
 
 def _texts(name: str, item: Any) -> list[str]:
@@ -79,6 +94,10 @@ def _texts(name: str, item: Any) -> list[str]:
 
 
 def _text(value: Any) -> str:
+    if value is None:  # an axis that stays dynamic
+        return "-1"
+    if hasattr(value, "tolist"):  # numpy's
+        value = value.tolist()
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | bytes | os.PathLike):

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from . import _core
-from ._arguments import Model, prepare, source
+from ._arguments import Model, encoded_path, prepare, source
 from .options import CheckOptions, CompareOptions, DoctorOptions, FilePath, OptimizeOptions, ReduceOptions
 from .results import Diagnosis, ModelSummary, Report, Rule, ValidationError, _decode
 
@@ -25,9 +24,11 @@ def optimize(model: Model, output: FilePath | None = None, **options: Unpack[Opt
     """
     call = prepare(_core.Command.optimize, options)
     if output is None:
+        if options.get("external_data"):
+            raise _core.Error("external_data needs an output path")
         report = _report(*call.optimize_to_bytes(source(model)))
     else:
-        report = _report(call.optimize(source(model), os.fsencode(output)))
+        report = _report(call.optimize(source(model), encoded_path(output)))
     if not report.ok:
         raise ValidationError(report)
     return report
@@ -45,7 +46,7 @@ def compare(first: Model, second: Model, **options: Unpack[CompareOptions]) -> R
 
 def reduce(model: Model, output: FilePath, **options: Unpack[ReduceOptions]) -> Report:
     """Writes the smallest model that fails as `model` does, with generated weights and neutral names."""
-    return _report(prepare(_core.Command.reduce, options).reduce(source(model), os.fsencode(output)))
+    return _report(prepare(_core.Command.reduce, options).reduce(source(model), encoded_path(output)))
 
 
 def doctor(**options: Unpack[DoctorOptions]) -> Diagnosis:

@@ -9,13 +9,23 @@ from typing import TYPE_CHECKING, Any
 from ._arguments import Model, source
 from ._commands import info, optimize
 from ._core import Error
+from .options import FilePath
 from .results import ValidationError
 
 if TYPE_CHECKING:
     import onnx
 
 # onnxvet always does what these ask for, or has no need of it.
-_WITHOUT_EFFECT = ("custom_lib", "dynamic_input_shape", "include_subgraph", "inline_functions", "check_atol")
+_WITHOUT_EFFECT = {
+    "certify", "check_atol", "external_data_threshold", "gemm_fusion_backend", "import_custom_schemas",
+    "inline_functions", "input_fill", "providers",
+}  # fmt: skip
+# onnxvet cannot do what these ask for, so they are taken only at onnxsim's default.
+_ONLY_AT_DEFAULT = {
+    "check_gradients": False, "check_hazards": False, "custom_rewriter": None, "extra_optimizers": None,
+    "function_rewrite_rules": None, "gradient_precision": "fp32", "initializers_as_constants": True,
+    "merge_ort_profile": False, "ort_profile": None, "profile": None, "range_opt": False,
+}  # fmt: skip
 
 
 def simplify(
@@ -29,19 +39,27 @@ def simplify(
     skip_constant_folding: bool = False,
     skip_shape_inference: bool = False,
     input_data: Mapping[str, Any] | None = None,
-    *,
+    dynamic_input_shape: bool = False,
+    custom_lib: str | None = None,
+    include_subgraph: bool = False,
     unused_output: Sequence[str] | None = None,
     tensor_size_threshold: str | None = None,
     mutable_initializer: bool = False,
+    *,
     input_shapes: Mapping[Any, Sequence[int]] | None = None,
     target_opset_version: int | None = None,
     check_rtol: float | None = None,
+    output_path: FilePath | None = None,
     **options: Any,
 ) -> tuple[onnx.ModelProto, bool]:
     """Returns the optimized model and True, or the original and False if the result failed validation.
 
     Validation runs whatever `check_n` is. Other keywords go to `optimize`, such as `validate=False`.
     """
+    del check_n, dynamic_input_shape, custom_lib, include_subgraph
+    for name, default in _ONLY_AT_DEFAULT.items():
+        if options.pop(name, default) != default:
+            raise Error(f"{name}: onnxvet has nothing like it, and takes only {default!r}")
     skips = {
         "all": not perform_optimization,
         "fuse_bn_into_conv": skip_fuse_bn,
@@ -52,7 +70,7 @@ def simplify(
         "skip_optimization": [*(skipped_optimizers or ()), *(name for name, skipped in skips.items() if skipped)],
         "input_shape": overwrite_input_shapes or input_shapes,
         "test_shape": test_input_shapes,
-        "test_data": input_data,
+        "test_data": input_data or None,
         "outputs": _outputs_without(model, unused_output) if unused_output else None,
         "fold_limit": tensor_size_threshold,
         "freeze_initializers": not mutable_initializer,
@@ -61,9 +79,10 @@ def simplify(
     }
     translated |= {name: value for name, value in options.items() if name not in _WITHOUT_EFFECT}
     try:
-        return optimize(model, **translated).model, True
+        report = optimize(model, output_path, **translated)
     except ValidationError:
         return _as_proto(model), False
+    return (report.model if output_path is None else _as_proto(output_path, load_external_data=False)), True
 
 
 def _outputs_without(model: Model, unused: Sequence[str]) -> list[str]:
@@ -75,8 +94,10 @@ def _outputs_without(model: Model, unused: Sequence[str]) -> list[str]:
     return [name for name in outputs if name not in unused]
 
 
-def _as_proto(model: Model) -> onnx.ModelProto:
+def _as_proto(model: Model, load_external_data: bool = True) -> onnx.ModelProto:
     import onnx
 
     path, encoded = source(model)
-    return onnx.load(os.fsdecode(path)) if encoded is None else onnx.load_model_from_string(encoded)
+    if encoded is not None:
+        return onnx.load_model_from_string(encoded)
+    return onnx.load(os.fsdecode(path), load_external_data=load_external_data)

@@ -1,15 +1,23 @@
 """The types of the keywords. Each is the command line's option of that name, with `_` for `-`."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 FilePath: TypeAlias = str | os.PathLike[str]
-Names: TypeAlias = str | Sequence[str]
+Names: TypeAlias = str | Collection[str]
 # {"x": [1, 3, 8, 8]}, the bare shape of a model's only input, or the flag's own spelling.
-Shapes: TypeAlias = Mapping[str, Sequence[int]] | Sequence[int] | str
-# A file or folder as for --test-data, or numpy arrays by input name.
-TestData: TypeAlias = FilePath | Mapping[str, Any]
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]] | Sequence[int | None] | str
+
+
+class Array(Protocol):
+    """A numpy array, without a dependency on numpy."""
+
+    def __array__(self) -> Any: ...
+
+
+# A file or folder as for --test-data, numpy arrays by input name, or the array of a model's only input.
+TestData: TypeAlias = FilePath | Mapping[str, Any] | Array
 
 
 class DoctorOptions(TypedDict, total=False):
@@ -24,7 +32,7 @@ class CompareOptions(DoctorOptions, total=False):
     require: Literal["nothing", "cpu", "gpu"] | None
     cpu_reference: bool | None
     test_shape: Shapes | Sequence[Shapes] | None
-    test_range: Mapping[str, tuple[float, float]] | tuple[float, float] | None
+    test_range: Mapping[str, Sequence[float]] | Sequence[float] | None
     test_data: TestData | Sequence[TestData] | None
     tolerance: float | None
     output_tolerance: Mapping[str, float] | None

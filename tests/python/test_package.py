@@ -174,3 +174,43 @@ def test_a_report_has_every_field_of_the_json(model):
     document = json.loads(report.json)
     assert set(document) - {field.name for field in dataclasses.fields(report)} == {"format_version", "onnxvet_version"}
     assert set(document["verdict"]) == set(dataclasses.asdict(report.verdict))
+
+
+def test_simplify_takes_onnxsims_whole_signature(model, tmp_path):
+    positional = (0, True, False, None, None, None, False, False, None, False, None, False, None, "1.5GB", False)
+    keywords = {"providers": ["CPUExecutionProvider"], "input_fill": "ones", "initializers_as_constants": True}
+    simple, ok = onnxvet.simplify(model, *positional, output_path=tmp_path / "out.onnx", **keywords)
+    assert ok
+    assert simple == onnx.load(tmp_path / "out.onnx")
+    assert "BatchNormalization" not in operators(simple)
+    with pytest.raises(onnxvet.Error, match="takes only True"):
+        onnxvet.simplify(model, initializers_as_constants=False)
+
+
+def test_values_come_as_python_programs_have_them(model):
+    report = onnxvet.optimize(
+        model, validate=np.False_, input_shape={"x": [None, 2, 8, 8]}, disable=(name for name in ["fuse-conv/*"])
+    )
+    assert (report.verdict.status, report.rewrites) == ("not checked", [])
+    assert report.after.inputs[0].type == "float[N,2,8,8]"
+
+
+def test_slips_are_named(model, tmp_path):
+    with pytest.raises(TypeError, match="not GraphProto"):
+        onnxvet.info(model.graph)
+    with pytest.raises(onnxvet.Error, match="Git LFS"):
+        onnxvet.info(b"version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(onnxvet.Error, match="needs an output path"):
+        onnxvet.optimize(model, external_data=True)
+    with pytest.raises(onnxvet.Error, match="null character"):
+        onnxvet.optimize(model, f"{tmp_path}/a\0b")
+    assert not list(tmp_path.iterdir())
+
+
+def test_external_data_needs_the_path(model, tmp_path):
+    original = run(model)
+    model = onnxvet.optimize(model, disable="*", validate=False).model  # onnx moves only raw data out
+    onnx.save(model, tmp_path / "in.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    np.testing.assert_allclose(run(onnxvet.optimize(tmp_path / "in.onnx").model), original, atol=1e-5)
+    with pytest.raises(onnxvet.Error, match="'weights'; pass the model's path"):
+        onnxvet.optimize(model)
