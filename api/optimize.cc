@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/findings.h"
+#include "api/idle_options.h"
 #include "api/optimizer.h"
 #include "api/stage.h"
 #include "api/summary.h"
@@ -94,6 +95,7 @@ std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOp
   report.target = target_name(options.target);
   const passes::Rules rules = select_rules(options);
   std::optional<ir::Model> result = api::optimize_model(load_edited(source, options, report), rules, options, report);
+  if (result) api::note_idle_options(*result, options, report);
   if (result && options.constraints) add_hazards(*result, options, report);
   if (result && options.constraints && options.target == Target::OrtCuda) note_cpu_fallback(*result, report);
   if (result && options.fp16 && !options.validate) {

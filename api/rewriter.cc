@@ -47,6 +47,17 @@ void make_room_for_transforms(Attempt& attempt) {
   }
 }
 
+// What never reached the gate has no proposal to draw, only its place.
+void sketch_other_declines(Attempt& attempt) {
+  const NodesByOrigin nodes(attempt.model);
+  for (const auto* declines : {&attempt.journal.rejected, &attempt.journal.explained}) {
+    for (const passes::Declined& declined : *declines) {
+      if (!attempt.refused.contains(declined.key))
+        attempt.refused[declined.key].before = nodes.sketch(declined.origins);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_transform(const passes::Entry& entry) { return entry.origins.empty() && entry.key == entry.rule + "@model"; }
@@ -89,6 +100,7 @@ Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
   };
   attempt.journal = passes::run_rules(attempt.model, rules_, driver);
   make_room_for_transforms(attempt);
+  if (options_.sketches) sketch_other_declines(attempt);
   return attempt;
 }
 

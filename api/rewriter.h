@@ -22,7 +22,7 @@ struct Attempt {
   std::vector<Trace> traces;  // one for each applied entry
   // The entry that brought a node's operator in. No entry for a node that a patch only made again.
   std::unordered_map<const ir::Node*, size_t> authors;
-  std::map<std::string, Sketches> refused;  // by key: what the gate refused
+  std::map<std::string, Sketches> refused;  // by key: what was declined or refused
 };
 
 // Runs the passes as the options say, as often as it is asked.

@@ -1,5 +1,7 @@
 #include "api/sketch.h"
 
+#include <map>
+
 #include "passes/engine/patch.h"
 
 namespace onnxvet::api {
@@ -27,6 +29,23 @@ Sketch sketch_of(const ir::Node& node) {
   Sketch sketch;
   add(sketch, node);
   return sketch;
+}
+
+NodesByOrigin::NodesByOrigin(const ir::Model& model) {
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    if (!node.origins.empty()) nodes_.emplace(node.origins.front().get(), std::pair(nodes_.size(), &node));
+  });
+}
+
+Sketch NodesByOrigin::sketch(const std::vector<ir::Origin>& origins) const {
+  std::map<size_t, const ir::Node*> in_order;
+  for (const ir::Origin& origin : origins) {
+    const auto [first, end] = nodes_.equal_range(origin.get());
+    for (auto entry = first; entry != end; ++entry) in_order.insert(entry->second);
+  }
+  Sketch drawn;
+  for (const auto& [position, node] : in_order) add(drawn, *node);
+  return drawn;
 }
 
 Sketches sketches_of(const passes::Proposal& proposal) {

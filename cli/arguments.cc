@@ -95,6 +95,7 @@ std::string command_help(const CommandInfo& command) {
 
 [[noreturn]] void refuse_flag(const CommandInfo& command, const std::string& word) {
   const std::string flag = word.substr(0, word.find('='));
+  if (const char* advice = advice_for(flag)) fail("{} does not apply to {}; {}", flag, command.name, advice);
   std::vector<std::string> known = {"--config", "--help"};
   for (const Option& option : options()) {
     for (const char* prefix : {"--", "--no-"}) {
@@ -126,6 +127,7 @@ std::vector<std::string> take_paths(const CommandInfo& command, const std::vecto
     fail("{} is missing; {}", names[paths.size()], usage);
   for (size_t i = 0; i < paths.size(); ++i) {
     if (paths[i].empty()) fail("{} is empty; {}", names[i], usage);
+    if (paths[i] == "-") fail("{} cannot be '-'; write /dev/stdin or /dev/stdout for a pipe", names[i]);
   }
   return paths;
 }
@@ -148,10 +150,15 @@ Invocation parse_command(const CommandInfo& command, const std::vector<std::stri
   }
   Invocation invocation{.command = command.command, .paths = take_paths(command, app.remaining())};
   if (!config->empty()) invocation.config = config->results().back();
+  if (!config->empty() && invocation.config.empty()) fail("--config: the value is empty");
   for (const Option& option : options()) {
     if (!option.serves(command.command)) continue;
     for (const std::string& value : app.get_option(text("--{}", option.name))->results()) {
-      invocation.flags.add(option.name, value);
+      try {
+        invocation.flags.add(option.name, value);
+      } catch (const Error& error) {
+        fail("--{}", error.what());
+      }
     }
   }
   return invocation;
@@ -162,7 +169,8 @@ Invocation parse_command(const CommandInfo& command, const std::vector<std::stri
 Invocation parse_arguments(std::vector<std::string> words) {
   if (words.empty()) fail("no command; see `onnxvet --help`");
   const std::string first = words[0];
-  if (first == "--version" || first == "-V") return {.answer = text("onnxvet {}\n", version())};
+  if (first == "--version" || first == "-V" || (first == "-v" && words.size() == 1))
+    return {.answer = text("onnxvet {}\n", version())};
   if (first == "--help" || first == "-h" || first == "help") {
     const CommandInfo* asked = words.size() > 1 ? find_command(words[1]) : nullptr;
     return {.answer = asked != nullptr ? command_help(*asked) : overview()};

@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "onnxvet/render.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/interrupt.h"
 
 namespace onnxvet::cli {
@@ -57,11 +58,17 @@ class Run {
     return sources;
   }
 
+  bool writes_model_to_stdout() const {
+    const std::string& out = paths_.size() == 2 ? paths_[1] : request_.check.repair_path;
+    return same_file(out, "/dev/stdout") && !same_file(out, "/dev/null");
+  }
+
   template <class Result>
   void print(const Result& result) {
-    TextStyle style = output_style();
+    std::FILE* stream = writes_model_to_stdout() ? stderr : stdout;
+    TextStyle style = style_of(stream);
     style.everything = request_.presentation.verbose;
-    print_result(request_.presentation.json ? to_json(result) : to_text(result, style));
+    print_result(request_.presentation.json ? to_json(result) : to_text(result, style), stream);
   }
 
   template <class Result>

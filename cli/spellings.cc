@@ -5,6 +5,7 @@
 
 #include "onnxvet/settings.h"
 #include "support/error.h"
+#include "support/file.h"
 
 namespace onnxvet::cli {
 namespace {
@@ -17,10 +18,14 @@ struct Alias {
   const char* bare = nullptr;  // the value, if none follows
 };
 
+constexpr const char* kIgnoredValue = "--check-atol";  // onnxvet's tolerance is relative to each output's magnitude
+
 constexpr Alias kAliases[] = {
+    {"--check-atol", kIgnoredValue},
     {"--check-rtol", "--tolerance"},
     {"--cuda", "--device=cuda"},
     {"--dynamic-input-shape", ""},
+    {"--enable-fuse-bn", ""},
     {"--include-subgraph", ""},
     {"--inline-functions", ""},
     {"--input-shapes", "--input-shape"},
@@ -34,6 +39,7 @@ constexpr Alias kAliases[] = {
     {"--size-threshold", "--fold-limit"},
     {"--skip-constant-folding", "--skip-optimization=constant_folding"},
     {"--skip-fuse-bn", "--skip-optimization=fuse_bn_into_conv"},
+    {"--skip-fusion-patterns", "--skip-optimization"},
     {"--skip-optimization", "--skip-optimization", "all"},
     {"--skip-optimizations", "--skip-optimization"},
     {"--skip-optimizer", "--skip-optimization"},
@@ -53,7 +59,7 @@ Alias alias_of(std::string& flag) {
 enum class Arity : uint8_t { None, One, Several };
 
 Arity arity_of(const std::string& flag) {
-  if (flag == "--config" || flag == "--dtype") return Arity::One;
+  if (flag == "--config" || flag == "--dtype" || flag == kIgnoredValue) return Arity::One;
   if (flag == "--input-data-path") return Arity::Several;
   for (const Option& option : options()) {
     if (flag != text("--{}", option.name) || option.kind == Option::Kind::Switch) continue;
@@ -62,21 +68,28 @@ Arity arity_of(const std::string& flag) {
   return Arity::None;
 }
 
-// Two of the peers' flags mean one of ours or another, by their value.
+bool is_array_file(const std::string& value) { return value.ends_with(".npy") || value.ends_with(".npz"); }
+
+// Some of the peers' flags mean one of ours or another, by their value.
 Words with_value(const std::string& flag, std::string value) {
+  if (flag == kIgnoredValue) return {};
   if (flag == "--dtype") {
     if (value != "fp16") fail("--dtype: only fp16 can be converted to");
     return {"--fp16"};
   }
-  if (flag != "--input-data-path") return {flag, std::move(value)};
-  if (!value.ends_with(".npy")) return {"--test-shape", std::move(value)};
-  if (const size_t colon = value.rfind(':'); colon != std::string::npos) value[colon] = '=';
+  if (flag != "--input-data-path" && flag != "--test-data") return {flag, std::move(value)};
+  if (flag == "--input-data-path" && !is_array_file(value)) return {"--test-shape", std::move(value)};
+  // NAME:FILE.npy, as other options name an input.
+  const size_t colon = value.rfind(':');
+  const bool is_named = value.ends_with(".npy") && colon != std::string::npos && value.find('=') == std::string::npos;
+  if (is_named && !file_exists(value)) value[colon] = '=';
   return {"--test-data", std::move(value)};
 }
 
 class Translation {
  public:
-  Translation(const Words& words, size_t path_count) : words_(words), paths_missing_(path_count) {}
+  Translation(const Words& words, size_t path_count)
+      : words_(words), path_count_(path_count), paths_missing_(path_count) {}
 
   Words run() && {
     while (next_ < words_.size() && words_[next_] != "--") {
@@ -100,8 +113,8 @@ class Translation {
 
   void take_path(const std::string& word) {
     // onnxsim's third argument is how often to check. onnxvet always does.
-    const bool is_check_count = next_ == 3 && result_.size() == 2 && paths_missing_ == 0 && !is_flag(words_[1]) &&
-                                !word.empty() && word.find_first_not_of("0123456789") == std::string::npos;
+    const bool is_check_count = ++positionals_ == 3 && paths_missing_ == 0 && path_count_ == 2 && !word.empty() &&
+                                word.find_first_not_of("0123456789") == std::string::npos;
     if (!is_check_count) result_.push_back(word);
     if (paths_missing_ > 0) --paths_missing_;
   }
@@ -123,19 +136,29 @@ class Translation {
     } else {
       do {
         add(flag, words_[next_++]);
-      } while (arity == Arity::Several && paths_missing_ == 0 && value_follows());
+      } while (arity == Arity::Several && value_follows() && (paths_missing_ == 0 || test_value_follows()));
     }
   }
 
   // In `--skip-optimization IN OUT` the word after the flag is a path; in `--skip-optimization NAME IN OUT` it is not.
   bool model_follows() const { return words_[next_].ends_with(".onnx") || words_[next_].ends_with(".onnxtxt"); }
 
+  // Taken for a path, the second of `--test-data *.npz` would become OUT, and be overwritten.
+  bool test_value_follows() const {
+    const std::string& word = words_[next_];
+    const bool is_shape =
+        word.find(':') != std::string::npos && word.find_first_of("0123456789]", word.size() - 1) != std::string::npos;
+    return is_array_file(word) || (is_shape && !file_exists(word));
+  }
+
   void add(const std::string& flag, const std::string& value) {
     for (std::string& word : with_value(flag, value)) result_.push_back(std::move(word));
   }
 
   const Words& words_;
+  size_t path_count_;
   size_t paths_missing_;
+  size_t positionals_ = 0;
   size_t next_ = 0;
   Words result_;
 };
@@ -143,6 +166,21 @@ class Translation {
 }  // namespace
 
 bool is_flag(const std::string& word) { return word.size() > 1 && word[0] == '-'; }
+
+const char* advice_for(const std::string& flag) {
+  constexpr std::pair<std::string_view, const char*> kAdvice[] = {
+      {"--input-shape", "--test-shape says at which size to run a model"},
+      {"--inspect", "use `onnxvet info MODEL`"},
+      {"--unused-output", "name the outputs to keep with --outputs"},
+      {"--providers", "use --device or --backend"},
+      {"--input-fill", "use --test-range or --test-data"},
+      {"--enable-optimization", "use --enable with a rule from `onnxvet passes`"},
+      {"--output", "write OUT after IN, with no flag"},
+      {"-o", "write OUT after IN, with no flag"},
+  };
+  const auto* found = std::ranges::find(kAdvice, flag, [](const auto& entry) { return entry.first; });
+  return found != std::end(kAdvice) ? found->second : nullptr;
+}
 
 Words in_our_spelling(const Words& words, size_t path_count) { return Translation(words, path_count).run(); }
 

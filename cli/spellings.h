@@ -11,4 +11,7 @@ std::vector<std::string> in_our_spelling(const std::vector<std::string>& words, 
 
 bool is_flag(const std::string& word);
 
+// What to write in place of a flag that is refused, or null.
+const char* advice_for(const std::string& flag);
+
 }  // namespace onnxvet::cli

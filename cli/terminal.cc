@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -31,15 +32,17 @@ size_t width_of(int descriptor) {
 
 }  // namespace
 
-TextStyle output_style() {
+TextStyle style_of(std::FILE* stream) {
+  const int descriptor = fileno(stream);
   // Lines stay whole in a pipe or a log, where they are searched.
-  const size_t width = isatty(STDOUT_FILENO) != 0 ? width_of(STDOUT_FILENO) : std::numeric_limits<size_t>::max();
-  return {.width = width, .colour = has_colour(STDOUT_FILENO)};
+  const size_t width = isatty(descriptor) != 0 ? width_of(descriptor) : std::numeric_limits<size_t>::max();
+  return {.width = width, .colour = has_colour(descriptor)};
 }
 
-void print_result(std::string_view result) {
-  if (std::fwrite(result.data(), 1, result.size(), stdout) == result.size() && std::fflush(stdout) == 0) return;
-  if (errno != EPIPE) fail("cannot write to standard output: {}", std::strerror(errno));
+void print_result(std::string_view result, std::FILE* stream) {
+  (void)std::signal(SIGPIPE, SIG_IGN);  // after `| head`, the exit status is still the command's own
+  if (std::fwrite(result.data(), 1, result.size(), stream) == result.size() && std::fflush(stream) == 0) return;
+  if (errno != EPIPE) fail("cannot print the result: {}", std::strerror(errno));
 }
 
 void print_error(std::string_view message) {

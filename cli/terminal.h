@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <string>
 #include <string_view>
 
@@ -7,10 +8,10 @@
 
 namespace onnxvet::cli {
 
-// The width and colours that suit standard output.
-TextStyle output_style();
-// Throws Error if standard output cannot take it.
-void print_result(std::string_view result);
+// The width and colours that suit `stream`.
+TextStyle style_of(std::FILE* stream);
+// Throws Error if the stream cannot take it. A reader that has gone is no error.
+void print_result(std::string_view result, std::FILE* stream = stdout);
 void print_error(std::string_view message);
 
 // One line on standard error that says what is going on, if that is a terminal.

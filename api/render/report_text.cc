@@ -18,6 +18,7 @@ using Rows = std::vector<Screen::Row>;
 constexpr size_t kOperatorRows = 8;
 constexpr size_t kRuleRows = 10;
 constexpr size_t kRejectionGroups = 5;
+constexpr ptrdiff_t kErrorGroups = 3;
 constexpr size_t kNoteGroups = 4;
 constexpr size_t kNames = 3;
 
@@ -151,8 +152,15 @@ void print_rejections(Screen& screen, const Report& report, bool everything) {
 void print_explanations(Screen& screen, const Report& report) {
   if (report.explanations.empty()) return;
   screen.heading("Declined");
-  for (const Rejection& one : report.explanations) {
-    screen.paragraph(2, Ink::Yellow, one.rule, text("at {}: {}", screen.some_of(one.nodes, kNames), one.reason));
+  // A rule that matched more nodes came nearer. Those that look at every node come last, and often say the same.
+  auto groups =
+      grouped<Rejection>(report.explanations, [](const Rejection& r) { return join(r.nodes, "\n") + "\n" + r.reason; });
+  std::ranges::stable_sort(groups, std::greater(), [](const auto& group) { return group[0]->nodes.size(); });
+  for (const auto& group : groups) {
+    std::vector<std::string> rules;
+    for (const Rejection* one : group) rules.push_back(one->rule);
+    screen.paragraph(2, Ink::Yellow, screen.some_of(rules, kNames),
+                     text("at {}: {}", screen.some_of(group[0]->nodes, kNames), group[0]->reason));
   }
 }
 
@@ -179,6 +187,10 @@ std::string finding_kind(const Finding& f) {
   return f.severity == Finding::Severity::Note ? f.id : text("{} {} {} {}", f.id, f.repaired, f.cause, f.shapes);
 }
 
+std::string coarse_finding_kind(const Finding& f) {
+  return text("{} {} {}", f.id, f.repaired, render::word(f.severity));
+}
+
 void print_findings(Screen& screen, const Report& report, bool everything) {
   if (report.findings.empty()) return;
   screen.heading("Findings");
@@ -187,8 +199,9 @@ void print_findings(Screen& screen, const Report& report, bool everything) {
     return;
   }
   auto groups = grouped(report.findings, finding_kind);
-  const auto notes = std::stable_partition(groups.begin(), groups.end(),
-                                           [](const auto& g) { return g[0]->severity == Finding::Severity::Error; });
+  const auto is_error = [](const auto& g) { return g[0]->severity == Finding::Severity::Error; };
+  if (std::ranges::count_if(groups, is_error) > kErrorGroups) groups = grouped(report.findings, coarse_finding_kind);
+  const auto notes = std::stable_partition(groups.begin(), groups.end(), is_error);
   const size_t shown = (notes - groups.begin()) + screen.shown(groups.end() - notes, kNoteGroups);
   for (size_t i = 0; i < shown; ++i) print_finding(screen, groups[i]);
   if (shown < groups.size()) screen.paragraph(2, Ink::Dim, text("{} more kinds: see --verbose", groups.size() - shown));
@@ -220,11 +233,12 @@ void print_verdict(Screen& screen, const Report& report) {
   const Verdict& verdict = report.verdict;
   std::string label = render::word(verdict.status);
   if (verdict.status == Verdict::Status::Verified && !verdict.on_gpu) label += ", CPU only";
-  const std::string details = verdict_details(verdict);
+  std::string first = verdict_details(verdict);
+  std::string second = verdict.reason;
+  if (first.empty() || (verdict.status == Verdict::Status::NotChecked && !second.empty())) std::swap(first, second);
   screen.blank_line();
-  screen.paragraph(0, render::ink(verdict.status), label + (details.empty() && verdict.reason.empty() ? "" : ":"),
-                   details.empty() ? verdict.reason : details);
-  if (!details.empty() && !verdict.reason.empty()) screen.paragraph(2, Ink::Plain, "", verdict.reason);
+  screen.paragraph(0, render::ink(verdict.status), label + (first.empty() ? "" : ":"), first);
+  if (!second.empty()) screen.paragraph(2, Ink::Plain, "", second);
   std::vector<std::string> shapes = verdict.test_shapes;
   shapes.erase(std::unique(shapes.begin(), shapes.end()), shapes.end());  // runs that differ only in their values
   const size_t runs = screen.shown(shapes.size(), kNames);

@@ -17,6 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 using Texts = std::vector<std::string>;
 
+// A file without the key is of version 1.
+constexpr int64_t kFormatVersion = 1;
+
 bool takes(const Option& option, std::string_view placeholder) { return option.placeholder == placeholder; }
 
 bool takes_path(const Option& option) { return takes(option, "FILE") || takes(option, "PATH") || takes(option, "OUT"); }
@@ -100,6 +103,19 @@ toml::table parse_toml(std::string_view content, const std::string& path) {
   }
 }
 
+// Before any other key is read, since a newer file would otherwise be refused for one of those.
+void take_format_version(toml::table& table, const std::string& path) {
+  for (const char* key : {"format-version", "format_version"}) {
+    if (!table.contains(key)) continue;
+    const int64_t version = table[key].value_exact<int64_t>().value_or(0);
+    if (version < 1) fail("{}: {} must be a whole number from 1", path, key);
+    if (version > kFormatVersion)
+      fail("{}: its format version is {}, but this onnxvet reads only {}; upgrade onnxvet", path, version,
+           kFormatVersion);
+    table.erase(key);
+  }
+}
+
 // TOML holds only Unicode. Names come back from `printable`'s escapes through parse_name.
 std::string quoted_value(const std::string& value) {
   std::string result = "\"";
@@ -133,7 +149,9 @@ Settings Settings::from_config_file(const std::string& path) {
 
 Settings Settings::from_config_text(std::string_view toml, const std::string& path) {
   Settings result;
-  for (const auto& [key, value] : parse_toml(toml, path)) {
+  toml::table table = parse_toml(toml, path);
+  take_format_version(table, path);
+  for (const auto& [key, value] : table) {
     try {
       const Option& option = settings::find_option(key.str());
       if (result.values_.contains(option.name)) fail("{} is given twice", option.name);
@@ -161,6 +179,7 @@ std::string Settings::to_config_text(const Report& report, const std::string& pa
 
   std::string config =
       "# Written by `onnxvet optimize --write-config`. Pass it as --config to make the same model again.\n";
+  config += text("format-version = {}\n", kFormatVersion);
   for (const Option& option : options()) {
     const Texts& given = values[option.name];
     if (!given.empty() && !belongs_to_this_run(option)) config += config_line(option, given, path);

@@ -9,15 +9,20 @@
 namespace onnxvet {
 namespace {
 
-using Values = std::map<std::string, std::vector<std::string>>;
-
-std::vector<std::string> globs_of(const Values& values, const std::string& name) {
-  const auto found = values.find(name);
-  return found == values.end() ? std::vector<std::string>{} : split(join(found->second, ","), ',');
+// The name of a pass stands for all its rules.
+bool selects(const std::string& glob, const std::string& rule) {
+  return glob_matches(glob, rule) || rule.starts_with(glob + "/");
 }
 
 bool any_matches(const std::vector<std::string>& globs, const std::string& name) {
-  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) { return glob_matches(glob, name); });
+  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) { return selects(glob, name); });
+}
+
+// Whether one of the values of `option` is for the model's only input, which the others may call by its name.
+bool has_bare_value(const Option& option, const std::vector<std::string>& values) {
+  Request request;
+  for (const std::string& value : values) option.apply(request, value);
+  return request.optimize.input_shapes.contains("") || request.run.test_ranges.contains("");
 }
 
 // Disabling beats enabling, so for a flag to beat the config, the config's globs must lose the rules that it asks for.
@@ -28,7 +33,7 @@ std::vector<std::string> without_rules(const std::vector<std::string>& disabled,
   for (const std::string& glob : disabled) {
     std::vector<std::string> names;
     for (const RuleInfo& rule : all) {
-      if (glob_matches(glob, rule.name)) names.push_back(rule.name);
+      if (selects(glob, rule.name)) names.push_back(rule.name);
     }
     if (std::erase_if(names, [&](const std::string& name) { return any_matches(wanted, name); }) == 0) names = {glob};
     result.insert(result.end(), names.begin(), names.end());
@@ -68,13 +73,17 @@ void Settings::add(std::string_view name, const std::string& value) {
 }
 
 void Settings::override_with(const Settings& stronger) {
-  for (const char* asking : {"enable", "only"}) {
-    if (!values_.contains("disable") || !stronger.values_.contains(asking)) continue;
-    values_["disable"] = without_rules(globs_of(values_, "disable"), globs_of(stronger.values_, asking));
+  const OptimizeOptions asked = stronger.request(Command::Optimize).optimize;
+  for (const std::vector<std::string>* wanted : {&asked.enable, &asked.only}) {
+    if (wanted->empty()) continue;
+    values_["disable"] = without_rules(request(Command::Optimize).optimize.disable, *wanted);
+    values_.erase("skip-optimization");  // now a part of `disable`
   }
   for (const auto& [name, added] : stronger.values_) {
+    const Option& option = settings::find_option(name);
     std::vector<std::string>& values = values_[name];
-    if (settings::find_option(name).kind != Option::Kind::Set) values.clear();
+    if (option.kind != Option::Kind::Set || has_bare_value(option, values) || has_bare_value(option, added))
+      values.clear();
     values.insert(values.end(), added.begin(), added.end());
   }
 }

@@ -27,7 +27,7 @@ constexpr const char* kTiming = "Timing";
 constexpr const char* kOutput = "Output";
 
 void add_globs(std::vector<std::string>& globs, Text list) {
-  for (std::string& glob : split(list, ',')) globs.push_back(std::move(glob));
+  for (std::string& glob : parse_globs(list)) globs.push_back(std::move(glob));
 }
 
 void add_input_shapes(Request& r, Text value) {
@@ -73,6 +73,12 @@ void add_report(Request& r, Text path) {
   r.presentation.reports.push_back(path);
 }
 
+// The ending keeps a slip from replacing a model or its weights.
+void set_write_config(Request& r, Text path) {
+  if (!path.ends_with(".toml")) fail("'{}' must end in .toml", path);
+  r.presentation.write_config = path;
+}
+
 constexpr Option kOptions[] = {
     {"target", Value, "onnx|ort-cuda|ort-cpu", kTarget, kTargeted,
      "Where the model is to run (optimize: onnx; check and reduce: ort-cuda)",
@@ -108,7 +114,8 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { r.optimize.explain.push_back(parse_name(v)); }},
     {"stop-after", Value, "N", kRules, kOptimize, "Keep only the first N rewrites",
      [](Request& r, Text v) { r.optimize.stop_after = parse_count(v); }},
-    {"fold-limit", Value, "SIZE", kRules, kOptimize, "The most that constant folding may add to the model's size",
+    {"fold-limit", Value, "SIZE", kRules, kOptimize,
+     "The most that constant folding may add to the model's size, such as 64KB",
      [](Request& r, Text v) { r.optimize.fold_limit = parse_size(v); }},
 
     {"input-shape", Set, "NAME:1,3,8,8", kModel, kOptimize, "Fix the shape of an input in the written model",
@@ -116,9 +123,9 @@ constexpr Option kOptions[] = {
     {"opset", Value, "N", kModel, kOptimize, "Convert to this opset",
      [](Request& r, Text v) { r.optimize.opset = static_cast<int64_t>(parse_count(v)); }},
     {"inputs", List, "NAME", kModel, kOptimize, "Cut the model so that it starts at these values",
-     [](Request& r, Text v) { r.optimize.inputs.push_back(v); }},
+     [](Request& r, Text v) { r.optimize.inputs.push_back(parse_name(v)); }},
     {"outputs", List, "NAME", kModel, kOptimize, "Cut the model so that it ends at these values",
-     [](Request& r, Text v) { r.optimize.outputs.push_back(v); }},
+     [](Request& r, Text v) { r.optimize.outputs.push_back(parse_name(v)); }},
     {"fp16", Switch, "", kModel, kOptimize, "Convert to float16 where the values allow it",
      [](Request& r, Text v) { r.optimize.fp16 = parse_switch(v); }},
     {"freeze-initializers", Switch, "", kModel, kOptimize, "Treat initializers that are also inputs as constants",
@@ -147,7 +154,7 @@ constexpr Option kOptions[] = {
     {"test-range", Set, "NAME:LOW,HIGH", kRunningGroup, kRunning, "Draw an input's values from this range",
      add_test_range},
     {"test-data", List, "PATH", kRunningGroup, kRunning,
-     "Run with these inputs: .npz, .npy, NAME=FILE.npy or a test_data_set_N folder",
+     "Run with these inputs: .npz, .npy, NAME=FILE.npy, or test_data_set_N or the folder above it",
      [](Request& r, Text v) { r.run.test_data.push_back(v); }},
     {"tolerance", Value, "RTOL", kRunningGroup, kReporting, "The relative error allowed (default: by element type)",
      [](Request& r, Text v) { r.run.tolerance = parse_tolerance(v); }},
@@ -164,8 +171,8 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { r.bench.tf32 = parse_switch(v); }},
 
     {"report", List, "FILE", kOutput, kReporting, "Write the whole report to a .json or .html file", add_report},
-    {"write-config", Value, "FILE", kOutput, kOptimize, "Save this run's options and rejections as a config file",
-     [](Request& r, Text v) { r.presentation.write_config = v; }},
+    {"write-config", Value, "FILE", kOutput, kOptimize, "Save this run's options and rejections to a .toml config file",
+     set_write_config},
     {"json", Switch, "", kOutput, kAll, "Print the result as JSON",
      [](Request& r, Text v) { r.presentation.json = parse_switch(v); }},
     {"quiet", Switch, "", kOutput, kRunning | bit(Command::Doctor),

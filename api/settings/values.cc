@@ -34,7 +34,7 @@ std::optional<double> finite_number(std::string_view value) {
 // trtexec quotes a name that holds a colon.
 std::string unquoted(std::string_view name) {
   const bool quoted = name.size() > 1 && name.front() == name.back() && (name[0] == '\'' || name[0] == '"');
-  return std::string(quoted ? name.substr(1, name.size() - 2) : name);
+  return parse_name(quoted ? name.substr(1, name.size() - 2) : name);
 }
 
 std::optional<std::vector<int64_t>> dimensions(std::string_view list, char separator) {
@@ -129,6 +129,13 @@ std::string parse_name(std::string_view value) {
     value.remove_prefix(is_escape ? 4 : 1);
   }
   return name;
+}
+
+std::vector<std::string> parse_globs(std::string_view list) {
+  std::vector<std::string> globs;
+  if (list.empty()) return globs;
+  for (const std::string& glob : split(list, ',')) globs.emplace_back(trim(glob));
+  return globs;
 }
 
 double parse_tolerance(std::string_view value) {

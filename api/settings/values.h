@@ -33,4 +33,7 @@ bool parse_switch(std::string_view value);
 // The position of `value` in `choices`.
 uint8_t parse_choice(std::string_view value, std::initializer_list<std::string_view> choices);
 
+// "a/*, b" as "a/*" and "b".
+std::vector<std::string> parse_globs(std::string_view list);
+
 }  // namespace onnxvet::settings

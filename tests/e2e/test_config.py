@@ -1,5 +1,6 @@
 """onnxvet.toml and --write-config."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import onnx
 import pytest
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/gated_block.onnxtxt"
+# Never edit it: every later release must read it.
+VERSION_1 = Path(__file__).with_name("config_version_1.toml")
 FUSE_ALL = 'target = "ort-cuda"\nfuse = "always"\nvalidate = false\n'
 
 
@@ -37,8 +40,11 @@ def test_flags_win(configured):
     assert report["verdict"]["status"] == "verified"
 
 
-def test_a_flag_enables_one_rule_of_those_that_the_file_disables(configured):
-    config = FUSE_ALL + 'disable = ["fuse-conv/*"]'
+@pytest.mark.parametrize(
+    "line", ['disable = ["fuse-conv/*"]', 'disable = "merge, fuse-conv"', 'skip-optimization = "all"']
+)
+def test_a_flag_enables_one_rule_of_those_that_the_file_disables(configured, line):
+    config = FUSE_ALL + line
     assert rules_of(configured(config)) == []
     assert rules_of(configured(config, "--enable", "fuse-conv/batch-norm")) == ["fuse-conv/batch-norm"]
 
@@ -80,6 +86,8 @@ def test_one_file_serves_every_command(onnxvet, tmp_path):
     ("config", "cause"),
     [
         (b'\ndisabel = ["x"]', "onnxvet.toml:2: unknown option 'disabel'; did you mean 'disable'?"),
+        (b"format-version = 2\nnew-key = 1", "its format version is 2"),
+        (b'format-version = "one"', "must be a whole number"),
         (b"no-validate = true", "set 'validate' to false"),
         (b"target = ort-cuda", "onnxvet.toml:1: "),
         (b'target = ["onnx"]', "target: expected onnx|ort-cuda|ort-cpu"),
@@ -103,6 +111,7 @@ def test_a_written_config_makes_the_same_model(onnxvet, configured, tmp_path):
     )
     assert rules_of(first) == ["fuse-conv/batch-norm"]
     shutil.move(tmp_path / "out.onnx", tmp_path / "first.onnx")
+    assert "\nformat-version = 1\n" in (tmp_path / "w.toml").read_text()
     assert "device" not in (tmp_path / "w.toml").read_text()
     configured((tmp_path / "w.toml").read_text())
     assert (tmp_path / "out.onnx").read_bytes() == (tmp_path / "first.onnx").read_bytes()
@@ -116,3 +125,22 @@ def test_a_key_that_is_not_utf8_comes_back_from_the_report_and_the_config(onnxve
     assert "\\xff" in rewrite["key"]
     assert rules_of(onnxvet.json(*command, "--reject", rewrite["key"], "--write-config", "w.toml")) == []
     assert rules_of(onnxvet.json(*command, "--config", "w.toml")) == []
+
+
+@pytest.mark.parametrize(("in_file", "flag"), [("x:3,2,8,8", "5,2,8,8"), ("3,2,8,8", "x:5,2,8,8")])
+def test_a_shape_flag_wins_however_the_input_is_named(configured, in_file, flag):
+    report = configured(FUSE_ALL + f'input-shape = "{in_file}"', "--input-shape", flag)
+    assert report["after"]["inputs"][0]["type"] == "float[5,2,8,8]"
+
+
+def test_a_stored_file_of_version_1_keeps_its_meaning(onnxvet, tmp_path):
+    shutil.copy(VERSION_1, tmp_path)
+    np.savez(tmp_path / "inputs.npz", x=np.ones((4, 2, 8, 8), np.float32))
+    onnxvet(EXAMPLE, "out.onnx", "--config", VERSION_1.name)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert rules_of(report) == ["opset/convert", "fuse-conv/batch-norm"]
+    assert [one["key"] for one in report["rejections"] if one["by"] == "user"] == ["fuse-conv/add-activation@relu"]
+    assert (report["target"], report["verdict"]["status"]) == ("ort-cuda", "verified")
+    assert report["after"]["inputs"] == [{"name": "x", "type": "float[4,2,8,8]"}]
+    assert report["after"]["opsets"]["ai.onnx"] == 18
+    assert (tmp_path / "repeat.toml").exists()

@@ -50,12 +50,12 @@ def test_markup_in_names_stays_text(onnxvet, save_model, tmp_path):
     assert (seen["ran"], seen["foreign"]) == (0, 0)
     assert seen["verdict"] == ["Verified, CPU only"]
     assert f"conv{MARKUP}, norm{MARKUP}" in seen["where"]
-    assert seen["pictures"] >= 2
+    assert seen["pictures"] >= 3
+    assert "--disable fuse-conv/add-activation" in seen["flags"]
     assert {"BatchNormalization", "Conv"} <= set(seen["drawn"]) & set(seen["operators"])
     # The flag, pasted into a shell, is the key and nothing else.
-    words = subprocess.run(
-        ["sh", "-c", f"printf '%s\\n' {seen['flags'][0]}"], capture_output=True, text=True, check=True
-    )
+    flag = next(flag for flag in seen["flags"] if flag.startswith("--reject"))
+    words = subprocess.run(["sh", "-c", f"printf '%s\\n' {flag}"], capture_output=True, text=True, check=True)
     assert words.stdout.splitlines() == ["--reject", report["rewrites"][0]["key"]]
 
 

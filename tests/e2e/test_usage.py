@@ -3,6 +3,7 @@
 import os
 import pickle
 import pty
+import re
 import subprocess
 import zipfile
 from pathlib import Path
@@ -39,6 +40,8 @@ BAD_FILES = {
     "Git LFS": lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"),
     "PyTorch": write_checkpoint,
     "weights.bin": write_without_its_data,
+    "NumPy": lambda path: path.write_bytes(b"\x93NUMPY\x01\x00"),
+    "UTF-16": lambda path: path.write_text(EXAMPLE.read_text(), encoding="utf-16"),
     "folder": lambda path: path.mkdir(),
 }
 
@@ -78,7 +81,10 @@ def test_a_bad_file_gets_one_line_and_out_stays(onnxvet, tmp_path, cause):
         ("--skip-optimization fuse_bn_into_con", "did you mean 'fuse_bn_into_conv'?"),
         ("--report r.txt", "must end in .json or .html"),
         ("--report missing/r.json", "missing/r.json"),
-        ("--write-config out.onnx", "named for two different files"),
+        ("--write-config out.onnx.data", "--write-config: 'out.onnx.data' must end in .toml"),
+        ("--report r.json --report ./r.json", "named for two different files"),
+        ("--config=", "--config: the value is empty"),
+        ("--unused-output y", "--outputs"),
         ("third.onnx", "unexpected argument 'third.onnx'"),
     ],
 )
@@ -92,6 +98,9 @@ def test_a_missing_or_mistyped_command_is_named(onnxvet):
     assert "no command" in onnxvet.error()
     assert "did you mean 'optimize'?" in onnxvet.error("optimise", "a.onnx", "b.onnx")
     assert "OUT is missing" in onnxvet.error("a.onnx")
+    assert "OUT is missing" in onnxvet.error("a.onnx", "--test-data", "first.npz", "second.npz")
+    assert "/dev/stdout" in onnxvet.error("a.onnx", "-")
+    assert "--test-shape" in onnxvet.error("check", "a.onnx", "--input-shape", "1,2")
 
 
 def test_help_lists_only_a_commands_own_options(onnxvet):
@@ -102,7 +111,7 @@ def test_help_lists_only_a_commands_own_options(onnxvet):
 
 
 def test_version_and_passes_load_no_runtime(onnxvet):
-    for command in ("--version", "passes"):
+    for command in ("--version", "-v", "passes"):
         loaded = onnxvet(command, env={"LD_DEBUG": "files"}).stderr
         assert "libc.so" in loaded
         assert "libonnxruntime" not in loaded
@@ -149,7 +158,8 @@ def test_flags_may_come_before_the_paths(onnxvet):
 @pytest.mark.parametrize(
     "flags",
     ["--skip-optimization", "--skip-optimization fuse_qkv fuse_bn_into_conv", "--skip-fuse-bn", "3 --skip-fuse-bn",
-     "--skip_optimizations graph_fusion"],
+     "--skip_optimizations graph_fusion", "--skip-fusion-patterns FusionGemm FusionConvBN",
+     "--skip-fuse-bn 3 --check-atol 1e-5"],
 )  # fmt: skip
 def test_the_peers_flags_skip_a_fusion(onnxvet, flags):
     report = onnxvet.json(EXAMPLE, "out.onnx", *flags.split(), "--no-validate")
@@ -250,3 +260,57 @@ def test_info(onnxvet):
     assert (model["nodes"], model["parameters"], model["operators"]["Conv"]) == (8, 50, 2)
     assert model["inputs"] == [{"name": "x", "type": "float[N,2,8,8]"}]
     assert "ai.onnx 17" in onnxvet("info", EXAMPLE).stdout
+
+
+def test_every_pass_of_the_peers_stands_for_rules_that_exist(onnxvet):
+    table = (EXAMPLE.parents[1] / "api/settings/peer_passes.cc").read_text()
+    names = re.findall(r'^ +\{"(\w+)", "', table, re.MULTILINE)
+    assert "fuse_matmul_add_bias_into_gemm" in names
+    assert onnxvet.json(EXAMPLE, "out.onnx", "--no-validate", "--skip-optimization", *names)["rewrites"] == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "notes"),
+    [
+        ("--keep-node nrom", ["--keep-node 'nrom' names no node; did you mean 'norm'?"]),
+        ("--explain absent*", ["--explain 'absent*' names no node"]),
+        ("--explain norm", ["'norm' was rewritten by fuse-conv/batch-norm"]),
+        ("--reject fuse-conv/batch-norm@conv", ["--reject 'fuse-conv/batch-norm@conv' names no rewrite of this run"]),
+        ("--only fuse-conv/activation", ["'fuse-conv/activation' runs only with --target ort-cuda or ort-cpu"]),
+        ("--keep-node gate_* --reject fuse-conv/batch-norm@norm --only fuse-conv", []),
+    ],
+)
+def test_a_name_without_effect_gets_a_note(onnxvet, flags, notes):
+    assert onnxvet.json(EXAMPLE, "out.onnx", "--no-validate", *flags.split())["notes"] == notes
+
+
+def test_explain_starts_with_the_nearest_match(onnxvet):
+    output = onnxvet(EXAMPLE, "out.onnx", *FUSED, "--no-validate", "--explain", "gate_add").stdout
+    assert output.split("Declined\n")[1].startswith("  fuse-conv/add-activation at gate_conv, gate_add, gate_relu")
+
+
+def test_many_errors_of_one_kind_fit_a_screen(onnxvet, save_model):
+    layers = "".join(f'v{i + 1} = com.microsoft.FusedConv <activation = "Tanh"> (v{i}, w)\n' for i in range(20))
+    model = save_model(
+        HEADER.replace("]", ', "com.microsoft" : 1]')
+        + "g (float[1,1,1,30] v0) => (float[1,1,1,10] v20) <float[1,1,1,2] w = {1, 2}> {" + layers + "}"
+    )  # fmt: skip
+    command = ("check", model, "--device", "cpu")
+    assert len(onnxvet.json(*command, status=1)["findings"]) >= 20
+    assert len(onnxvet(*command, status=1).stdout.splitlines()) <= 24
+
+
+def test_a_closed_pipe_leaves_the_exit_status_alone(onnxvet, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [onnxvet.path, EXAMPLE, tmp_path / "out.onnx", "--no-validate"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_rejection_by_a_rule_or_the_user_has_its_picture(onnxvet):
+    report = onnxvet.json(EXAMPLE, "out.onnx", *FUSED, "--no-validate", "--keep-node", "add", "--report", "r.html")
+    drawn = {one["by"]: [node["name"] for node in one["before"]] for one in report["rejections"]}
+    assert drawn == {"user": ["conv", "add", "relu"], "rule": ["gate_conv", "gate_add", "gate_relu"]}
+    assert report["rejections"][-1]["before"][0]["outputs"][0]["type"] == "float[N,2,1,1]"

@@ -71,7 +71,7 @@ struct OptimizeOptions {
   std::vector<std::string> explain;     // globs over node names
   std::optional<uint64_t> stop_after;
   std::optional<int64_t> opset;
-  std::optional<uint64_t> fold_limit;  // bytes that folding one node may add
+  std::optional<uint64_t> fold_limit;  // bytes that all folding may add
   Shapes input_shapes;
   std::vector<std::string> inputs;  // cut the model at these values
   std::vector<std::string> outputs;

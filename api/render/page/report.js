@@ -133,8 +133,12 @@ function findingItem(finding) {
   };
 }
 
+const flag = (name, value) => element("code", "", `${name} ${shellWord(value)}`);
+
 function patchItem(record, afterTitle) {
-  const sketches = record.before.length ? [["Before", record.before], [afterTitle, record.after]] : [];
+  const unproposed = record.by && !record.after.length;
+  const pair = unproposed ? [["Where", record.before]] : [["Before", record.before], [afterTitle, record.after]];
+  const sketches = record.before.length ? pair : [];
   return { record, name: record.rule, where: someOf(record.nodes, 6), sketches };
 }
 
@@ -145,12 +149,13 @@ function rejectionItem(rejection, kind) {
     tone: rejection.by === "execution" ? "bad" : "warn",
     facts: () => [["Reason", rejection.reason], ["Constraint", rejection.constraint], ["Nodes", someOf(rejection.nodes)],
       ...faultFacts(rejection.fault),
-      ["Time", timed && `${rejection.fused_ms.toPrecision(3)} ms fused, ${rejection.unfused_ms.toPrecision(3)} ms apart`]],
+      ["Time", timed && `${rejection.fused_ms.toPrecision(3)} ms fused, ${rejection.unfused_ms.toPrecision(3)} ms apart`],
+      ["Key", rejection.key], ["Keep it anyway", rejection.by === "cost" && flag("--fuse", "always")],
+      ["Turn the rule off", rejection.rule !== "*" && flag("--disable", rejection.rule)]],
   };
 }
 
 function rewriteItem(rewrite, index) {
-  const flag = (name, value) => element("code", "", `${name} ${shellWord(value)}`);
   return {
     ...patchItem(rewrite, "After"), kind: "Rewrites", badge: `#${index + 1}`, tone: "plain",
     aside: rewrite.error === null ? "" : `error ${error(rewrite.error)}`,
@@ -175,7 +180,7 @@ function searchText(item) {
 }
 
 function picture([title, nodes]) {
-  const cut = nodes.length > SKETCH.nodes ? ` (the first ${SKETCH.nodes} of ${whole(nodes.length)} nodes)` : "";
+  const cut = nodes.length >= SKETCH.nodes ? ` (the first ${SKETCH.nodes} nodes)` : "";
   const content = nodes.length ? drawSketch(nodes) : element("p", "dim", "No nodes");
   return element("figure", "", element("figcaption", "", title + cut), content);
 }
