@@ -58,6 +58,31 @@ void sketch_other_declines(Attempt& attempt) {
   }
 }
 
+void add_kept_values(const ir::Model& model, const std::vector<std::string>& globs, std::vector<std::string>& names) {
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    const auto names_it = [&](const std::string& glob) {
+      return glob_matches(glob, node.name) || glob_matches(glob, node.label());
+    };
+    if (std::ranges::none_of(globs, names_it)) return;
+    for (const ir::Value* output : node.outputs()) {
+      if (output) names.push_back(output->name);
+    }
+  });
+}
+
+// The conversion to half precision is no patch that the driver could refuse, so it is told of the kept nodes. That
+// waits for its turn, because earlier rules rename values and inline functions.
+passes::Rules sparing_kept_nodes(passes::Rules rules, passes::DriverOptions& driver) {
+  for (passes::Rule& rule : rules) {
+    if (rule.phase != passes::Phase::Half || !rule.transform) continue;
+    rule.transform = [&driver, convert = rule.transform](ir::Model& model, passes::Context& context) {
+      add_kept_values(model, driver.keep_nodes, driver.settings.keep_float32);
+      return convert(model, context);
+    };
+  }
+  return rules;
+}
+
 }  // namespace
 
 bool is_transform(const passes::Entry& entry) { return entry.origins.empty() && entry.key == entry.rule + "@model"; }
@@ -98,7 +123,8 @@ Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
       trace.fragments = std::make_unique<passes::Fragments>(passes::extract_fragments(proposal));
     }
   };
-  attempt.journal = passes::run_rules(attempt.model, rules_, driver);
+  attempt.journal =
+      passes::run_rules(attempt.model, options_.fp16 ? sparing_kept_nodes(rules_, driver) : rules_, driver);
   make_room_for_transforms(attempt);
   if (options_.sketches) sketch_other_declines(attempt);
   return attempt;

@@ -314,3 +314,12 @@ def test_a_rejection_by_a_rule_or_the_user_has_its_picture(onnxvet):
     drawn = {one["by"]: [node["name"] for node in one["before"]] for one in report["rejections"]}
     assert drawn == {"user": ["conv", "add", "relu"], "rule": ["gate_conv", "gate_add", "gate_relu"]}
     assert report["rejections"][-1]["before"][0]["outputs"][0]["type"] == "float[N,2,1,1]"
+
+
+def test_a_kept_node_stays_in_float32(onnxvet, save_model, tmp_path):
+    body = "a = MatMul (x, x) b = MatMul (a, a) [last] c = MatMul (b, b) y = Identity (c)"
+    model = save_model(HEADER + "g (float[4,4] x) => (float[4,4] y) {" + body + "}")
+    onnxvet(model, "out.onnx", "--fp16", "--keep-node", "last", "--no-validate")
+    nodes = onnx.load(tmp_path / "out.onnx").graph.node
+    assert [node.op_type for node in nodes] == ["Cast", "MatMul", "MatMul", "Cast", "MatMul"]
+    assert nodes[-1].name == "last"
