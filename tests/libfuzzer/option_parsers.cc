@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       (void)invocation.flags.request(invocation.command);
     }
   } catch (const Error&) {
-    // A refusal is a right answer.
+    return 0;  // a refusal is a right answer
   }
   return 0;
 }
