@@ -6,8 +6,11 @@
 namespace onnxvet::passes::fold {
 namespace {
 
-// By default a file may grow by a twentieth of its weights, and a small one by 8 KB.
+// By default a file may grow by a twentieth of its weights, and by 8 KB at least. Tables of positions do not shrink
+// with a model's width, so the first 4 MB may be as much as a quarter of the weights.
 constexpr uint64_t kDefaultShare = 20;
+constexpr uint64_t kTableShare = 4;
+constexpr uint64_t kTableBytes = 4 << 20;
 constexpr uint64_t kLeastDefault = 8 << 10;
 constexpr uint64_t kLargestLimit = uint64_t{1} << 60;  // so that sums do not overflow
 
@@ -19,7 +22,7 @@ uint64_t default_limit(const ir::Model& model) {
       if (const auto* tensor = node.attribute<ir::Tensor>("value")) weights += stored_bytes(*tensor);
     }
   });
-  return std::max(kLeastDefault, weights / kDefaultShare);
+  return std::max({kLeastDefault, std::min(weights / kTableShare, kTableBytes), weights / kDefaultShare});
 }
 
 // The node itself, and the constants that nothing else reads.

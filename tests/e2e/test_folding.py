@@ -29,9 +29,12 @@ def test_the_limit_holds_for_all_folds_together(tables, onnxvet, save_model, tmp
     assert (tmp_path / "out.onnx").stat().st_size <= original.stat().st_size + limit
 
 
-def test_the_default_limit_is_a_twentieth_of_the_weights(onnxvet, save_model, tmp_path):
-    model = fills(5)
-    weights = np.random.default_rng(0).random((50 * 64, 64), np.float32)  # 50 tables, so 2.5 may be added
+@pytest.mark.parametrize(
+    ("stored", "folded"), [(50, 12), (2000, 256), (6000, 300)], ids=["a quarter", "4 MB", "a twentieth"]
+)
+def test_the_default_limit_follows_the_weights(stored, folded, onnxvet, save_model, tmp_path):
+    model = fills(folded + 3)
+    weights = np.random.default_rng(0).random((stored * 64, 64), np.float32)  # as large as `stored` tables
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
     model.graph.node[-1].input.insert(0, "weights")
 
