@@ -64,10 +64,24 @@ Checked<Branch> read_product(const Node& product) {
   return branch;
 }
 
+// Whether an activation reads it, or the first step of Gelu's formula.
+bool is_activated(const Value& value) {
+  const auto is_erf = [](const ir::Use& use) { return use.node->is("Erf"); };
+  return value.uses().size() <= kMostReaders && std::ranges::any_of(value.uses(), [&](const ir::Use& use) {
+           const Node& reader = *use.node;
+           if (is_any(reader, {"Relu", "Gelu", "Pow"})) return true;
+           return is_any(reader, {"Div", "Mul"}) && reader.output() &&
+                  std::ranges::any_of(reader.output()->uses(), is_erf);
+         });
+}
+
 Checked<Branch> read_branch(const Node& node) {
   const auto branch = node.is("Conv") ? read_conv(node) : read_product(node);
   if (!branch) return branch;
   if (is_bert_projection(node)) return Unfit{kRuntimeFuses};
+  if (node.is("MatMul") && !branch->bias.empty() && is_activated(*branch->result)) {
+    return Unfit{"runtimes fuse its bias with the activation, which a Split would part"};
+  }
   if (branch->weight().bytes().size() > kLargestWeight) return Unfit{"the weight is too large to gain from it"};
   return branch;
 }
