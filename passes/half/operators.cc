@@ -19,6 +19,8 @@ bool is_half_fusion(const ir::Node& node) {
 // Counts, coordinates and long sums need more than 11 bits, although the schemas allow half.
 bool needs_float32(const ir::Node& node) {
   if (is_any(node, {"ScatterElements", "ScatterND"})) return node.string_or("reduction", "none") != "none";
+  // ONNX Runtime may run it as its function body, whose constants are float32.
+  if (node.is("MeanVarianceNormalization")) return true;
   return is_any(node, {"AffineGrid", "CumProd", "CumSum", "DFT", "Det", "GridSample", "MaxRoiPool", "Mod", "OneHot",
                        "Range", "RoiAlign", "STFT"});
 }
