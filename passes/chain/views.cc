@@ -110,17 +110,20 @@ Rewrite restate_as_view(const Match& match) {
   const Node& node = match.root();
   const Value* x = match.value("x");
   if (!x->shape() || !node.output()->shape()) return decline("a shape is unknown");
+  ir::Shape result = *node.output()->shape();
   if (node.is("Gather")) {
     const ir::Tensor* index = node.constant_input(1);
-    const auto only = index && index->count() == 1 ? index->uniform_value() : std::nullopt;
+    const double only = index && index->count() == 1 ? index->uniform_value().value_or(1) : 1;
     const auto axis = read_axis(node, 0);
     if ((only != 0.0 && only != -1.0) || !axis || fixed_size(*x, *axis) != 1) return decline("it picks elements");
+    // In a subgraph, the output's facts may name the same sizes by other symbols.
+    result = *x->shape();
+    result.insert(result.erase(result.begin() + *axis), index->dims().size(), 1);
   }
   const auto without_ones = [](ir::Shape shape) {
     std::erase(shape, ir::Dim(1));
     return shape;
   };
-  const ir::Shape& result = *node.output()->shape();
   const bool aligned = node.is("Gather") || (result.size() >= x->shape()->size() &&
                                              std::equal(x->shape()->rbegin(), x->shape()->rend(), result.rbegin()));
   if (!aligned || without_ones(*x->shape()) != without_ones(result)) return decline("it repeats elements");

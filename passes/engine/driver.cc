@@ -36,6 +36,7 @@ class Driver {
     if (editor_.applied_count() > 0) {
       infer_stale(*model_.graph);
       ir::declare_facts(model_);
+      withhold_failing_facts();
     }
     return std::move(editor_).finish();
   }
@@ -44,6 +45,27 @@ class Driver {
   void infer_afresh() {
     inference_.infer_model();
     ir::for_each_node(*model_.graph, [](Node& node) { node.stale = false; });
+    failing_.clear();
+    for (const ir::Contradiction& contradiction : inference_.contradictions()) {
+      if (contradiction.node->graph().parent()) failing_.insert(&contradiction.node->graph());
+    }
+  }
+
+  // A branch that cannot run is harmless while it is not taken. But once its shapes are spelled out, runtimes see the
+  // fault when they load the model.
+  bool is_failing(const ir::Graph& graph) const {
+    if (failing_.empty() || !graph.parent()) return false;
+    return failing_.contains(&graph) || is_failing(graph.parent()->graph());
+  }
+
+  void withhold_failing_facts() {
+    if (failing_.empty()) return;
+    ir::for_each_node(*model_.graph, [&](const Node& node) {
+      if (!is_failing(node.graph())) return;
+      for (Value* value : node.outputs()) {
+        if (value && value->declared && !value->is_output()) value->declared->shape.reset();
+      }
+    });
   }
 
   void infer_stale(const ir::Graph& graph) {
@@ -113,8 +135,10 @@ class Driver {
     };
     // A function of the model's own may bear a standard operator's name, but only inlining knows its meaning.
     const bool is_call = model_.function_called_by(node) != nullptr;
+    const bool only_mends = is_failing(node.graph());
     for (const RuleIndex::Candidate* candidate : index_.at(node.op)) {
       rule = candidate->rule;
+      if (only_mends && rule->phase != Phase::Inline && rule->phase != Phase::Repair) continue;
       if (!is_active(*rule) || (is_call && !candidate->pattern.operators.empty())) continue;
       if (matcher_.search(candidate->pattern, node, visit)) break;
     }
@@ -150,6 +174,7 @@ class Driver {
   ir::Inference inference_;
   Context context_;
   Editor editor_;
+  std::set<const ir::Graph*> failing_;  // subgraphs with a node that cannot run
   Phase oldest_ = Phase::Inline;
   Phase newest_ = Phase::Inline;
 };

@@ -47,7 +47,8 @@ bool is_forbidden_window(const Node& node, const Observation& seen) {
   const auto is_below = [&](const char* attribute, int64_t least) {
     return std::ranges::any_of(node.ints_or(attribute, {}), [&](int64_t number) { return number < least; });
   };
-  if (is_below("pads", 0) || is_below("strides", 1) || is_below("dilations", 1)) return true;
+  if (is_below("pads", 0) || is_below("strides", 1) || is_below("dilations", 1) || is_below("output_shape", 1))
+    return true;
   const Ints result = node.output() ? dims_of(node.output(), seen) : Ints();
   if (result.size() < 2 || (node.op != "Conv" && node.op != "FusedConv" && node.op != "ConvTranspose")) return false;
   const Ints weight = dims_of(node.input(1), seen);
@@ -56,14 +57,18 @@ bool is_forbidden_window(const Node& node, const Observation& seen) {
          (node.input(3) && ir::element_count(result) == 0 && dims_of(node.input(3), seen) != result);
 }
 
-// Other operands that ONNX forbids, and that some version of ONNX Runtime takes.
-bool has_forbidden_operand(const Node& node, const Observation& seen) {
+// Other operands on which some version of ONNX Runtime departs from ONNX, mostly by taking what is forbidden.
+bool has_disputed_operand(const Node& node, const Observation& seen) {
   if (node.is("ConstantOfShape")) return dims_of(node.input(0), seen).size() > 1;
   if (node.is("LayerNormalization")) return node.input(2) && dims_of(node.input(2), seen) == Ints{0};
+  if (node.op.starts_with("Reduce") && !node.graph().parent()) {
+    return dims_of(node.input(0), seen).empty() && !node.ints_from("axes", 1).value_or(Ints()).empty();
+  }
   if (!node.is("MatMul")) return false;
   const Ints a = dims_of(node.input(0), seen);
   const Ints b = dims_of(node.input(1), seen);
-  return a.size() == 1 && b.size() == 1 && a != b;
+  const bool skips_broadcast = a.size() > 2 && b.size() > 2 && a.back() == 0;  // it takes the first's batch
+  return skips_broadcast || (a.size() == 1 && b.size() == 1 && a != b);
 }
 
 // Of a convolution over no channels, ONNX Runtime leaves the output unset.
@@ -89,9 +94,9 @@ bool joins_misfits(const Node& concat, const Observation& seen) {
   return others.size() > 1;
 }
 
-// Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta, pools
-// no LRN's channels and nothing without its Pad, and makes no `num_outputs` parts. Before opset 12, Dropout's mask is
-// not defined.
+// Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta and
+// splits into no `num_outputs` parts. It pools one only after a Pad, and so cannot stand in for an LRN. Before opset
+// 12, Dropout's mask is not defined.
 bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   const auto is_empty = [&](const Value* value) {
     if (value->initializer()) return value->initializer()->count() == 0;
@@ -104,10 +109,10 @@ bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   bool found = false;
   ir::for_each_node(*model.graph, [&](const Node& node) {
     const bool is_touchy = node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") ||
-                           node.is("Pad") || node.is("LRN") ||
+                           node.is("Pad") || node.is("LRN") || (model.function_called_by(node) && node.input(0)) ||
                            (node.is("LayerNormalization") && node.outputs().size() > 1) ||
                            (node.is("Split") && !node.input(1) && !node.find_attribute("split"));
-    found = found || has_forbidden_operand(node, seen) || is_forbidden_window(node, seen) ||
+    found = found || has_disputed_operand(node, seen) || is_forbidden_window(node, seen) ||
             (node.is("Concat") && joins_misfits(node, seen)) || (is_touchy && is_empty(node.input(0))) ||
             (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
   });
