@@ -118,8 +118,9 @@ class Reducer {
       std::optional<Result> last_failing;
       validate::find_failing_nodes(*model_.graph, suspect, [&](const Nodes& nodes) {
         std::optional<Result> result = attempt(nodes, weights);
-        if (result) last_failing = std::move(result);
-        return result.has_value();
+        if (!result) return false;
+        last_failing = std::move(result);
+        return true;
       });
       if (last_failing) return last_failing;
     }

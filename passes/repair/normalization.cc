@@ -1,12 +1,14 @@
+#include <algorithm>
 #include <cmath>
 
-#include "passes/common/parameters.h"
+#include "passes/common/builders.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
 namespace {
 
 constexpr float kDefaultEpsilon = 1e-5F;
+constexpr int64_t kMostShifts = 255;
 constexpr const char* kUnknownInput = "the input's rank or type is not known, or an input is missing";
 
 bool has_known_inputs(const Node& node, size_t count) {
@@ -164,7 +166,26 @@ Rewrite expand_parameters(const Match& match) {
   return patch;
 }
 
-// With the channels as a spatial axis, an AveragePool gives the mean square of each window.
+// The mean over each window of `size` channels, which become a spatial axis.
+const Value* mean_by_pool(Patch& patch, const Value* x, int64_t size) {
+  const Value* pooled = patch.add("AveragePool", {patch.add_with_axes("Unsqueeze", x, {1})},
+                                  {{"kernel_shape", ir::Ints{size, 1, 1}},
+                                   {"pads", ir::Ints{(size - 1) / 2, 0, 0, size / 2, 0, 0}},
+                                   {"count_include_pad", int64_t{1}}});
+  return patch.add_with_axes("Squeeze", pooled, {1});
+}
+
+// The same with more nodes, for images that may be empty: a pool refuses those.
+const Value* mean_by_shifts(Patch& patch, int64_t opset, const Value* x, int64_t size) {
+  const ir::Ints pads = {0, (size - 1) / 2, 0, 0, 0, size / 2, 0, 0};
+  const Value* padded = opset < 11 ? patch.add("Pad", {x}, {{"pads", pads}}) : patch.add("Pad", {x, patch.ints(pads)});
+  const Value* sum = add_slice(patch, opset, padded, {{1, size - 1, INT64_MAX}});
+  for (int64_t start = 0; start < size - 1; ++start) {
+    sum = patch.add("Add", {sum, add_slice(patch, opset, padded, {{1, start, start - size + 1}})});
+  }
+  return patch.add("Div", {sum, patch.scalar(x->dtype(), static_cast<double>(size))});
+}
+
 Rewrite write_out_lrn(const Match& match) {
   const Node& node = match.root();
   const Value* x = node.input(0);
@@ -176,12 +197,12 @@ Rewrite write_out_lrn(const Match& match) {
   const auto parameter = [&](const char* name, float fallback) {
     return patch.scalar(x->dtype(), node.float_or(name, fallback));
   };
-  const Value* squares = patch.add_with_axes("Unsqueeze", patch.add("Mul", {x, x}), {1});
-  const Value* pooled = patch.add("AveragePool", {squares},
-                                  {{"kernel_shape", ir::Ints{size, 1, 1}},
-                                   {"pads", ir::Ints{(size - 1) / 2, 0, 0, size / 2, 0, 0}},
-                                   {"count_include_pad", int64_t{1}}});
-  const Value* mean = patch.add_with_axes("Squeeze", pooled, {1});
+  const bool has_images = std::all_of(x->shape()->begin() + 1, x->shape()->end(),
+                                      [](const ir::Dim& length) { return ir::bounds(length).low > 0; });
+  if (!has_images && size > kMostShifts) return decline_aloud("its window is too wide to write out");
+  const Value* squares = patch.add("Mul", {x, x});
+  const Value* mean =
+      has_images ? mean_by_pool(patch, squares, size) : mean_by_shifts(patch, match.opset(), squares, size);
   const Value* weighted = patch.add("Mul", {mean, parameter("alpha", 1e-4F)});
   const Value* base = patch.add("Add", {weighted, parameter("bias", 1)});
   return patch.replace(node.output(), patch.add("Div", {x, patch.add("Pow", {base, parameter("beta", 0.75F)})}));
@@ -221,7 +242,7 @@ void add_normalization_repairs(Repairs& repairs) {
                      expand_parameters,
                      true});
   repairs.push_back({"lrn-arithmetic",
-                     "Write an LRN that cuDNN refuses as AveragePool and arithmetic",
+                     "Write an LRN that cuDNN refuses as a mean over channels and arithmetic",
                      "LRN",
                      {"lrn-parameters", "lrn-empty"},
                      write_out_lrn,

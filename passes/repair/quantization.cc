@@ -38,17 +38,17 @@ Rewrite write_out_blocks(const Match& match) {
   return patch.replace(node.output(), cast(patch, result, type));
 }
 
-// (a - p)(b - q) = (a - p) b - (a - p) 1 q, where 1 is a column of ones.
+// (a - p)(b - q) = (a - p) b - q times the sum of each row of (a - p).
 Rewrite subtract_zero_points(const Match& match) {
   const Node& node = match.root();
-  const std::optional<ir::Ints> right = fixed_sizes(node.input(1));
-  if (!right || right->size() < 2 || input_rank(node).value_or(0) < 2) return decline_aloud(kNotFixed);
-  const int64_t depth = (*right)[right->size() - 2];
-  if (depth > kLongestAxis) return decline_aloud("its sums are too long");
+  const int64_t rank = input_rank(node).value_or(0);
+  if (rank < 2 || input_rank(node, 1).value_or(0) < 2)
+    return decline_aloud("its operands are not known to be matrices");
   Patch patch = match.patch();
-  const Value* ones = patch.constant(ir::Tensor::filled(node.input(1)->dtype(), {depth, 1}, 1));
   const Value* product = patch.add("MatMulInteger", {node.input(0), node.input(1), node.input(2)});
-  const Value* sums = patch.add("MatMulInteger", {node.input(0), ones, node.input(2)});
+  const Value* left = cast(patch, node.input(0), ir::DType::Int32);
+  if (node.input(2)) left = patch.add("Sub", {left, cast(patch, node.input(2), ir::DType::Int32)});
+  const Value* sums = patch.add_with_axes("ReduceSum", left, {rank - 1});
   const Value* excess = patch.add("Mul", {sums, cast(patch, node.input(3), ir::DType::Int32)});
   return patch.replace(node.output(), patch.add("Sub", {product, excess}));
 }

@@ -114,6 +114,15 @@ def test_a_test_shape_that_meets_it_makes_an_error_that_is_repaired(check, tmp_p
     assert "BatchNormalization" not in operators(onnx.load(tmp_path / "out.onnx"))
 
 
+def test_a_repaired_lrn_takes_every_size_that_the_original_takes(check, tmp_path):
+    model = HEADER + "g (float[1,c,h,2] x) => (float[1,c,h,2] y) { y = LRN<size = 17, alpha = 0.5>(x) }"
+    check(model, "--repair", "out.onnx", status=0)
+    original, repaired = (onnxruntime.InferenceSession(tmp_path / name) for name in ("model.onnx", "out.onnx"))
+    for shape in [(1, 0, 3, 2), (1, 3, 3, 2), (1, 20, 1, 2)]:
+        feeds = {"x": np.random.default_rng(0).normal(size=shape).astype("f")}
+        np.testing.assert_allclose(repaired.run(None, feeds)[0], original.run(None, feeds)[0], rtol=1e-5)
+
+
 def test_a_sound_model_is_written_unchanged(check, tmp_path):
     check(BATCH_NORM, "--repair", "out.onnx", status=0)
     written, given = (onnx.printer.to_text(onnx.load(tmp_path / name)) for name in ("out.onnx", "model.onnx"))

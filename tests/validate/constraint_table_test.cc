@@ -14,6 +14,8 @@ namespace {
 std::string operators_cell(const Constraint& row) {
   std::vector<std::string> names = split(row.operators, ' ');
   for (std::string& name : names) name = name.substr(name.rfind('.') + 1);
+  std::set<std::string> listed;
+  std::erase_if(names, [&](const std::string& name) { return !listed.insert(name).second; });
   return join(names, ", ");
 }
 

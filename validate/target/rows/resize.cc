@@ -39,9 +39,16 @@ Condition smooths_bytes_channels_last(const Site& site) {
   return is_antialiased(site) && site.rank() == 4 && site.dtype() == ir::DType::UInt8 && scales_axis(site, 1);
 }
 
-Condition smooths_several_volumes(const Site& site) {
-  if (!is_antialiased(site) || site.rank() != 5 || !scales_axis(site, 2)) return false;
-  return exceeds((*site.shape(0))[0] * (*site.shape(0))[1], 1);
+Condition smooths_volumes(const Site& site) {
+  const int64_t depth = site.rank() - 3;
+  if (!is_antialiased(site) || (depth != 0 && depth != 2) || !scales_axis(site, depth)) return false;
+  const ir::Shape& input = *site.shape(0);
+  const ir::Shape* output = site.output_shape();
+  const ir::Tensor* scales = constant_scales(site);
+  const bool by_scale = scales && scales->count() == site.rank() && scales->at(depth) > 1;
+  const bool deepens =
+      by_scale || (output && output->size() == input.size() && exceeds((*output)[depth] - input[depth], 0).always());
+  return deepens || depth == 0 ? deepens : exceeds(input[0] * input[1], 1);
 }
 
 Condition crops_to_constant_region(const Site& site) {
@@ -85,11 +92,10 @@ void add_resize_rows(Rows& rows) {
                   "The provider has no antialiasing for channels-last tensors of 8 bits",
                   "NHWC antialias resize is not supported for 8-bit integer types on CUDA",
                   "Transpose to channels first around the node."});
-  rows.push_back(
-      {"resize-antialias-volumes", "Resize", smooths_several_volumes,
-       "With antialiasing over 3 spatial axes, the kernel gets only one volume of a batch and its channels right",
-       "Wrong values", "Resize the last two axes and the depth in two steps of rank 4.",
-       Constraint::Effect::WrongValues});
+  rows.push_back({"resize-antialias-volumes", "Resize", smooths_volumes,
+                  "With antialiasing over 3 axes the kernel is right only for one volume, whose depth does not grow",
+                  "Wrong values", "Resize the last two axes and the depth in two steps of rank 4.",
+                  Constraint::Effect::WrongValues});
   rows.push_back({"resize-constant-roi", "Resize", crops_to_constant_region,
                   "With tf_crop_and_resize the provider reads a constant roi as all zeros", "Wrong values",
                   "Make the roi an input of the model.", Constraint::Effect::WrongValues});

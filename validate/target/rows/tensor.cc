@@ -58,9 +58,10 @@ void add_tensor_rows(Rows& rows) {
       {"compress-empty", "Compress", compresses_empty_tensor,
        "The provider reads the last element of an empty condition, and launches an empty grid for empty data",
        "CUDA failure 1: invalid argument, or cudaErrorInvalidConfiguration", "Write it as NonZero and Gather."});
-  rows.push_back({"kernel-empty", "Max Min ReverseSequence RotaryEmbedding Shrink Sum", launches_empty_grid,
-                  "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
-                  "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
+  rows.push_back(
+      {"kernel-empty", "EyeLike Max Min ReverseSequence RotaryEmbedding Shrink Sum com.microsoft.RotaryEmbedding",
+       launches_empty_grid, "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
+       "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
   rows.push_back({"maxpool-indices-empty", "MaxPool", has_no_indices_to_give,
                   "For an empty batch the provider returns before it makes the indices", "Unsupported OrtValue type",
                   "Skip the node with an If when the batch is empty."});
