@@ -82,13 +82,17 @@ Rewrite give_empty_results(const Match& match) {
   return patch;
 }
 
+// ONNX Runtime ignores what a condition has beyond the length of the axis.
 Rewrite compress_as_gather(const Match& match) {
   const Node& node = match.root();
+  if (match.opset() < 10) return decline_aloud("Slice takes no computed end before opset 10");
   Patch patch = match.patch();
-  const Value* flat = patch.ints({-1});
-  const Value* positions = patch.add_with_axes("Squeeze", patch.add("NonZero", {node.input(1)}), {0});
-  const Value* data = node.find_attribute("axis") ? node.input(0) : patch.add("Reshape", {node.input(0), flat});
-  return patch.replace(node.output(), patch.add("Gather", {data, positions}, {{"axis", node.int_or("axis", 0)}}));
+  const int64_t axis = node.int_or("axis", 0);
+  const Value* data = node.find_attribute("axis") ? node.input(0) : patch.add("Reshape", {node.input(0), patch.ints({-1})});
+  const Value* length = patch.add("Gather", {patch.add("Shape", {data}), patch.ints({axis})});
+  const Value* condition = patch.add("Slice", {node.input(1), patch.ints({0}), length});
+  const Value* positions = patch.add_with_axes("Squeeze", patch.add("NonZero", {condition}), {0});
+  return patch.replace(node.output(), patch.add("Gather", {data, positions}, {{"axis", axis}}));
 }
 
 }  // namespace
