@@ -116,6 +116,39 @@ Rewrite fuse_output_affine(const Match& m) {
   return rebuild(m, conv.input(0), *filter, *affine, transposed ? scale_columns : scale_rows, affine->apply(*bias));
 }
 
+// BatchNormalization(Concat(conv(a), conv(b)))  ->  Concat(conv(a), conv(b))
+Rewrite fuse_joined_batch_norm(const Match& m) {
+  const Node& join = m.node("join");
+  const int64_t rank = join.output()->rank().value_or(0);
+  const int64_t count = rank < 3 ? 0 : fixed_size(*join.output(), 1).value_or(0);
+  if (count < 1 || read_axis(join, 1) != 1) return decline("it does not join a fixed number of channels");
+  const auto affine = read_affine(m.root(), join.output(), {rank, 1, {count}}, m.opset());
+  if (!affine) return affine.declined();
+  Patch patch = m.patch();
+  Inputs parts;
+  int64_t first = 0;
+  for (const Value* part : join.inputs()) {
+    const Node* conv = part && part->sole_user() && part->uses().size() == 1 ? part->produced_by("Conv") : nullptr;
+    if (!conv || !conv->constant_input(1)) return decline("an operand is not a Conv that only the Concat reads");
+    const auto filter = read_filter(*conv);
+    if (!filter) return filter.declined();
+    if (too_costly_to_copy(*filter->weight, m.context())) return decline(kSharedWeight);
+    const auto old_bias = channel_parameter(conv->input(2), {filter->rows});
+    if (!old_bias) return old_bias.declined();
+    if (filter->rows > count - first) return decline("the channels do not add up");
+    const auto own = [&](const std::vector<double>& all) {
+      return std::vector<double>(all.begin() + first, all.begin() + first + filter->rows);
+    };
+    const Affine share{own(affine->scale), own(affine->shift)};
+    const auto weight = scale_rows(*filter, share.scale);
+    const auto bias = finite_tensor(filter->weight->constant()->dtype(), {filter->rows}, share.apply(*old_bias));
+    if (!weight || !bias) return (weight ? bias : weight).declined();
+    parts.push_back(patch.add_like(*conv, {conv->input(0), patch.constant(*weight), patch.constant(*bias)}).output());
+    first += filter->rows;
+  }
+  return patch.replace(m.root().output(), patch.add_like(join, parts).output());
+}
+
 // conv(x, computed weight) + k  ->  conv(x, computed weight, k)
 Rewrite fuse_bias(const Match& m) {
   if (m.value("w")->constant()) return fuse_output_affine(m);
@@ -190,6 +223,12 @@ void add_affine_rules(Rules& rules) {
                    .phase = Phase::Fuse,
                    .patterns = {"BatchNormalization(" + conv + ", ...)"},
                    .rewrite = fuse_output_affine,
+                   .computes = true});
+  rules.push_back({.name = "fuse-conv/joined-batch-norm",
+                   .summary = "Fold a BatchNormalization into the Convs whose results it reads concatenated",
+                   .phase = Phase::Fuse,
+                   .patterns = {"BatchNormalization(join:Concat(...), ...)"},
+                   .rewrite = fuse_joined_batch_norm,
                    .computes = true});
   rules.push_back({.name = "fuse-conv/add",
                    .summary = "Fold a per-channel Add or Sub into the bias of the Conv or ConvTranspose before it",
