@@ -58,6 +58,15 @@ class Driver {
     return failing_.contains(&graph) || is_failing(graph.parent()->graph());
   }
 
+  // A patch at `root` may have copied a failing subgraph, and nothing tells which of the new ones that is.
+  void follow_failing(const Node& root, const std::vector<Node*>& added) {
+    const auto lies_in_root = [&](const ir::Graph* graph) { return root.graph().holder_of(graph->parent()) == &root; };
+    if (root.subgraphs().empty() || std::none_of(failing_.begin(), failing_.end(), lies_in_root)) return;
+    for (const Node* node : added) {
+      for (const ir::Subgraph& body : node->subgraphs()) failing_.insert(body.graph.get());
+    }
+  }
+
   void withhold_failing_facts() {
     if (failing_.empty()) return;
     ir::for_each_node(*model_.graph, [&](const Node& node) {
@@ -117,6 +126,7 @@ class Driver {
       if (!node.alive()) continue;
       refresh(node);
       if (const auto added = offer(node)) {
+        follow_failing(node, *added);
         pending.push_back(&node);
         pending.insert(pending.end(), added->rbegin(), added->rend());
         continue;

@@ -64,6 +64,7 @@ bool has_disputed_operand(const Node& node, const Observation& seen) {
   if (node.op.starts_with("Reduce") && !node.graph().parent()) {
     return dims_of(node.input(0), seen).empty() && !node.ints_from("axes", 1).value_or(Ints()).empty();
   }
+  if (node.is("Gemm")) return dims_of(node.input(0), seen).size() == 1;
   if (!node.is("MatMul")) return false;
   const Ints a = dims_of(node.input(0), seen);
   const Ints b = dims_of(node.input(1), seen);
