@@ -15,8 +15,8 @@ add_subdirectory(runtime)
 add_subdirectory(validate)
 add_subdirectory(api)
 add_subdirectory(cli)
-add_subdirectory(python)
 include(cmake/Install.cmake)
+add_subdirectory(python)  # last, because a wheel bundles the libraries of all that was installed before it
 
 if(ONNXVET_TESTS)
   enable_testing()
