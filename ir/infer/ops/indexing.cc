@@ -15,6 +15,9 @@ void slice(Site& site) {
   const Shape& input = site.shape(0);
   const std::optional<Dims> starts = site.list("starts", 1);
   const std::optional<Dims> ends = site.list("ends", 2);
+  if (starts && ends && starts->size() != ends->size()) {
+    site.contradict(text("it has {} starts, but {} ends", starts->size(), ends->size()));
+  }
   std::optional<Ints> listed = site.int_list("axes", 3);
   std::optional<Dims> steps = site.list("", 4);
   if (!listed || (listed->empty() && !starts)) return site.set_shape(site.unknown_shape(input.size()));
