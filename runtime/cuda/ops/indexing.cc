@@ -14,6 +14,9 @@ void gather_by_element(const Call& call) {
 void gather_by_tuple(const Call& call) {
   const Tensor& x = call.input(0);
   const int64_t batch_axes = call.int_or("batch_dims", 0);
+  for (int64_t axis = 0; axis < std::min({batch_axes, x.rank(), call.input(1).rank()}); ++axis) {
+    support_only(x.dim(axis) == 1 || x.dim(axis) == call.input(1).dim(axis), "batch axes that differ");
+  }
   const Tensor rows = tuple_positions(x.dims(), call.input(1), batch_axes);
   const int64_t covered = batch_axes + call.input(1).dim(-1);
   call.give(gather(x.reshaped(joined({product(x.dims(), 0, covered)}, part(x.dims(), covered))), rows, 0));
@@ -77,7 +80,7 @@ Operators indexing_operators() {
       {"Compress", compress},
       {"Gather", gather_slices},
       {"GatherElements", gather_by_element},
-      {"GatherND", gather_by_tuple},
+      {"GatherND", gather_by_tuple, "batch axes that differ"},
       {"NonZero", non_zero},
       {"ReverseSequence", reverse_sequence},
       {"Scatter", scatter_by_element},

@@ -75,6 +75,9 @@ class Resizer {
   Tensor run() const {
     Tensor x = call_.input(0);
     const std::vector<Stretch> all = stretches();
+    // ONNX Runtime copies the input whenever the size stays, and ONNX's reference resamples it.
+    const bool keeps_size = std::ranges::all_of(all, [](const Stretch& s) { return s.to == s.from; });
+    support_only(!keeps_size || std::ranges::all_of(all, is_unchanged), "a scale or crop that keeps the size");
     for (const Stretch& s : all) {
       require(s.to == 0 || s.from > 0, "an empty axis cannot grow");
       if (is_unchanged(s)) continue;
@@ -221,7 +224,7 @@ Operators sampling_operators() {
       {"GridSample", sample_grid, "double and integers; over 3 spatial axes"},
       {"Resize", resize,
        "linear or cubic on double and integers; align_corners with a fractional output size; nearest within rounding "
-       "of a tie"},
+       "of a tie; a scale or crop that keeps the size"},
       {"RoiAlign", align_regions, "double"},
       {"Upsample", resize, "linear on double and integers; before opset 7"},
   };

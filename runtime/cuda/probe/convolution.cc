@@ -79,17 +79,23 @@ cudnn::Owned<cudnnConvolutionDescriptor_t> describe_window(const Convolution& ho
   return descriptor;
 }
 
+cudnn::Owned<cudnnFilterDescriptor_t> describe_filter(const Dims& w) {
+  auto descriptor = CUDNN_DESCRIPTOR(Filter);
+  const std::vector<int> dims = narrowed(lifted(w));
+  CUDNN_CHECKED(cudnnSetFilterNdDescriptor, descriptor.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW,
+                static_cast<int>(dims.size()), dims.data());
+  return descriptor;
+}
+
 class FusedConvolution {
  public:
   FusedConvolution(const Call& call, const Convolution& how, const Dims& y)
-      : x_(kType, lifted(call.input(0).dims())),
+      : filter_(describe_filter(call.input(1).dims())),
+        x_(kType, lifted(call.input(0).dims())),
         y_(kType, lifted(y)),
         bias_(kType, bias_dims(call.has(2) ? call.input(2).count() : y[1], y)),
         w_(call.input(1).bytes()),
         window_(describe_window(how)) {
-    const std::vector<int> dims = narrowed(lifted(call.input(1).dims()));
-    CUDNN_CHECKED(cudnnSetFilterNdDescriptor, filter_.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW,
-                  static_cast<int>(dims.size()), dims.data());
     CUDNN_CHECKED(cudnnSetActivationDescriptor, relu_.get(), CUDNN_ACTIVATION_RELU, CUDNN_NOT_PROPAGATE_NAN, 0.0);
   }
 
@@ -119,16 +125,17 @@ class FusedConvolution {
   cudnnConvolutionFwdAlgoPerf_t choose_algorithm() const {
     cudnnConvolutionFwdAlgoPerf_t best{};
     int count = 0;
-    CUDNN_CHECKED(cudnnGetConvolutionForwardAlgorithm_v7, handle(), x_.descriptor(), filter_.get(), window_.get(),
-                  y_.descriptor(), 1, &count, &best);
+    const cudnnStatus_t status = CUDNN_FUNCTION(cudnnGetConvolutionForwardAlgorithm_v7)(
+        handle(), x_.descriptor(), filter_.get(), window_.get(), y_.descriptor(), 1, &count, &best);
+    if (status != CUDNN_STATUS_SUCCESS) return {};  // the convolution itself then fails, as in the provider
     CUDNN_CHECKED(cudnnSetConvolutionMathType, window_.get(), best.mathType);
     return best;
   }
 
+  cudnn::Owned<cudnnFilterDescriptor_t> filter_;
   Operand x_, y_, bias_;
   Scratch w_;
   cudnn::Owned<cudnnConvolutionDescriptor_t> window_;
-  cudnn::Owned<cudnnFilterDescriptor_t> filter_ = CUDNN_DESCRIPTOR(Filter);
   cudnn::Owned<cudnnActivationDescriptor_t> relu_ = CUDNN_DESCRIPTOR(Activation);
 };
 
