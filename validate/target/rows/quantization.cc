@@ -18,6 +18,10 @@ Condition has_zero_point_per_column(const Site& site) {
   return several;
 }
 
+Condition has_one_column(const Site& site) {
+  return site.rank(1) > 1 && may_have_elements(site.node.output()) ? is_one(site.shape(1)->back()) : false;
+}
+
 Condition sums_over_nothing(const Site& site) {
   return site.rank() > 0 && may_have_elements(site.node.output()) ? is_zero(site.shape(0)->back()) : false;
 }
@@ -32,6 +36,10 @@ void add_quantization_rows(Rows& rows) {
                   "The kernel takes one zero point for the whole right operand, and none for each column",
                   "input2 zero point must be a scalar or 1D tensor of size 1",
                   "Multiply without that zero point, and subtract it times the left operand's row sums."});
+  rows.push_back({"matmulinteger-one-column", "MatMulInteger", has_one_column,
+                  "cuBLAS refuses an 8-bit product whose right operand has one column",
+                  "CUBLAS failure 15: the requested functionality is not supported",
+                  "Give the right operand a second column, and slice the result."});
   rows.push_back({"matmulinteger-empty", "MatMulInteger", sums_over_nothing,
                   "The kernel takes no empty operand where the output is not empty", "input matrix should not be null",
                   "Replace the node by zeros; the CPU provider leaves this output unwritten."});

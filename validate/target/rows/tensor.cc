@@ -29,7 +29,13 @@ Condition compresses_empty_tensor(const Site& site) {
 }
 
 // Sum, Min and Max lack the check only in their kernel for three or more operands of one shape.
+// EyeLike returns early where its diagonal starts outside the matrix.
 Condition launches_empty_grid(const Site& site) {
+  if (site.node.is("EyeLike")) {
+    const int64_t offset = site.node.int_or("k", 0);
+    if (site.rank() != 2 || offset < 0) return false;
+    return is_zero((*site.shape(0))[0]) & exceeds((*site.shape(0))[1], offset);
+  }
   if (site.node.is("Sum") || site.node.is("Min") || site.node.is("Max")) {
     const size_t count = site.node.inputs().size();
     for (size_t i = 0; i < count; ++i) {
