@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <unordered_map>
 
 #include "ir/io/attribute_codec.h"
@@ -231,8 +232,12 @@ class Decoder {
       }
       if (item.number != field::node::kAttribute) continue;
       ReadAttribute read = read_attribute(item.bytes(), file_, read_external_);
+      const std::string& name = read.attribute.name;
+      if (!read.graphs.empty() && std::ranges::count(node.subgraphs(), name, &Subgraph::attribute) > 0) {
+        fail("the node '{}' has the subgraph '{}' twice", node.label(), name);
+      }
       for (const std::string_view body : read.graphs) {
-        read_graph(body, node.add_subgraph(read.attribute.name, read.is_graph_list, read.attribute.extra), &scope);
+        read_graph(body, node.add_subgraph(name, read.is_graph_list, read.attribute.extra), &scope);
       }
       if (read.graphs.empty()) node.attributes.push_back(std::move(read.attribute));
     }

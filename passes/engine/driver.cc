@@ -16,6 +16,7 @@ namespace {
 
 // New nodes are visited at once, so real models settle in a handful of sweeps. The cap keeps the cost linear.
 constexpr int kMostSweeps = 64;
+constexpr int kMostRounds = 4;
 
 // Offers each node to the rules, in sweeps, until none has a patch.
 class Driver {
@@ -32,7 +33,11 @@ class Driver {
     infer_afresh();
     std::set<Phase> phases;
     for (const Rule& rule : rules_) phases.insert(rule.phase);
-    for (const Phase phase : phases) run_phase(phase);
+    for (const Phase phase : phases) {
+      if (phase == Phase::Half) settle();
+      run_phase(phase);
+    }
+    if (!phases.contains(Phase::Half)) settle();
     if (editor_.applied_count() > 0) {
       infer_stale(*model_.graph);
       ir::declare_facts(model_);
@@ -97,6 +102,22 @@ class Driver {
       infer_afresh();
       oldest_ = Phase::Inline;
     }
+    sweep_until_quiet();
+  }
+
+  // Facts that were carried from patch to patch can be weaker than those of the model as it now stands, and a second
+  // run would find what they hid.
+  void settle() {
+    size_t settled = 0;
+    for (int round = 0; round < kMostRounds && editor_.applied_count() > settled && !editor_.stopped(); ++round) {
+      settled = editor_.applied_count();
+      infer_afresh();
+      oldest_ = Phase::Inline;
+      sweep_until_quiet();
+    }
+  }
+
+  void sweep_until_quiet() {
     for (int count = 0; count < kMostSweeps && !editor_.stopped(); ++count) {
       const size_t before = editor_.applied_count();
       sweep(*model_.graph);

@@ -46,9 +46,20 @@ Checked<Product> read_product(const Node& node) {
       {node.input(0), node.input(1)}, {node.int_or("transA", 0), node.int_or("transB", 0)}, node.float_or("alpha", 1)};
 }
 
+// Where the first operand is transposed, ONNX Runtime cannot broadcast a batch axis of size 0.
+bool may_broadcast_empty_batch(const Product& product) {
+  if (!product.operands[0]->shape() || !product.operands[1]->shape()) return true;
+  const ir::Shape& a = *product.operands[0]->shape();
+  const ir::Shape& b = *product.operands[1]->shape();
+  const auto may_be_empty = [](const ir::Dim& size) { return ir::bounds(size).low == 0; };
+  return product.transposed[0] != 0 && !std::equal(a.begin(), a.end() - 2, b.begin(), b.end() - 2) &&
+         std::any_of(a.begin(), a.end() - 2, may_be_empty);
+}
+
 Rewrite replace_by_product(const Match& m, const Product& product) {
   const auto alpha = static_cast<float>(product.alpha);
   if (!std::isnormal(alpha)) return decline("the factor is zero or extreme");
+  if (may_broadcast_empty_batch(product)) return decline("a batch that may be empty is broadcast");
   return replace_by(m, "FusedMatMul", product.operands,
                     {{"transA", product.transposed[0]}, {"transB", product.transposed[1]}, {"alpha", alpha}});
 }

@@ -21,6 +21,8 @@ bool needs_float32(const ir::Node& node) {
   if (is_any(node, {"ScatterElements", "ScatterND"})) return node.string_or("reduction", "none") != "none";
   // ONNX Runtime may run it as its function body, whose constants are float32.
   if (node.is("MeanVarianceNormalization")) return true;
+  // Its CPU provider cannot add a half-precision mask while it keeps the scores.
+  if (node.is("Attention")) return node.output(3) != nullptr;
   return is_any(node, {"AffineGrid", "CumProd", "CumSum", "DFT", "Det", "GridSample", "MaxRoiPool", "Mod", "OneHot",
                        "Range", "RoiAlign", "STFT"});
 }

@@ -27,11 +27,23 @@ const Value* add_activation(Patch& patch, const Node& fused, const Value* x, int
   return patch.add(name, {x, patch.scalar(type, parameters[0]), patch.scalar(type, parameters[1])});
 }
 
+bool cannot_broadcast(const ir::Shape* a, const ir::Shape* b) {
+  for (size_t back = 1; a && b && back <= std::min(a->size(), b->size()); ++back) {
+    const int64_t left = (*a)[a->size() - back].number().value_or(1);
+    const int64_t right = (*b)[b->size() - back].number().value_or(1);
+    if (left != 1 && right != 1 && left != right) return true;
+  }
+  return false;
+}
+
 // `adder` is Add or Sum.
 Rewrite unfuse_with(const Match& match, std::string_view adder) {
   const Node& fused = match.root();
   if (match.opset() < 8) return decline_aloud("the model imports no standard opset from 8 on");
   if (!ir::is_float(fused.input(0)->dtype())) return decline_aloud("the input's type is not known");
+  if (fused.input(kAddend) && cannot_broadcast(fused.input(kAddend)->shape(), fused.output()->shape())) {
+    return decline_aloud("the addend and the convolution's output do not broadcast");
+  }
   ir::Attributes attributes = fused.attributes;
   std::erase_if(attributes, [](const ir::Attribute& attribute) { return attribute.name.starts_with("activation"); });
   Patch patch = match.patch();

@@ -100,6 +100,11 @@ def call_chain(length, calls):
         ("g (float x, float x) => (float y) { y = Relu(x) }", "'x' is defined twice"),
         ("g (float x) => (float y) { y = Relu(ghost) }", "'ghost', which nothing produces"),
         (call_chain(1, 1) + LOCAL + "F1 (v) => (r) { r = local.F0(v) }", "is recursive"),
+        (
+            "g (bool c) => (bool y) { y = If <then_branch = a () => (bool p) { p = Not(c) },"
+            " then_branch = b () => (bool q) { q = Not(c) }> (c) }",
+            "the subgraph 'then_branch' twice",
+        ),
         (call_chain(200, 1), "nested deeper"),
         (call_chain(40, 2), "expand to more than"),
     ],

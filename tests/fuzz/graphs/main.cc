@@ -41,12 +41,13 @@ struct Arguments {
 // Shared with the child that does the work, so that a crash loses nothing. ONNX Runtime dies on some random graphs.
 struct Tally {
   uint64_t seed;
-  bool seed_is_valid;
+  bool seed_was_observed;
   uint64_t valid;
   uint64_t changed;
   uint64_t compared;
   uint64_t faults;
   std::array<uint64_t, kMostRules> fired;
+  std::array<uint64_t, kMostRules> fired_on_broken;
 };
 
 void say(const std::string& line) {
@@ -94,13 +95,15 @@ class Campaign {
     while (tally_->valid < arguments_.count) supervise();
     const uint64_t tried = tally_->seed - arguments_.first_seed;
     std::vector<std::string> idle;
+    std::vector<std::string> unchecked;
     for (size_t i = 0; i < rules_.size(); ++i) {
-      if (tally_->fired[i] == 0) idle.push_back(rules_[i].name);
+      if (tally_->fired[i] == 0) (tally_->fired_on_broken[i] == 0 ? idle : unchecked).push_back(rules_[i].name);
     }
     say(text("{} valid graphs of {}; {} were rewritten, and {} of those compared by value; {} faults", tally_->valid,
              tried, tally_->changed, tally_->compared, tally_->faults));
     say(text("{} of {} rules fired{}{}", rules_.size() - idle.size(), rules_.size(), idle.empty() ? "" : "; not ",
              join(idle, " ")));
+    if (!unchecked.empty()) say("Only on graphs that ONNX Runtime cannot judge: " + join(unchecked, " "));
     return tally_->faults == 0 && (idle.empty() || !arguments_.every_rule);
   }
 
@@ -116,7 +119,7 @@ class Campaign {
     ::waitpid(child, &status, 0);
     if (WIFEXITED(status) && WEXITSTATUS(status) != 0) fail("the work ended with status {}", WEXITSTATUS(status));
     if (WIFEXITED(status)) return;
-    if (tally_->seed_is_valid) {
+    if (tally_->seed_was_observed) {
       Dice dice(tally_->seed);
       const Sample sample = generate(corpus_, dice);
       record({text("signal {}", WTERMSIG(status)), ir::print_model(sample.model)}, sample);
@@ -129,31 +132,38 @@ class Campaign {
     const rlimit memory{kMostMemory, kMostMemory};
     ::setrlimit(RLIMIT_DATA, &memory);
 #endif
-    Laboratory laboratory{.on_valid = [&] {
+    Laboratory laboratory{.on_observed = [&](bool valid) {
       limit_processor_time(0);
-      tally_->seed_is_valid = true;
-      ++tally_->valid;
+      tally_->seed_was_observed = true;
+      tally_->valid += valid ? 1 : 0;
     }};
     for (; tally_->valid < arguments_.count; ++tally_->seed) {
       ::alarm(kSecondsPerGraph);
       limit_processor_time(kSecondsToProveValid);
-      tally_->seed_is_valid = false;
+      tally_->seed_was_observed = false;
       Dice dice(tally_->seed);
-      Sample sample = generate(corpus_, dice);
+      std::optional<Sample> generated;
+      try {
+        generated = generate(corpus_, dice);
+      } catch (const std::bad_alloc&) {
+        std::abort();  // the supervisor goes on with the next seed, and with fresh memory
+      }
+      Sample& sample = *generated;
       try {
         count(try_sample(sample, dice, laboratory), sample);
       } catch (const std::exception& error) {
-        if (tally_->seed_is_valid)
+        if (tally_->seed_was_observed)
           record({"exception", text("# {}\n{}", error.what(), ir::print_model(sample.model))}, sample);
       }
     }
   }
 
   void count(const Outcome& outcome, const Sample& sample) {
-    tally_->changed += outcome.rules_fired.empty() ? 0 : 1;
+    tally_->changed += outcome.valid && !outcome.rules_fired.empty() ? 1 : 0;
     tally_->compared += outcome.compared ? 1 : 0;
     for (const std::string& name : outcome.rules_fired) {
-      ++tally_->fired.at(std::ranges::find(rules_, name, &passes::Rule::name) - rules_.begin());
+      ++(outcome.valid ? tally_->fired : tally_->fired_on_broken)
+            .at(std::ranges::find(rules_, name, &passes::Rule::name) - rules_.begin());
     }
     if (outcome.fault) record(*outcome.fault, sample);
   }

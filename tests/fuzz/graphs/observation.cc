@@ -29,10 +29,6 @@ bool is_finite(const runtime::Datum& datum) {
       datum.tensors, [](const Tensor& tensor) { return !ir::is_float(tensor.dtype()) || passes::all_finite(tensor); });
 }
 
-bool has_empty_tensor(const runtime::Feeds::value_type& entry) {
-  return std::ranges::any_of(entry.second.tensors, [](const Tensor& tensor) { return tensor.count() == 0; });
-}
-
 // Empty where they are not known.
 Ints dims_of(const Value* value, const Observation& seen) {
   if (value->constant()) return value->constant()->dims();
@@ -60,15 +56,27 @@ bool is_forbidden_window(const Node& node, const Observation& seen) {
 // Other operands on which some version of ONNX Runtime departs from ONNX, mostly by taking what is forbidden.
 bool has_disputed_operand(const Node& node, const Observation& seen) {
   if (node.is("ConstantOfShape")) return dims_of(node.input(0), seen).size() > 1;
-  if (node.is("LayerNormalization")) return node.input(2) && dims_of(node.input(2), seen) == Ints{0};
+  if (node.is("LayerNormalization") && node.input(2)) {
+    const Ints bias = dims_of(node.input(2), seen);
+    return bias == Ints{0} || bias.size() > dims_of(node.input(0), seen).size();
+  }
+  // Up to release 1.26 at least, it caps the scores after the mask, and numbers the outputs of those stages in that
+  // order.
+  if (node.is("Attention")) {
+    const bool is_masked = node.input(3) || node.int_or("is_causal", 0) != 0;
+    return is_masked &&
+           (node.float_or("softcap", 0) != 0 || (node.output(3) && node.int_or("qk_matmul_output_mode", 0) != 0));
+  }
+  // Its running sum of squares cancels, which only the bias hides.
+  if (node.is("LRN")) return node.float_or("bias", 1) < 1e-3F;
   if (node.op.starts_with("Reduce") && !node.graph().parent()) {
     return dims_of(node.input(0), seen).empty() && !node.ints_from("axes", 1).value_or(Ints()).empty();
   }
   if (node.is("Gemm")) return dims_of(node.input(0), seen).size() == 1;
-  if (!node.is("MatMul")) return false;
+  if (!node.op.ends_with("MatMul")) return false;
   const Ints a = dims_of(node.input(0), seen);
   const Ints b = dims_of(node.input(1), seen);
-  const bool skips_broadcast = a.size() > 2 && b.size() > 2 && a.back() == 0;  // it takes the first's batch
+  const bool skips_broadcast = a.size() > 2 && b.size() > 2 && b[b.size() - 2] == 0;  // it takes the first's batch
   return skips_broadcast || (a.size() == 1 && b.size() == 1 && a != b);
 }
 
@@ -97,7 +105,8 @@ bool joins_misfits(const Node& concat, const Observation& seen) {
 
 // Where ONNX Runtime is no reference. Of an empty tensor, it reduces no negative axis, ignores Gemm's beta and
 // splits into no `num_outputs` parts. It pools one only after a Pad, and so cannot stand in for an LRN. Before opset
-// 12, Dropout's mask is not defined.
+// 12, Dropout's mask is not defined. It ignores the overload of a function, and runs an empty RotaryEmbedding, for
+// which ONNX's definition fails.
 bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   const auto is_empty = [&](const Value* value) {
     if (value->initializer()) return value->initializer()->count() == 0;
@@ -110,10 +119,11 @@ bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
   bool found = false;
   ir::for_each_node(*model.graph, [&](const Node& node) {
     const bool is_touchy = node.op.starts_with("Reduce") || node.op.starts_with("Arg") || node.is("Gemm") ||
-                           node.is("Pad") || node.is("LRN") || (model.function_called_by(node) && node.input(0)) ||
+                           node.is("RotaryEmbedding") || node.is("Pad") || node.is("LRN") ||
+                           (model.function_called_by(node) && node.input(0)) ||
                            (node.is("LayerNormalization") && node.outputs().size() > 1) ||
                            (node.is("Split") && !node.input(1) && !node.find_attribute("split"));
-    found = found || has_disputed_operand(node, seen) || is_forbidden_window(node, seen) ||
+    found = found || !node.overload.empty() || has_disputed_operand(node, seen) || is_forbidden_window(node, seen) ||
             (node.is("Concat") && joins_misfits(node, seen)) || (is_touchy && is_empty(node.input(0))) ||
             (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
   });
@@ -167,6 +177,10 @@ bool is_setting(const Value& constant) {
 }
 
 }  // namespace
+
+bool has_empty_tensor(const runtime::Feeds::value_type& entry) {
+  return std::ranges::any_of(entry.second.tensors, [](const Tensor& tensor) { return tensor.count() == 0; });
+}
 
 std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
   const ir::Model exposed = with_every_value_as_output(sample.model);

@@ -26,4 +26,6 @@ std::optional<std::pair<std::string, std::string>> find_false_fact(const ir::Mod
 // has a tie, a step or a cancellation at these inputs, and a difference proves nothing.
 bool is_well_conditioned(const ir::Model& model, const Observation& seen, runtime::Backend& backend, double tolerance);
 
+bool has_empty_tensor(const runtime::Feeds::value_type& entry);
+
 }  // namespace onnxvet::fuzz

@@ -27,7 +27,7 @@ bool is_small_tensor(const Value* input) {
 }
 
 void add_case(const testing::RuleCase& one, std::vector<Sample>& corpus) {
-  if (one.last("runs") == "no" || one.directives.contains("fails")) return;
+  if (one.directives.contains("fails")) return;
   ir::Model model = one.model();
   ir::settle_old_initializers(model);
   if (!std::ranges::all_of(model.graph->inputs(), is_small_tensor)) return;

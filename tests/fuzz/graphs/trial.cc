@@ -5,6 +5,7 @@
 #include "api/target_gate.h"
 #include "ir/check/checker.h"
 #include "ir/copy.h"
+#include "ir/infer/inference.h"
 #include "ir/io/io.h"
 #include "passes/engine/driver.h"
 #include "support/error.h"
@@ -42,6 +43,43 @@ std::string describe(const runtime::Feeds& inputs) {
   std::string shapes;
   for (const auto& [name, datum] : inputs) shapes += text(" {}:{}", name, list_text(datum.tensors.front().dims()));
   return shapes;
+}
+
+const passes::Rules& selected_rules(bool all, passes::Dialect dialect) {
+  static std::map<std::pair<bool, passes::Dialect>, passes::Rules> selections;
+  passes::Rules& rules = selections[{all, dialect}];
+  if (rules.empty()) {
+    rules =
+        passes::select_rules(passes::builtin_rules(), {.enable = std::vector<std::string>(all ? 1 : 0, "*")}, dialect);
+  }
+  return rules;
+}
+
+// ONNX allows it and ONNX Runtime refuses it, which the constraint attention-empty tells the user.
+bool meets_empty_attention(const ir::Model& model, const Observation& seen) {
+  bool attends = false;
+  ir::for_each_node(*model.graph, [&](const Node& node) { attends = attends || node.is("Attention"); });
+  return attends &&
+         (std::ranges::any_of(seen.inputs, has_empty_tensor) || std::ranges::any_of(seen.values, has_empty_tensor));
+}
+
+bool has_contradiction(const ir::Model& model) {
+  ir::Inference inference(model);
+  inference.infer_model();
+  return !inference.contradictions().empty();
+}
+
+// There is nothing to compare with, but the rules must not crash on such a graph, and the repairs are meant for it.
+std::vector<std::string> rules_fired_on_broken(ir::Model& model) {
+  TargetGate gate({.target = Target::OrtCuda});
+  std::vector<std::string> fired;
+  for (const passes::Entry& entry :
+       passes::run_rules(model, selected_rules(true, passes::Dialect::OrtCuda),
+                         {.settings = {.dialect = passes::Dialect::OrtCuda}, .gate = &gate})
+           .applied) {
+    fired.push_back(entry.rule);
+  }
+  return fired;
 }
 
 class Trial {
@@ -88,16 +126,6 @@ class Trial {
         {.settings = settings, .stop_after = stop_after, .gate = &gate, .evaluator = &laboratory_.evaluator});
   }
 
-  static const passes::Rules& selected_rules(bool all, passes::Dialect dialect) {
-    static std::map<std::pair<bool, passes::Dialect>, passes::Rules> selections;
-    passes::Rules& rules = selections[{all, dialect}];
-    if (rules.empty()) {
-      rules = passes::select_rules(passes::builtin_rules(), {.enable = std::vector<std::string>(all ? 1 : 0, "*")},
-                                   dialect);
-    }
-    return rules;
-  }
-
   ir::Model after_patches(size_t count) const {
     ir::Model model = ir::copy_model(original_);
     if (count > 0) optimize(model, count);
@@ -110,6 +138,7 @@ class Trial {
     try {
       const auto session = laboratory_.backend->open(result, {});
       for (const Observation& seen : observations_) {
+        if (meets_empty_attention(result, seen)) continue;
         if (auto fault = compare(seen, session->run(seen.inputs).outputs)) return fault;
       }
     } catch (const runtime::BackendError& error) {
@@ -186,9 +215,12 @@ Outcome try_sample(Sample& sample, Dice& dice, Laboratory& laboratory) {
   Outcome outcome;
   std::vector<Observation> observations = observe(sample, *laboratory.backend);
   outcome.valid = !observations.empty() && ir::check_against_specification(sample.model).empty();
-  if (!outcome.valid) return outcome;
-  laboratory.on_valid();
-  Trial(sample.model, std::move(observations), choose_options(dice, sample.model.opset()), laboratory).run(outcome);
+  laboratory.on_observed(outcome.valid);
+  if (!outcome.valid) return {.rules_fired = rules_fired_on_broken(sample.model)};
+  OptimizeOptions options = choose_options(dice, sample.model.opset());
+  // A newer opset is checked more strictly at load, so a branch that cannot run does not survive conversion.
+  if (options.opset && has_contradiction(sample.model)) options.opset.reset();
+  Trial(sample.model, std::move(observations), std::move(options), laboratory).run(outcome);
   return outcome;
 }
 

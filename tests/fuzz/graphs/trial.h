@@ -16,7 +16,7 @@ struct Fault {
 };
 
 struct Outcome {
-  bool valid = false;  // the sample passes the checker and runs; otherwise nothing was tried
+  bool valid = false;  // the sample passes the checker and runs; otherwise only a crash is a fault
   bool compared = false;
   std::vector<std::string> rules_fired;
   std::optional<Fault> fault;
@@ -26,8 +26,8 @@ struct Outcome {
 struct Laboratory {
   std::unique_ptr<runtime::Backend> backend = runtime::load_backend(runtime::BackendKind::OrtCpu);
   api::WorkerEvaluator evaluator = api::WorkerEvaluator();
-  // Called once the sample has proven valid: a crash from then on is ours, not ONNX Runtime's.
-  std::function<void()> on_valid;
+  // Called once ONNX Runtime has run or refused the sample: a crash from then on is ours.
+  std::function<void(bool valid)> on_observed;
 };
 
 // Optimizes the sample without validation, for a target and with options that the dice choose. Inference must agree

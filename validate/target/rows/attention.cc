@@ -16,6 +16,8 @@ Condition has_double_softmax(const Site& site) {
   return site.node.int_or("softmax_precision", 0) == static_cast<int64_t>(ir::DType::Float64);
 }
 
+Condition has_no_queries(const Site& site) { return is_empty(site.node.input(0)); }
+
 // Only a size that is known counts: no language model with a dynamic batch could get this operator otherwise.
 Condition outgrows_rotary_kernel(const Site& site) {
   if (site.rank() != 3 && site.rank() != 4) return false;
@@ -38,6 +40,10 @@ void add_attention_rows(Rows& rows) {
                   "Drop the fourth output, or convert the model to opset 22 (optimize --opset), which writes it out."});
   rows.push_back({"attention-precision", "Attention", has_double_softmax, "The kernel has no Softmax in double",
                   "softmax_precision must be a valid TensorProto data type", "Ask for float."});
+  rows.push_back({"attention-empty", "Attention", has_no_queries, "ONNX Runtime takes no empty batch or sequence",
+                  "Batch size must be greater than 0",
+                  "Skip the model for an empty input. Where optimize made this node, --disable recognize/attention.",
+                  Constraint::Effect::Fails, Constraint::Where::Both});
   rows.push_back({"rotary-size", "RotaryEmbedding com.microsoft.RotaryEmbedding", outgrows_rotary_kernel,
                   "The kernel takes heads of size 1024 at most, and at most 65535 of them, or of batches",
                   "Rotary embedding dim must be <= max_threads_per_block, or invalid configuration argument",
