@@ -58,7 +58,7 @@ bool has_disputed_operand(const Node& node, const Observation& seen) {
   if (node.is("ConstantOfShape")) return dims_of(node.input(0), seen).size() > 1;
   if (node.is("LayerNormalization") && node.input(2)) {
     const Ints bias = dims_of(node.input(2), seen);
-    return bias == Ints{0} || bias.size() > dims_of(node.input(0), seen).size();
+    return ir::element_count(bias) == 0 || bias.size() > dims_of(node.input(0), seen).size();
   }
   // Up to release 1.26 at least, it caps the scores after the mask, and numbers the outputs of those stages in that
   // order.
