@@ -50,6 +50,14 @@ bool inlines_function(const passes::Proposal& proposal) {
   });
 }
 
+// It turns standard operators into one of ONNX Runtime's own.
+bool makes_first_fusion(const passes::Proposal& proposal) {
+  const ir::Node* made = proposal.patch.draft().last();
+  const auto is_fused = [](const ir::Node* node) { return node->domain == ir::kMicrosoftDomain; };
+  const auto is_plain = [&](const ir::Node* node) { return !is_fused(node) && node->subgraphs().empty(); };
+  return is_fused(made) && std::ranges::all_of(proposal.removed, is_plain);
+}
+
 passes::Refusal refusal_for(const Hazard& hazard) {
   const validate::Constraint& row = *hazard.constraint;
   const std::string& words = hazard.condition.words();
@@ -88,6 +96,8 @@ std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal&
   if (added.empty()) return std::nullopt;
   const std::vector<Hazard> removed = hazards_removed(table_, proposal);
   for (const Hazard& hazard : added) {
+    // A repair would take such a fusion apart again.
+    if (makes_first_fusion(proposal) && hazard.condition.always()) return refusal_for(hazard);
     const bool was_there = std::ranges::any_of(removed, [&](const Hazard& old) {
       return old.constraint == hazard.constraint && old.condition.truth() >= hazard.condition.truth();
     });

@@ -51,6 +51,14 @@ def test_a_dynamic_axis_that_may_be_empty_does_not_stop_a_fusion(optimize, size)
     assert optimize(residual("<pads = [1,1,1,1]>", size), "--target=ort-cuda", "--fuse=always")[0] == ["FusedConv"]
 
 
+def test_a_conv_that_is_sure_to_fail_is_not_fused(onnxvet, save_model):
+    model = save_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[1,0,4,m] x, float[2,0,1,1] w, float[2] b) => (float[1,2,4,m] y) { c = Conv(x, w, b) y = Relu(c) }""")
+    report = onnxvet.json(model, "out.onnx", "--target=ort-cuda", "--fuse=always", "--no-validate")
+    assert "fuse-conv/activation" in [rejection["rule"] for rejection in report["rejections"]]
+    assert report["rewrites"] == []
+
+
 def test_fused_conv_is_declined_only_where_it_is_slower(optimize):
     model = residual("<pads = [1,1,1,1]>")
     assert optimize(model, "--target=ort-cuda")[0] == ["Add", "Conv", "Relu"]

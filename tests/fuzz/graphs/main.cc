@@ -145,7 +145,8 @@ class Campaign {
       std::optional<Sample> generated;
       try {
         generated = generate(corpus_, dice);
-      } catch (const std::bad_alloc&) {
+      } catch (const std::exception& error) {
+        std::fprintf(stderr, "seed %s gives no graph: %s\n", std::to_string(tally_->seed).c_str(), error.what());
         std::abort();  // the supervisor goes on with the next seed, and with fresh memory
       }
       Sample& sample = *generated;

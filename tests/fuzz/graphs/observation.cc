@@ -54,7 +54,7 @@ bool is_forbidden_window(const Node& node, const Observation& seen) {
 }
 
 // Other operands on which some version of ONNX Runtime departs from ONNX, mostly by taking what is forbidden.
-bool has_disputed_operand(const Node& node, const Observation& seen) {
+bool has_disputed_operand(const Node& node, int64_t opset, const Observation& seen) {
   if (node.is("ConstantOfShape")) return dims_of(node.input(0), seen).size() > 1;
   if (node.is("LayerNormalization") && node.input(2)) {
     const Ints bias = dims_of(node.input(2), seen);
@@ -67,6 +67,9 @@ bool has_disputed_operand(const Node& node, const Observation& seen) {
     return is_masked &&
            (node.float_or("softcap", 0) != 0 || (node.output(3) && node.int_or("qk_matmul_output_mode", 0) != 0));
   }
+  // Before opset 19, release 1.26 counts what lies beyond the pads. Release 1.32 does not.
+  if (node.is("AveragePool"))
+    return opset < 19 && node.int_or("ceil_mode", 0) != 0 && node.int_or("count_include_pad", 0) != 0;
   // Its running sum of squares cancels, which only the bias hides.
   if (node.is("LRN")) return node.float_or("bias", 1) < 1e-3F;
   if (node.op.starts_with("Reduce") && !node.graph().parent()) {
@@ -123,8 +126,9 @@ bool meets_a_quirk(const ir::Model& model, const Observation& seen) {
                            (model.function_called_by(node) && node.input(0)) ||
                            (node.is("LayerNormalization") && node.outputs().size() > 1) ||
                            (node.is("Split") && !node.input(1) && !node.find_attribute("split"));
-    found = found || !node.overload.empty() || has_disputed_operand(node, seen) || is_forbidden_window(node, seen) ||
-            (node.is("Concat") && joins_misfits(node, seen)) || (is_touchy && is_empty(node.input(0))) ||
+    found = found || !node.overload.empty() || has_disputed_operand(node, model.opset(), seen) ||
+            is_forbidden_window(node, seen) || (node.is("Concat") && joins_misfits(node, seen)) ||
+            (is_touchy && is_empty(node.input(0))) ||
             (node.is("Dropout") && model.opset() < 12 && node.output(1) && node.output(1)->is_used());
   });
   return found;

@@ -215,6 +215,8 @@ Outcome try_sample(Sample& sample, Dice& dice, Laboratory& laboratory) {
   Outcome outcome;
   std::vector<Observation> observations = observe(sample, *laboratory.backend);
   outcome.valid = !observations.empty() && ir::check_against_specification(sample.model).empty();
+  // Before opset 11 the branches of an If must agree in shape, which a branch that cannot run does not.
+  outcome.valid = outcome.valid && (sample.model.opset() >= 11 || !has_contradiction(sample.model));
   laboratory.on_observed(outcome.valid);
   if (!outcome.valid) return {.rules_fired = rules_fired_on_broken(sample.model)};
   OptimizeOptions options = choose_options(dice, sample.model.opset());
