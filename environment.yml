@@ -18,7 +18,7 @@ dependencies:
   - cli11 2.*
   - fmt 12.*
   - nlohmann_json 3.*
-  - tomlplusplus 3.*
+  - tomlplusplus 3.3.*
   - zlib 1.*
   - xxhash 0.8.*
   # Development: the build of a wheel reads no further than this line

@@ -2,14 +2,8 @@
 #include <algorithm>
 #include <filesystem>
 
-// The formatters are not used, and are slow to compile.
-#define TOML_ENABLE_FORMATTERS 0
-// toml++ asserts, or with NDEBUG assumes, things that bad input such as `[}` disproves. It goes on to report them well.
-#undef NDEBUG
-#define TOML_ASSERT(expr) static_assert(true)
-#include <toml++/toml.h>
-
 #include "api/settings/lookup.h"
+#include "api/settings/toml.h"
 #include "support/bytes.h"
 #include "support/error.h"
 #include "support/file.h"

@@ -92,6 +92,7 @@ def test_one_file_serves_every_command(onnxvet, tmp_path):
         (b"target = ort-cuda", "onnxvet.toml:1: "),
         (b'target = ["onnx"]', "target: expected onnx|ort-cuda|ort-cpu"),
         (b'disable = ["a", [0, }', "onnxvet.toml:1: "),
+        ("[input-shape]\nentrée = [1]".encode(), "onnxvet.toml:2: "),
         (b"fp16 = 1", "not one of false, true"),
         (b"opset = 17.5", "not a whole number"),
         (b"ort-version = 1.20", "put the version in quotes"),
