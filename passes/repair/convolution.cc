@@ -41,6 +41,10 @@ Rewrite unfuse_with(const Match& match, std::string_view adder) {
   const Node& fused = match.root();
   if (match.opset() < 8) return decline_aloud("the model imports no standard opset from 8 on");
   if (!ir::is_float(fused.input(0)->dtype())) return decline_aloud("the input's type is not known");
+  // Written out in a branch that is never taken, the fault would stop the whole model from loading.
+  if (fused.input(0)->shape() && fused.input(1) && fused.input(1)->shape() && !fused.output()->shape()) {
+    return decline_aloud("the weights do not fit the input");
+  }
   if (fused.input(kAddend) && cannot_broadcast(fused.input(kAddend)->shape(), fused.output()->shape())) {
     return decline_aloud("the addend and the convolution's output do not broadcast");
   }

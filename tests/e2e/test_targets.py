@@ -51,6 +51,17 @@ def test_a_dynamic_axis_that_may_be_empty_does_not_stop_a_fusion(optimize, size)
     assert optimize(residual("<pads = [1,1,1,1]>", size), "--target=ort-cuda", "--fuse=always")[0] == ["FusedConv"]
 
 
+@pytest.mark.parametrize("operands", ["x, w, b, w", "w, x, b, x"])
+def test_a_fused_conv_that_cannot_run_is_not_written_out(onnxvet, save_model, operands):
+    model = save_model(f"""<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]>
+        g (float[1,2,2,6] x, float[2,2,3,3] w, float[2] b, bool c) => (float[?,?,?,?] y) {{
+          y = If(c) <else_branch = e () => (q) {{ q = Relu(x) }}, then_branch = t () => (p) {{
+            p = com.microsoft.FusedConv <activation = "Tanh", pads = [0, 1, 1, 1]> ({operands}) }}> }}""")
+    report = onnxvet.json(model, "out.onnx", "--no-validate")
+    assert "repair/unfuse-conv" in [rejection["rule"] for rejection in report["rejections"]]
+    assert "Conv" not in report["after"]["operators"]
+
+
 def test_a_conv_that_is_sure_to_fail_is_not_fused(onnxvet, save_model):
     model = save_model("""<ir_version: 8, opset_import: ["" : 17]>
         g (float[1,0,4,m] x, float[2,0,1,1] w, float[2] b) => (float[1,2,4,m] y) { c = Conv(x, w, b) y = Relu(c) }""")

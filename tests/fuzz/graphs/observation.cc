@@ -1,6 +1,8 @@
 #include "tests/fuzz/graphs/observation.h"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <set>
 
 #include "ir/copy.h"
@@ -27,6 +29,14 @@ ir::Model with_every_value_as_output(const ir::Model& model) {
 bool is_finite(const runtime::Datum& datum) {
   return std::ranges::all_of(
       datum.tensors, [](const Tensor& tensor) { return !ir::is_float(tensor.dtype()) || passes::all_finite(tensor); });
+}
+
+// Such a number has lost digits that a fused operator keeps.
+bool has_subnormal(const runtime::Datum& datum) {
+  return std::ranges::any_of(datum.tensors, [](const Tensor& tensor) {
+    return tensor.dtype() == DType::Float32 &&
+           std::ranges::any_of(tensor.doubles(), [](double value) { return value != 0 && std::abs(value) < FLT_MIN; });
+  });
 }
 
 // Empty where they are not known.
@@ -198,8 +208,8 @@ std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
       const std::vector<runtime::Datum> outputs = session->run(inputs).outputs;
       Observation& seen = observations.emplace_back(inputs);
       for (size_t i = 0; i < outputs.size(); ++i) seen.values[exposed.graph->outputs()[i]->name] = outputs[i];
-      seen.comparable =
-          !is_random && !gives_unset_memory(sample.model, seen) && std::ranges::all_of(outputs, is_finite);
+      seen.comparable = !is_random && !gives_unset_memory(sample.model, seen) &&
+                        std::ranges::all_of(outputs, is_finite) && std::ranges::none_of(outputs, has_subnormal);
       if (meets_a_quirk(sample.model, seen)) observations.pop_back();
     } catch (const runtime::BackendError&) {
       if (!session) break;
