@@ -70,14 +70,16 @@ bool has_contradiction(const ir::Model& model) {
 }
 
 // There is nothing to compare with, but the rules must not crash on such a graph, and the repairs are meant for it.
+// They go first and alone, as in `check --repair`.
 std::vector<std::string> rules_fired_on_broken(ir::Model& model) {
+  constexpr passes::Dialect kDialect = passes::Dialect::OrtCuda;
+  static const passes::Rules repairs = passes::select_rules(passes::builtin_rules(), {.only = {"repair/*"}}, kDialect);
   TargetGate gate({.target = Target::OrtCuda});
   std::vector<std::string> fired;
-  for (const passes::Entry& entry :
-       passes::run_rules(model, selected_rules(true, passes::Dialect::OrtCuda),
-                         {.settings = {.dialect = passes::Dialect::OrtCuda}, .gate = &gate})
-           .applied) {
-    fired.push_back(entry.rule);
+  for (const passes::Rules* rules : {&repairs, &selected_rules(true, kDialect)}) {
+    const passes::Journal journal =
+        passes::run_rules(model, *rules, {.settings = {.dialect = kDialect}, .gate = &gate});
+    for (const passes::Entry& entry : journal.applied) fired.push_back(entry.rule);
   }
   return fired;
 }
