@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Program:
             text=True,
             timeout=300,
             check=False,
+            # A shell starts background jobs with Ctrl-C ignored, and the program would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         return done

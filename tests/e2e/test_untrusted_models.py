@@ -152,3 +152,10 @@ def test_a_constant_beyond_reach_is_left_unfolded(capped, save_model, tmp_path, 
     text = f"g (float x) => (float y) <{constants}> {{ {body} m = Mul(big, x) y = ReduceMax<keepdims=0>(m) }}"
     capped(save_model(HEADER + text), 0)
     assert survivor in [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node]
+
+
+def test_no_library_is_loaded_from_the_current_folder(onnxvet, save_model, tmp_path):
+    for name in ("libonnx.so", "libstdc++.so.6", "libz.so.1"):
+        (tmp_path / name).write_text("came with the model")
+    model = save_model(HEADER + "g (float[2] x) => (float[2] y) { y = Relu(x) }")
+    assert onnxvet.json(model, "out.onnx", "--device", "cpu")["verdict"]["status"] == "verified"
