@@ -74,7 +74,8 @@ Checked<Branch> read_shortcut(const Value& value, const Branch& host, int64_t op
   const auto count = static_cast<size_t>(channels);
   if (host.dims[1] * host.groups != channels) return Unfit{"the Conv changes the number of channels"};
   // A GPU may run a dense Conv in TF32, which would round the residual stream to 10 bits.
-  if (&value == host.input && (host.groups == 1 || host.dims[1] > 1)) return Unfit{"only a depthwise Conv takes its residual in"};
+  if (&value == host.input && (host.groups == 1 || host.dims[1] > 1))
+    return Unfit{"only a depthwise Conv takes its residual in"};
   Affine affine{std::vector<double>(count, 1), std::vector<double>(count)};
   if (&value != host.input) {
     const Node* norm = value.produced_by("BatchNormalization");

@@ -88,7 +88,8 @@ Rewrite compress_as_gather(const Match& match) {
   if (match.opset() < 10) return decline_aloud("Slice takes no computed end before opset 10");
   Patch patch = match.patch();
   const int64_t axis = node.int_or("axis", 0);
-  const Value* data = node.find_attribute("axis") ? node.input(0) : patch.add("Reshape", {node.input(0), patch.ints({-1})});
+  const Value* data =
+      node.find_attribute("axis") ? node.input(0) : patch.add("Reshape", {node.input(0), patch.ints({-1})});
   const Value* length = patch.add("Gather", {patch.add("Shape", {data}), patch.ints({axis})});
   const Value* condition = patch.add("Slice", {node.input(1), patch.ints({0}), length});
   const Value* positions = patch.add_with_axes("Squeeze", patch.add("NonZero", {condition}), {0});

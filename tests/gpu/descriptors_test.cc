@@ -28,7 +28,8 @@ const std::vector<Case> kCases = {
      "CUDNN_STATUS_NOT_SUPPORTED"},
     {"LstmOfNoSteps", "(float[0,1,2] x, float[1,8,2] w) => (y) { y = LSTM<hidden_size=2>(x, w, w) }",
      "cudnnSetRNNDataDescriptor"},
-    {"GruOf70000Steps", "(float[70000,1,2] x, float[1,6,2] w) => (y) { y = GRU<hidden_size=2, linear_before_reset=1>(x, w, w) }",
+    {"GruOf70000Steps",
+     "(float[70000,1,2] x, float[1,6,2] w) => (y) { y = GRU<hidden_size=2, linear_before_reset=1>(x, w, w) }",
      "cudnnSetRNNDataDescriptor", "CUDNN_STATUS_NOT_SUPPORTED"},
 };
 
