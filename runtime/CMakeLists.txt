@@ -11,6 +11,6 @@ set_property(SOURCE worker/main.cc worker/process.cc
 add_executable(onnxvet-worker worker/main.cc)
 target_link_libraries(onnxvet-worker PRIVATE onnxvet_runtime)
 
-if(ONNXVET_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+if(ONNXVET_CUDA)
   add_subdirectory(cuda)
 endif()

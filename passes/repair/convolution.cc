@@ -2,6 +2,7 @@
 
 #include "passes/common/node_kinds.h"
 #include "passes/common/parameters.h"
+#include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
@@ -27,13 +28,12 @@ const Value* add_activation(Patch& patch, const Node& fused, const Value* x, int
   return patch.add(name, {x, patch.scalar(type, parameters[0]), patch.scalar(type, parameters[1])});
 }
 
-bool cannot_broadcast(const ir::Shape* a, const ir::Shape* b) {
-  for (size_t back = 1; a && b && back <= std::min(a->size(), b->size()); ++back) {
-    const int64_t left = (*a)[a->size() - back].number().value_or(1);
-    const int64_t right = (*b)[b->size() - back].number().value_or(1);
-    if (left != 1 && right != 1 && left != right) return true;
-  }
-  return false;
+// A size that is not known counts as 1, which broadcasts against any.
+ir::Ints known_sizes(const Value& value) {
+  ir::Ints sizes;
+  if (!value.shape()) return sizes;
+  for (const ir::Dim& size : *value.shape()) sizes.push_back(size.number().value_or(1));
+  return sizes;
 }
 
 // `adder` is Add or Sum.
@@ -45,7 +45,7 @@ Rewrite unfuse_with(const Match& match, std::string_view adder) {
   if (fused.input(0)->shape() && fused.input(1) && fused.input(1)->shape() && !fused.output()->shape()) {
     return decline_aloud("the weights do not fit the input");
   }
-  if (fused.input(kAddend) && cannot_broadcast(fused.input(kAddend)->shape(), fused.output()->shape())) {
+  if (fused.input(kAddend) && !broadcast_dims(known_sizes(*fused.input(kAddend)), known_sizes(*fused.output()))) {
     return decline_aloud("the addend and the convolution's output do not broadcast");
   }
   ir::Attributes attributes = fused.attributes;

@@ -29,8 +29,7 @@ OptimizeOptions choose_options(Dice& dice, int64_t opset) {
 }
 
 std::string as_flags(const OptimizeOptions& options) {
-  constexpr const char* kTargets[] = {"onnx", "ort-cuda", "ort-cpu"};
-  std::string flags = text("--no-validate --target {}", kTargets[static_cast<size_t>(options.target)]);
+  std::string flags = text("--no-validate --target {}", target_name(options.target));
   if (options.fuse == Fuse::Always) flags += " --fuse always";
   if (!options.deployment.ort_version.empty()) flags += " --ort-version " + options.deployment.ort_version;
   if (!options.deployment.cudnn_version.empty()) flags += " --cudnn-version " + options.deployment.cudnn_version;
