@@ -1,25 +1,15 @@
 #include "validate/witness.h"
 
-#include <algorithm>
-#include <array>
-
 #include "ir/copy.h"
+#include "ir/randomness.h"
 #include "support/text.h"
 
 namespace onnxvet::validate {
 namespace {
 
-bool is_random(const ir::Node& node) {
-  constexpr std::array<std::string_view, 6> kOps{"RandomNormal",      "RandomNormalLike", "RandomUniform",
-                                                 "RandomUniformLike", "Bernoulli",        "Multinomial"};
-  if (node.is("Dropout"))
-    return node.input(2) && !(node.constant_input(2) && node.constant_input(2)->uniform_value() == 0.0);
-  return node.domain.empty() && std::find(kOps.begin(), kOps.end(), node.op) != kOps.end();
-}
-
 void for_each_random_node(const ir::Model& model, const std::function<void(ir::Node&)>& visit) {
   const auto filter = [&](ir::Node& node) {
-    if (is_random(node)) visit(node);
+    if (ir::is_random(node)) visit(node);
   };
   ir::for_each_node(*model.graph, filter);
   for (const ir::Function& function : model.functions) ir::for_each_node(*function.body, filter);
@@ -71,7 +61,7 @@ runtime::RunResult Runner::run(const runtime::Feeds& feeds) {
 }
 
 bool draws_random_numbers(const ir::Model& model, const ir::Node& node) {
-  bool found = is_random(node);
+  bool found = ir::is_random(node);
   const auto visit = [&](const ir::Graph& graph) {
     for (const ir::Node& inner : graph) found = found || draws_random_numbers(model, inner);
   };

@@ -1,6 +1,7 @@
 // Nodes that give their input back unchanged.
 #include <algorithm>
 
+#include "ir/randomness.h"
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
@@ -27,7 +28,7 @@ Rewrite identity(const Match& match) {
 Rewrite dropout(const Match& match) {
   const Node& node = match.root();
   const ir::Tensor* ratio = node.constant_input(1);
-  if (is_random(node) && !(ratio && ratio->uniform_value() == 0.0)) return decline("it may be in training mode");
+  if (ir::is_random(node) && !(ratio && ratio->uniform_value() == 0.0)) return decline("it may be in training mode");
   if (node.output(1) && node.output(1)->is_used()) return decline("its mask is used");
   return forward(match);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/randomness.h"
+
 namespace onnxvet::passes {
 namespace {
 
@@ -26,31 +28,19 @@ bool feeds_quantization(const Node& node) {
 
 bool is_clamp(const Node* node) { return node && is_any(*node, {"Relu", "Clip"}); }
 
-bool may_be_training(const Node& dropout) {
-  if (!dropout.input(2)) return false;
-  const ir::Tensor* mode = dropout.constant_input(2);
-  return !mode || mode->uniform_value() != 0.0;
-}
-
 }  // namespace
 
 bool is_any(const Node& node, std::initializer_list<std::string_view> ops) {
   return node.domain.empty() && std::find(ops.begin(), ops.end(), node.op) != ops.end();
 }
 
-bool is_random(const Node& node) {
-  if (node.is("Dropout")) return may_be_training(node);
-  return is_any(node,
-                {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"});
-}
-
 bool is_custom(const Node& node) { return !node.domain.empty() && node.domain != "ai.onnx.ml"; }
 
 bool is_deterministic(const Node& node) {
-  bool deterministic = !is_random(node) && !is_custom(node);
+  bool deterministic = !ir::is_random(node) && !is_custom(node);
   for (const ir::Subgraph& subgraph : node.subgraphs()) {
     ir::for_each_node(*subgraph.graph,
-                      [&](const Node& inner) { deterministic &= !is_random(inner) && !is_custom(inner); });
+                      [&](const Node& inner) { deterministic &= !ir::is_random(inner) && !is_custom(inner); });
   }
   return deterministic;
 }

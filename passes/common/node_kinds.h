@@ -11,8 +11,6 @@ namespace onnxvet::passes {
 // Whether it is one of these standard operators.
 bool is_any(const ir::Node& node, std::initializer_list<std::string_view> ops);
 
-// It draws random numbers, or may: a Dropout counts unless its training mode is known to be off.
-bool is_random(const ir::Node& node);
 // ONNX does not define it. Calls of local functions count.
 bool is_custom(const ir::Node& node);
 // Equal inputs give equal outputs: neither it nor anything in its subgraphs is random or custom.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/randomness.h"
 #include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::fold {
@@ -27,7 +28,7 @@ bool Call::has_room(ir::DType dtype, const ir::Ints& dims) {
 
 const char* why_not_run(const ir::Node& node) {
   if (node.is("Constant")) return "it is a constant already";
-  if (is_random(node)) return "it is random";
+  if (ir::is_random(node)) return "it is random";
   if (is_custom(node)) return "it is a custom operator";
   if (is_quantization(node)) return "quantization is left whole";
   if (!node.subgraphs().empty()) return "control flow is not run";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/randomness.h"
 #include "ir/schema/schema.h"
 #include "passes/common/node_kinds.h"
 #include "passes/half/plan.h"
@@ -46,7 +47,7 @@ bool has_half_form(const ir::Node& node, int64_t opset) {
   if (!has_only_tensors(node)) return false;
   if (is_half_fusion(node)) return is_float32(node.input(0));
   if (!node.domain.empty() || !ir::find_schema(node.op, opset)) return false;
-  if (is_random(node) || is_quantized(node) || needs_float32(node)) return false;
+  if (ir::is_random(node) || is_quantized(node) || needs_float32(node)) return false;
   if (is_any(node, {"BitCast", "CastLike", "Constant", "EyeLike"}) || node.find_attribute("output_datatype"))
     return false;
   if (is_source(node)) return output_turns_half(node, 0, opset);

@@ -1,5 +1,6 @@
 #include "runtime/cuda/engine/fallback.h"
 
+#include "ir/randomness.h"
 #include "runtime/cuda/engine/transfer.h"
 #include "support/text.h"
 
@@ -30,9 +31,7 @@ ir::Model model_of(const Call& call, int64_t ir_version, size_t serial) {
   node.name = call.node().name;
   node.attributes = call.node().attributes;
   // Alone in their sessions, all random nodes would draw the same numbers.
-  const bool draws =
-      node.domain.empty() && (node.op.starts_with("Random") || node.is("Bernoulli") || node.is("Multinomial"));
-  if (draws && !node.find_attribute("seed")) node.set_attribute("seed", static_cast<float>(serial));
+  if (ir::is_generator(node) && !node.find_attribute("seed")) node.set_attribute("seed", static_cast<float>(serial));
   for (size_t i = 0; i < call.output_count(); ++i) graph.add_output(node.add_output(text("output{}", i)));
   return model;
 }

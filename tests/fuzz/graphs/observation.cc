@@ -7,6 +7,7 @@
 
 #include "ir/copy.h"
 #include "ir/infer/inference.h"
+#include "ir/randomness.h"
 #include "ir/symbolic/symbols.h"
 #include "passes/common/node_kinds.h"
 #include "passes/common/tensor_math.h"
@@ -199,7 +200,7 @@ bool has_empty_tensor(const runtime::Feeds::value_type& entry) {
 std::vector<Observation> observe(Sample& sample, runtime::Backend& backend) {
   const ir::Model exposed = with_every_value_as_output(sample.model);
   bool is_random = false;
-  ir::for_each_node(*exposed.graph, [&](const Node& node) { is_random = is_random || passes::is_random(node); });
+  ir::for_each_node(*exposed.graph, [&](const Node& node) { is_random = is_random || ir::is_random(node); });
   std::unique_ptr<runtime::Session> session;
   std::vector<Observation> observations;
   for (const runtime::Feeds& inputs : sample.runs) {

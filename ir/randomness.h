@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace onnxvet::ir {
+
+// A standard operator whose outputs are random numbers.
+bool is_generator(const Node& node);
+// It draws random numbers, or may: a Dropout counts unless its training mode is known to be off.
+bool is_random(const Node& node);
+
+}  // namespace onnxvet::ir
