@@ -52,10 +52,22 @@ struct SessionOptions {
   bool optimize = false;  // ort: with its own graph optimizations on
 };
 
+// What an output should be: integers exactly, and floats by `element_error`.
+struct Expectation {
+  ir::Tensor values;
+  double magnitude = 0;
+  double tolerance = 0;
+};
+
+// By the output's index.
+using Expectations = std::map<size_t, Expectation>;
+
 struct RunResult {
   std::vector<Datum> outputs;             // in the graph's order
   std::vector<Failure> probe_failures;    // all of them, not the first
   std::vector<std::string> nodes_on_cpu;  // that fell back; shape arithmetic on the host does not count
+  // The largest error of each output that met its expectation on the device. Such an output holds no tensor.
+  std::map<size_t, double> met;
 };
 
 struct Timing {
@@ -68,6 +80,8 @@ class Session {
  public:
   virtual ~Session() = default;
   virtual RunResult run(const Feeds& feeds) = 0;
+  // A backend that can compare on its device brings back only the outputs that are not as expected.
+  virtual RunResult run_expecting(const Feeds& feeds, const Expectations& /*expectations*/) { return run(feeds); }
   // Steady latency, host inputs to host outputs, after warming up.
   virtual Timing time(const Feeds& feeds, int runs, bool per_node) = 0;
 };

@@ -14,6 +14,11 @@ struct OutputComparison {
   bool breaks_own_tolerance = false;  // one that the user set for that output
 };
 
+double tolerance_of(const std::string& output, const Tolerances& tolerances) {
+  const auto own = tolerances.outputs.find(output);
+  return own == tolerances.outputs.end() ? tolerances.relative : own->second;
+}
+
 OutputComparison compare_outputs(const ir::Graph& graph, const runtime::RunResult& expected,
                                  const runtime::RunResult& actual, const Tolerances& tolerances) {
   OutputComparison result;
@@ -23,9 +28,8 @@ OutputComparison compare_outputs(const ir::Graph& graph, const runtime::RunResul
   }
   for (size_t i = 0; i < expected.outputs.size(); ++i) {
     const std::string& name = graph.outputs()[i]->name;
-    const auto own = tolerances.outputs.find(name);
-    const bool has_own = own != tolerances.outputs.end();
-    Comparison one = compare(expected.outputs[i], actual.outputs[i], has_own ? own->second : tolerances.relative);
+    const bool has_own = tolerances.outputs.contains(name);
+    Comparison one = compare_output(expected.outputs[i], actual, i, tolerance_of(name, tolerances));
     if (one.difference) one.difference = text("output '{}': {}", name, *one.difference);
     result.breaks_own_tolerance = result.breaks_own_tolerance || (has_own && one.difference);
     result.all.add(one);
@@ -43,6 +47,20 @@ bool makes_choices(const ir::Model& model) {
 }
 
 }  // namespace
+
+std::vector<runtime::Expectations> expectations_for(const Witness& witness, const ir::Graph& expected,
+                                                    std::span<const runtime::RunResult> expected_results,
+                                                    const Tolerances& tolerances) {
+  std::vector<runtime::Expectations> all;
+  if (!witness.compares_on_device()) return all;
+  for (const runtime::RunResult& result : expected_results) {
+    runtime::Expectations& expectations = all.emplace_back();
+    for (size_t i = 0; i < result.outputs.size(); ++i) {
+      expect(expectations, i, result.outputs[i], tolerance_of(expected.outputs()[i]->name, tolerances));
+    }
+  }
+  return all;
+}
 
 Agreement find_agreement(Side expected, std::span<const runtime::RunResult> expected_results, Side actual,
                          std::span<const runtime::RunResult> actual_results, std::span<const TestCase> cases,

@@ -21,6 +21,11 @@ struct Agreement {
   size_t case_index = 0;                  // of the difference
 };
 
+// For each result, what lets `witness` make the comparisons of `find_agreement` on its device. Empty if it cannot.
+std::vector<runtime::Expectations> expectations_for(const Witness& witness, const ir::Graph& expected,
+                                                    std::span<const runtime::RunResult> expected_results,
+                                                    const Tolerances& tolerances);
+
 // Compares the outputs of each case that `actual` has results for, and looks closer where they differ.
 Agreement find_agreement(Side expected, std::span<const runtime::RunResult> expected_results, Side actual,
                          std::span<const runtime::RunResult> actual_results, std::span<const TestCase> cases,

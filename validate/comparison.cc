@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/element_error.h"
 #include "support/text.h"
 
 namespace onnxvet::validate {
@@ -67,15 +68,13 @@ Comparison compare_floats(const ir::Tensor& expected, const ir::Tensor& actual, 
   Comparison result;
   int64_t worst = 0;
   for (int64_t i = 0; i < expected.count(); ++i) {
-    const double a = read(expected, i);
-    const double b = read(actual, i);
-    const double scale = std::abs(a) + typical;
-    if (std::abs(a - b) < result.error * scale || a == b || (std::isnan(a) && std::isnan(b))) continue;
-    if (!std::isfinite(a) || !std::isfinite(b)) {
+    const double error = runtime::element_error(read(expected, i), read(actual, i), typical);
+    if (error <= result.error) continue;
+    if (error == runtime::kMismatch) {
       result.difference = element_difference(expected, actual, i);
       return result;
     }
-    result.error = std::abs(a - b) / scale;
+    result.error = error;
     worst = i;
   }
   if (result.error > tolerance) {
@@ -123,6 +122,20 @@ Comparison compare(const runtime::Datum& expected, const runtime::Datum& actual,
     result.add(compare_tensors(expected.tensors[i], actual.tensors[i], tolerance));
   }
   return result;
+}
+
+void expect(runtime::Expectations& expectations, size_t output, const runtime::Datum& expected, double tolerance) {
+  if (expected.kind != ir::Kind::Tensor || expected.tensors.size() != 1) return;
+  const ir::Tensor& values = expected.tensors.front();
+  if (!ir::is_numeric(values.dtype())) return;
+  expectations[output] = {values, ir::is_float(values.dtype()) ? typical_magnitude(values) : 0, tolerance};
+}
+
+Comparison compare_output(const runtime::Datum& expected, const runtime::RunResult& actual, size_t output,
+                          double tolerance) {
+  const auto met = actual.met.find(output);
+  if (met == actual.met.end()) return compare(expected, actual.outputs.at(output), tolerance);
+  return {.error = met->second, .has_evidence = has_evidence(expected)};
 }
 
 bool has_evidence(const runtime::Datum& datum) {

@@ -20,6 +20,12 @@ struct Comparison {
 
 Comparison compare(const runtime::Datum& expected, const runtime::Datum& actual, double tolerance);
 
+// Lets a backend make that comparison on its device, where the datum is one tensor of numbers.
+void expect(runtime::Expectations& expectations, size_t output, const runtime::Datum& expected, double tolerance);
+// Like `compare`, for an output that the backend may have compared already.
+Comparison compare_output(const runtime::Datum& expected, const runtime::RunResult& actual, size_t output,
+                          double tolerance);
+
 // It has an element that is finite. Agreeing on NaNs or on nothing proves nothing.
 bool has_evidence(const runtime::Datum& datum);
 

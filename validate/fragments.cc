@@ -57,7 +57,9 @@ class Batch {
     for (const ir::Value* output : fragment.graph->outputs()) add_output(map.at(output));
   }
 
-  Trial run(const Witness& witness) && { return witness.run(model_, std::array{TestCase{std::move(feeds_)}}); }
+  Trial run(const Witness& witness, const runtime::Expectations& expectations) && {
+    return witness.run(model_, std::array{TestCase{std::move(feeds_)}}, {&expectations, 1});
+  }
 
  private:
   void add_output(ir::Value* value) {
@@ -81,9 +83,11 @@ class Checker {
   // Halves a batch that fails, until the pair at fault is alone.
   void check(std::span<const Job> jobs) const {
     const Trial before = run(jobs, &FragmentPair::before);
-    const Trial after = before.failure ? before : run(jobs, &FragmentPair::after);
+    const Trial after = before.failure
+                            ? before
+                            : run(jobs, &FragmentPair::after, expectations_for(jobs, before.results.front().outputs));
     if (!after.failure) {
-      compare_all(jobs, before.results.front().outputs, after.results.front().outputs);
+      compare_all(jobs, before.results.front().outputs, after.results.front());
     } else if (after.failure->kind == runtime::Failure::Kind::Unavailable) {
       return;
     } else if (jobs.size() > 1) {
@@ -97,20 +101,37 @@ class Checker {
   }
 
  private:
-  Trial run(std::span<const Job> jobs, const ir::Model* FragmentPair::* side) const {
+  Trial run(std::span<const Job> jobs, const ir::Model* FragmentPair::* side,
+            const runtime::Expectations& expectations = {}) const {
     Batch batch;
     for (const Job& job : jobs) batch.add(*(job.pair.*side), job.feeds);
-    return std::move(batch).run(witness_);
+    return std::move(batch).run(witness_, expectations);
   }
 
-  void compare_all(std::span<const Job> jobs, const std::vector<Datum>& before, const std::vector<Datum>& after) const {
+  double tolerance_for(const Job& job) const {
+    return std::max(tolerance_.value_or(0),
+                    tolerances_for(*job.pair.before, *job.pair.after, {}, witness_.on_gpu()).relative);
+  }
+
+  runtime::Expectations expectations_for(std::span<const Job> jobs, const std::vector<Datum>& before) const {
+    runtime::Expectations expectations;
+    if (!witness_.compares_on_device()) return expectations;
     size_t next = 0;
     for (const Job& job : jobs) {
-      const double tolerance = std::max(
-          tolerance_.value_or(0), tolerances_for(*job.pair.before, *job.pair.after, {}, witness_.on_gpu()).relative);
+      const double tolerance = tolerance_for(job);
+      const size_t end = next + job.pair.before->graph->outputs().size();
+      for (; next < end; ++next) expect(expectations, next, before[next], tolerance);
+    }
+    return expectations;
+  }
+
+  void compare_all(std::span<const Job> jobs, const std::vector<Datum>& before, const runtime::RunResult& after) const {
+    size_t next = 0;
+    for (const Job& job : jobs) {
+      const double tolerance = tolerance_for(job);
       Comparison all;
       for (const ir::Value* output : job.pair.before->graph->outputs()) {
-        Comparison one = compare(before[next], after[next], tolerance);
+        Comparison one = compare_output(before[next], after, next, tolerance);
         ++next;
         if (one.difference) one.difference = text("run alone, it changes '{}': {}", output->name, *one.difference);
         all.add(one);

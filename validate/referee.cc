@@ -89,24 +89,24 @@ Testimony Referee::testify(size_t index, const ir::Model& candidate) const {
   const Witness& witness = panel_.witnesses[index];
   const Standing& standing = baseline().standings[index];
   if (standing.kind == Standing::Kind::Absent) return {.abstention = text("{}: {}", witness.name(), standing.why)};
-  const std::span<const TestCase> cases = baseline().cases_for(witness);
-  const Trial trial = witness.run(candidate, cases);
-  if (trial.failure && is_excused(*trial.failure, witness, candidate.opset() == original_.opset())) {
-    return {.abstention = text("{}: {}", witness.name(), describe(*trial.failure))};
-  }
-
   // Where the original is faulty, the candidate may have been repaired. Then it gives the reference's values.
   const bool sound = standing.kind == Standing::Kind::Sound;
   const size_t against = sound ? index : 0;
   const Tolerances tolerances = tolerances_for(original_, candidate, options_, witness.on_gpu());
+  const std::span<const runtime::RunResult> expected = baseline().standings[against].trial.results;
+  const std::span<const TestCase> cases = baseline().cases_for(witness);
+  const Trial trial = witness.run(candidate, cases, expectations_for(witness, *original_.graph, expected, tolerances));
+  if (trial.failure && is_excused(*trial.failure, witness, candidate.opset() == original_.opset())) {
+    return {.abstention = text("{}: {}", witness.name(), describe(*trial.failure))};
+  }
+
   Testimony testimony{.tolerance = tolerances.relative};
   if (trial.failure) {
     const std::string reason = text("it fails on {}: {}", witness.name(), describe(*trial.failure));
     testimony.objections.push_back({index, trial.results.size(), reason, trial.failure});
   } else {
-    testimony.agreement =
-        find_agreement({panel_.witnesses[against], original_}, baseline().standings[against].trial.results,
-                       {witness, candidate}, trial.results, cases, tolerances);
+    testimony.agreement = find_agreement({panel_.witnesses[against], original_}, expected, {witness, candidate},
+                                         trial.results, cases, tolerances);
     testimony.nodes_on_cpu = trial.results.front().nodes_on_cpu;
   }
   if (const Agreement& agreement = testimony.agreement; agreement.difference) {

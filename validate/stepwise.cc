@@ -134,7 +134,11 @@ StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, 
     if (feeds.contains(output->name)) known[output->name] = feeds.at(output->name);
   }
   const Steps steps = take_apart(actual.model, feeds, known);
-  const runtime::RunResult run = Runner(actual.witness, steps.model).run(steps.feeds);
+  runtime::Expectations expectations;
+  for (size_t i = 0; actual.witness.compares_on_device() && i < steps.model.graph->outputs().size(); ++i) {
+    expect(expectations, i, known.at(steps.model.graph->outputs()[i]->name), tolerance);
+  }
+  const runtime::RunResult run = Runner(actual.witness, steps.model).run(steps.feeds, expectations);
 
   const bool across_backends = expected.witness.kind != actual.witness.kind;
   const bool is_coarser = default_tolerance(actual.model) > default_tolerance(expected.model);
@@ -144,7 +148,7 @@ StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, 
     if (across_backends && is_unspecified(steps.model, value)) continue;
     if (is_coarser && is_rank(value)) continue;
     const Datum& wanted = known.at(value.name);
-    const Comparison comparison = compare(wanted, run.outputs[i], tolerance);
+    const Comparison comparison = compare_output(wanted, run, i, tolerance);
     result.error = std::max(result.error, comparison.error);
     if (!comparison.difference || (across_backends && is_rounded_apart(value, wanted, run.outputs[i]))) continue;
     result.first = divergence_at(value, steps.feeds, *comparison.difference);

@@ -34,11 +34,15 @@ std::string Witness::name() const {
   return runtime::name_of(kind) + (options.optimize ? " with its own optimizations" : "");
 }
 
-Trial Witness::run(const ir::Model& model, std::span<const TestCase> cases) const {
+Trial Witness::run(const ir::Model& model, std::span<const TestCase> cases,
+                   std::span<const runtime::Expectations> expectations) const {
   Trial trial;
   try {
     Runner runner(*this, model);
-    for (const TestCase& inputs : cases) trial.results.push_back(runner.run(inputs.feeds));
+    for (size_t i = 0; i < cases.size(); ++i) {
+      trial.results.push_back(
+          runner.run(cases[i].feeds, expectations.empty() ? runtime::Expectations() : expectations[i]));
+    }
   } catch (const runtime::BackendError& error) {
     trial.failure = error.failure;
   }
@@ -52,12 +56,12 @@ void Runner::open() {
   if (!session_) session_ = witness_.backend->open(seeded_ ? *seeded_ : model_, witness_.options);
 }
 
-runtime::RunResult Runner::run(const runtime::Feeds& feeds) {
+runtime::RunResult Runner::run(const runtime::Feeds& feeds, const runtime::Expectations& expectations) {
   open();
-  if (!seeded_) return session_->run(feeds);
+  if (!seeded_) return session_->run_expecting(feeds, expectations);
   // A session's generators move on with each run, so it serves only one.
   const std::unique_ptr<runtime::Session> once = std::move(session_);
-  return once->run(feeds);
+  return once->run_expecting(feeds, expectations);
 }
 
 bool draws_random_numbers(const ir::Model& model, const ir::Node& node) {

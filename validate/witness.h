@@ -21,9 +21,13 @@ struct Witness {
   runtime::SessionOptions options = {};
 
   bool on_gpu() const { return kind != runtime::BackendKind::OrtCpu; }
+  // The others would ignore expectations, so none need be made for them.
+  bool compares_on_device() const { return kind == runtime::BackendKind::Cuda; }
   // "cuda", "ort-cuda with its own optimizations"
   std::string name() const;
-  Trial run(const ir::Model& model, std::span<const TestCase> cases) const;
+  // `expectations` is empty, or has an entry for each case.
+  Trial run(const ir::Model& model, std::span<const TestCase> cases,
+            std::span<const runtime::Expectations> expectations = {}) const;
 };
 
 // A model on a witness. Its random operators draw the same numbers in every run. Throws BackendError.
@@ -32,7 +36,7 @@ class Runner {
   Runner(const Witness& witness, const ir::Model& model);
   // Opens the session now; otherwise the first run does.
   void open();
-  runtime::RunResult run(const runtime::Feeds& feeds);
+  runtime::RunResult run(const runtime::Feeds& feeds, const runtime::Expectations& expectations = {});
 
  private:
   const Witness& witness_;

@@ -107,7 +107,11 @@ class RemoteSession : public Session {
   RemoteSession(const RemoteSession&) = delete;
   RemoteSession& operator=(const RemoteSession&) = delete;
 
-  RunResult run(const Feeds& feeds) override { return call(request(Request::Run, id_).feeds(feeds)).result(); }
+  RunResult run(const Feeds& feeds) override { return run_expecting(feeds, {}); }
+
+  RunResult run_expecting(const Feeds& feeds, const Expectations& expectations) override {
+    return call(request(Request::Run, id_).feeds(feeds).expectations(expectations)).result();
+  }
 
   Timing time(const Feeds& feeds, int runs, bool per_node) override {
     return call(request(Request::Time, id_).feeds(feeds).number(static_cast<uint64_t>(runs)).number(per_node)).timing();

@@ -63,9 +63,11 @@ class Server {
         sessions_[id] = backend_->open(model, request.options());
         break;
       }
-      case Request::Run:
-        reply.result(sessions_.at(id)->run(request.feeds()));
+      case Request::Run: {
+        const Feeds feeds = request.feeds();
+        reply.result(sessions_.at(id)->run_expecting(feeds, request.expectations()));
         break;
+      }
       case Request::Time: {
         const Feeds feeds = request.feeds();
         const auto runs = static_cast<int>(request.number());

@@ -105,6 +105,15 @@ Writer& Writer::feeds(const Feeds& value) {
   return *this;
 }
 
+Writer& Writer::expectations(const Expectations& value) {
+  number(value.size());
+  for (const auto& [output, expected] : value) {
+    number(output).tensor(expected.values);
+    real(expected.magnitude).real(expected.tolerance);
+  }
+  return *this;
+}
+
 Writer& Writer::failure(const Failure& value) {
   number(static_cast<uint64_t>(value.kind)).string(value.message).string(value.node).string(value.op);
   return string(value.call).string(value.status).string(value.shapes);
@@ -117,6 +126,8 @@ Writer& Writer::result(const RunResult& value) {
   for (const Failure& probe : value.probe_failures) failure(probe);
   number(value.nodes_on_cpu.size());
   for (const std::string& node : value.nodes_on_cpu) string(node);
+  number(value.met.size());
+  for (const auto& [output, error] : value.met) number(output).real(error);
   return *this;
 }
 
@@ -191,6 +202,15 @@ Feeds Reader::feeds() {
   return value;
 }
 
+Expectations Reader::expectations() {
+  Expectations value;
+  for (uint64_t left = number(); left > 0; --left) {
+    const size_t output = number();
+    value.emplace(output, Expectation{tensor(), real(), real()});
+  }
+  return value;
+}
+
 Failure Reader::failure() {
   return {static_cast<Failure::Kind>(number()), string(), string(), string(), string(), string(), string()};
 }
@@ -200,6 +220,10 @@ RunResult Reader::result() {
   for (uint64_t left = number(); left > 0; --left) value.outputs.push_back(datum());
   for (uint64_t left = number(); left > 0; --left) value.probe_failures.push_back(failure());
   for (uint64_t left = number(); left > 0; --left) value.nodes_on_cpu.push_back(string());
+  for (uint64_t left = number(); left > 0; --left) {
+    const size_t output = number();
+    value.met.emplace(output, real());
+  }
   return value;
 }
 

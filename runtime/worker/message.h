@@ -26,6 +26,7 @@ class Writer {
   Writer& model(const ir::Model& value);
   Writer& options(const SessionOptions& value);
   Writer& feeds(const Feeds& value);
+  Writer& expectations(const Expectations& value);
   Writer& failure(const Failure& value);
   Writer& result(const RunResult& value);
   Writer& timing(const Timing& value);
@@ -62,6 +63,7 @@ class Reader {
   ir::Model model();
   SessionOptions options();
   Feeds feeds();
+  Expectations expectations();
   Failure failure();
   RunResult result();
   Timing timing();

@@ -35,6 +35,14 @@ TEST(Comparison, NansAndInfinitiesMustBeInEqualPlaces) {
   EXPECT_TRUE(compare_floats({1, INFINITY}, {1.00001F, -INFINITY}).difference);
 }
 
+TEST(Comparison, TheLargestDoublesDoNotOverflowIntoAgreement) {
+  const auto datum_of = [](double value) {
+    return runtime::Datum{ir::Kind::Tensor, {ir::Tensor::scalar(ir::DType::Float64, value)}};
+  };
+  EXPECT_DOUBLE_EQ(compare(datum_of(1.7e308), datum_of(0), 1e-6).error, 0.5);
+  EXPECT_TRUE(compare(datum_of(1.7e308), datum_of(-1.7e308), 1e-6).difference);
+}
+
 TEST(Comparison, NansAndEmptyTensorsProveNothing) {
   EXPECT_FALSE(compare_floats({NAN, INFINITY}, {NAN, INFINITY}).has_evidence);
   EXPECT_FALSE(compare_floats({}, {}).has_evidence);

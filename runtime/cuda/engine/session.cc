@@ -3,12 +3,15 @@
 #include <chrono>
 
 #include "runtime/cuda/engine/transfer.h"
+#include "runtime/cuda/kernels/comparison.h"
+#include "runtime/element_error.h"
 #include "support/text.h"
 
 namespace onnxvet::cuda {
 
 using runtime::BackendError;
 using runtime::Datum;
+using runtime::Expectations;
 using runtime::Feeds;
 
 namespace {
@@ -51,6 +54,18 @@ Value upload_input(const Program::Input& input, const Feeds& feeds) {
   return upload(fed->second);
 }
 
+// The largest error, if the output lies on the GPU and is as expected.
+std::optional<double> error_if_met(const Value& output, const runtime::Expectation& expectation) {
+  const Tensor& actual = output.tensor;
+  const ir::Tensor& expected = expectation.values;
+  if (output.kind != Value::Kind::Tensor || actual.place() == Place::Host || !ir::is_numeric(actual.dtype()) ||
+      actual.dtype() != expected.dtype() || !std::ranges::equal(actual.dims(), expected.dims())) {
+    return std::nullopt;
+  }
+  const double error = largest_error(Tensor::varying(expected), actual, expectation.magnitude);
+  return error < runtime::kMismatch && error <= expectation.tolerance ? std::optional(error) : std::nullopt;
+}
+
 }  // namespace
 
 struct CudaSession::Replay {
@@ -72,23 +87,30 @@ std::vector<Value> CudaSession::upload_inputs(const Feeds& feeds) const {
   return inputs;
 }
 
-std::vector<Datum> CudaSession::download_outputs(const std::vector<Value>& outputs) const {
-  std::vector<Datum> data;
+runtime::RunResult CudaSession::collect(const std::vector<Value>& outputs, const Expectations& expectations) const {
+  runtime::RunResult result{.outputs = std::vector<Datum>(outputs.size())};
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Datum& datum = data.emplace_back(download(outputs[i]));
+    const auto expected = expectations.find(i);
+    if (const auto error = expected == expectations.end() ? std::nullopt : error_if_met(outputs[i], expected->second)) {
+      result.met[i] = *error;
+      continue;
+    }
+    Datum& datum = result.outputs[i] = download(outputs[i]);
     if (datum.kind == ir::Kind::Tensor && program_.main.declared_outputs[i].kind == ir::Kind::Optional) {
       datum.kind = ir::Kind::Optional;
     }
   }
   executor_.await_completion();
-  return data;
+  return result;
 }
 
-runtime::RunResult CudaSession::run(const Feeds& feeds) {
-  return execute(feeds, executor_.options().probe ? Executor::Mode::Probing : Executor::Mode::Plain);
+runtime::RunResult CudaSession::run(const Feeds& feeds) { return run_expecting(feeds, {}); }
+
+runtime::RunResult CudaSession::run_expecting(const Feeds& feeds, const Expectations& expectations) {
+  return execute(feeds, executor_.options().probe ? Executor::Mode::Probing : Executor::Mode::Plain, expectations);
 }
 
-runtime::RunResult CudaSession::execute(const Feeds& feeds, Executor::Mode mode) {
+runtime::RunResult CudaSession::execute(const Feeds& feeds, Executor::Mode mode, const Expectations& expectations) {
   device::synchronize();
   device::take_fault();  // that of a run which failed for another reason
   if (mode == Executor::Mode::Plain && can_replay(feeds)) {
@@ -96,12 +118,13 @@ runtime::RunResult CudaSession::execute(const Feeds& feeds, Executor::Mode mode)
       device::upload(input.address(), feeds.at(name).tensors[0].bytes().data(), input.bytes(), Place::Varying);
     }
     replay_->recording.launch();
-    return {.outputs = download_outputs(replay_->outputs)};
+    return collect(replay_->outputs, expectations);
   }
   Executor::Outcome outcome = executor_.run(upload_inputs(feeds), mode);
-  return {.outputs = download_outputs(outcome.outputs),
-          .probe_failures = std::move(outcome.probe_failures),
-          .nodes_on_cpu = std::move(outcome.nodes_on_cpu)};
+  runtime::RunResult result = collect(outcome.outputs, expectations);
+  result.probe_failures = std::move(outcome.probe_failures);
+  result.nodes_on_cpu = std::move(outcome.nodes_on_cpu);
+  return result;
 }
 
 bool CudaSession::can_replay(const Feeds& feeds) const {

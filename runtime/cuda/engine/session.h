@@ -11,6 +11,7 @@ class CudaSession final : public runtime::Session {
   ~CudaSession() override;
 
   runtime::RunResult run(const runtime::Feeds& feeds) override;
+  runtime::RunResult run_expecting(const runtime::Feeds& feeds, const runtime::Expectations& expectations) override;
   // Tunes for these shapes and records a CUDA graph, which later runs without the probe replay too.
   runtime::Timing time(const runtime::Feeds& feeds, int runs, bool per_node) override;
 
@@ -18,8 +19,9 @@ class CudaSession final : public runtime::Session {
   struct Replay;
 
   std::vector<Value> upload_inputs(const runtime::Feeds& feeds) const;
-  std::vector<runtime::Datum> download_outputs(const std::vector<Value>& outputs) const;
-  runtime::RunResult execute(const runtime::Feeds& feeds, Executor::Mode mode);
+  runtime::RunResult collect(const std::vector<Value>& outputs, const runtime::Expectations& expectations) const;
+  runtime::RunResult execute(const runtime::Feeds& feeds, Executor::Mode mode,
+                             const runtime::Expectations& expectations = {});
   void record(const runtime::Feeds& feeds);
   bool can_replay(const runtime::Feeds& feeds) const;
 
