@@ -31,6 +31,20 @@ const std::vector<Case> kCases = {
       v, i = TopK(x, k) r = Relu(x) n = NonZero(r) c = CumSum<reverse=1, exclusive=1>(r, axis) })"},
     {"ScatterAddsDuplicates", R"((float[4,3] x, float[500,3] u, bool[500,3] coin) => (y) {
       i = Cast<to=7>(coin) y = ScatterElements<reduction="add">(x, i, u) })"},
+    {"ScatterKeepsTheLastDuplicate",
+     R"((float[2] x, int64[5000] i, float[5000] u) => (y) { y = ScatterElements(x, i, u) })"},
+    {"IntegerProductsAreExact", R"((int32[3,3] a, int64[3,3] b) => (y, z) <int32 k = {4097}, int64 l = {94906267}> {
+      c = Add(a, k) y = MatMul(c, c) d = Add(b, l) z = Einsum<equation="ij,kj->ik">(d, d) })"},
+    {"ClipHoldsInfinitiesBack", R"((float[64] x) => (a, b, c, d) <float zero = {0}> { far = Div(x, zero)
+      a = Clip(far, "", zero) b = Clip(far, zero) h = Cast<to=10>(far) c = Clip(h) w = Cast<to=11>(far) d = Clip(w) })"},
+    {"BilinearIntegers", R"((uint8[2,3,17,13] u, int8[2,17,13,3] s) => (a, b, c, d, e)
+      <float[4] first = {1, 1, 1.7, 2.3}, float[4] last = {1, 0.6, 2.3, 1}, int64[2] rows = {102, 13}, int64[2] sizes = {51, 40}> {
+      a = Resize<mode="linear">(u, "", first) b = Resize<mode="linear">(s, "", last) wide = Cast<to=6>(s)
+      c = Resize<mode="linear", coordinate_transformation_mode="asymmetric">(wide, "", last)
+      d = Resize<mode="linear", coordinate_transformation_mode="pytorch_half_pixel">(u, "", last) m = Reshape(u, rows)
+      e = Resize<mode="linear", coordinate_transformation_mode="align_corners">(m, "", "", sizes) })"},
+    {"LoopOfNoTrips", R"((float[3] x) => (y) <int64 trips = {0}> {
+      y = Loop(trips, "") <body = step (int64 i, bool go) => (bool on, o) { on = Identity(go) o = Cast<to=7>(x) }> })"},
     {"Suppression", R"((float[2,1500,4] boxes, float[2,3,1500] scores) => (y)
       <int64[1] most = {300}, float[1] overlap = {0.3}, float[1] least = {-0.5}> {
       y = NonMaxSuppression(boxes, scores, most, overlap, least) })"},

@@ -22,6 +22,13 @@ TEST_F(Session, RunsANodeWithoutAKernelOnTheCpuAndSaysSo) {
   expect_same(cpu().open(model, {})->run(feeds), result, 1e-5);
 }
 
+TEST_F(Session, LeavesADilatedPoolWithSamePadsToTheCpu) {
+  const ir::Model model =
+      model_of(R"((float[1,1,8] x) => (y) { y = MaxPool<kernel_shape=[3], dilations=[2], auto_pad="SAME_UPPER">(x) })");
+  const runtime::Feeds feeds = seeded_feeds(model);
+  expect_same(cpu().open(model, {})->run(feeds), gpu().open(model, {})->run(feeds), 0);
+}
+
 TEST_F(Session, RefusesThatNodeByNameWithTheFallbackOff) {
   const Failure failure = failure_of(model_of(kDeterminant), {}, {.cpu_fallback = false});
   EXPECT_EQ(failure.kind, Failure::Kind::Unsupported);

@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "ir/copy.h"
+#include "ir/infer/inference.h"
 #include "support/error.h"
 
 namespace onnxvet::cuda {
@@ -23,6 +25,37 @@ std::optional<ir::Tensor> value_of_constant(const ir::Node& node) {
 
 std::string name_of(const ir::Node& node) {
   return node.name.empty() ? text("{}:{}", node.op, node.output() ? node.output()->name : "") : node.name;
+}
+
+bool has_undeclared_result(const ir::Node& node) {
+  if (!node.is("Loop") && !node.is("Scan")) return false;
+  const auto is_undeclared = [](const ir::Value* output) {
+    return !output->declared || output->declared->dtype == DType::Undefined || !output->declared->shape;
+  };
+  return std::ranges::any_of(node.subgraphs(), [&](const ir::Subgraph& body) {
+    return std::ranges::any_of(body.graph->outputs(), is_undeclared);
+  });
+}
+
+// A loop that makes no trip still gives tensors of the type and shape that its body would have stacked.
+std::optional<ir::Model> with_loop_results_inferred(const ir::Model& model) {
+  bool is_needed = false;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) { is_needed = is_needed || has_undeclared_result(node); });
+  if (!is_needed) return std::nullopt;
+  ir::Model inferred = ir::copy_model(model);
+  ir::Inference inference(inferred);
+  inference.infer_model();
+  ir::for_each_node(*inferred.graph, [](const ir::Node& node) {
+    if (!has_undeclared_result(node)) return;
+    for (ir::Value* output : node.subgraphs().front().graph->outputs()) {
+      if (!output->declared) output->declared.emplace();
+      if (output->declared->dtype == DType::Undefined) output->declared->dtype = output->dtype();
+      if (output->declared->shape || !output->shape()) continue;
+      auto& shape = output->declared->shape.emplace();
+      for (const ir::Dim& dim : *output->shape()) shape.push_back({.size = dim.number()});
+    }
+  });
+  return inferred;
 }
 
 // The main graph, or one call of a function.
@@ -174,7 +207,8 @@ Program::Program(const ir::Model& model, const ConstantMaker& make_constant) : i
                       .declared = input->declared.value_or(ir::Declaration()),
                       .preset = input->initializer() ? make_constant(*input->initializer()) : Tensor()});
   }
-  Compiler(model, make_constant, *this).run();
+  const std::optional<ir::Model> inferred = with_loop_results_inferred(model);
+  Compiler(inferred ? *inferred : model, make_constant, *this).run();
 }
 
 }  // namespace onnxvet::cuda

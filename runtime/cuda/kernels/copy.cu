@@ -247,19 +247,23 @@ Tensor scatter(const Tensor& x, const Tensor& positions, const Tensor& updates, 
   const auto* rows = positions.data<int64_t>(place);
   const View to = result.view(place);
   const View from = updates.view(place);
+  const Tensor order = argsort(positions.reshaped({positions.count()}), Direction::Ascending);
+  const auto* sorted = order.data<int64_t>(place);
+  const int64_t count = order.count();
   if (combine == Op::Identity) {
     const int size = ir::size_of(x.dtype());
+    // As on the CPU, the last of the updates to a row stands.
     for_each(place, updates.count(), [=] ONNXVET_ANYWHERE(int64_t i) {
-      const auto [update, column] = split(i, width);
-      move(size, to.data, (rows[update] * width) + column, from.data, i);
+      const auto [rank, column] = split(i, width);
+      const int64_t update = sorted[rank];
+      if (rank + 1 < count && rows[sorted[rank + 1]] == rows[update]) return;
+      move(size, to.data, (rows[update] * width) + column, from.data, (update * width) + column);
     });
     return result;
   }
   support_only(x.dtype() != DType::UInt64, "a reduction of uint64");
-  const Tensor order = argsort(positions.reshaped({positions.count()}), Direction::Ascending);
   with_compute_type(x.dtype(), [&](auto zero) {
-    for_each(place, updates.count(),
-             CombineRows<decltype(zero)>{to, from, rows, order.data<int64_t>(place), order.count(), width, combine});
+    for_each(place, updates.count(), CombineRows<decltype(zero)>{to, from, rows, sorted, count, width, combine});
   });
   return result;
 }

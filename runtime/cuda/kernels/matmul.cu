@@ -28,7 +28,7 @@ struct PlainGemm {
       }
       total += block;
     }
-    store<T>(g.result, position, g.how.alpha == 1 ? total : total * g.how.alpha);
+    store<T>(g.result, position, g.how.alpha == 1 ? total : static_cast<T>(total * g.how.alpha));
   }
 
   Gemm g;

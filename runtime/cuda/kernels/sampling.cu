@@ -55,6 +55,47 @@ struct GridSample {
   int sizes[kMaxGridAxes];
 };
 
+// Rounded on its own: a fused multiply-add could tip the truncation that follows.
+ONNXVET_ANYWHERE float rounded_product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+struct Blend {
+  struct Axis {
+    const int64_t* sources;
+    const float* weights;
+    int64_t from, to;
+  };
+
+  ONNXVET_ANYWHERE void operator()(int64_t position) const {
+    const auto [pixel, channel] = split(position, inner);
+    const auto [line, column] = split(pixel, columns.to);
+    const auto [plane, row] = split(line, rows.to);
+    float rounded = 0;
+    double exact = 0;
+#pragma unroll 1
+    for (int corner = 0; corner < 4; ++corner) {
+      const int64_t down = (2 * row) + (corner / 2);
+      const int64_t across = (2 * column) + (corner % 2);
+      const int64_t source = (((plane * rows.from) + rows.sources[down]) * columns.from) + columns.sources[across];
+      const float value = load(x, (source * inner) + channel);
+      const float weight = rounded_product(columns.weights[across], rows.weights[down]);
+      rounded += rounded_product(weight, value);
+      exact += static_cast<double>(weight) * value;
+    }
+    store<double>(result, position, sums == Sums::Exact ? exact : rounded);
+  }
+
+  View x, result;
+  Axis rows, columns;
+  int64_t inner;
+  Sums sums;
+};
+
 struct RoiAlign {
   // One axis of a box.
   struct Bins {
@@ -150,6 +191,19 @@ Tensor resample(const Tensor& x, int64_t axis, const Tensor& sources, const Tens
     }
     sums[i] = total;
   });
+  return result;
+}
+
+Tensor blend(const Tensor& x, int64_t axis, const Neighbours& rows, const Neighbours& columns, Sums sums) {
+  Dims dims = x.dims();
+  const auto along = [&](int64_t which, const Neighbours& taps) {
+    dims[which] = taps.sources.dim(0);
+    return Blend::Axis{taps.sources.data<int64_t>(), taps.weights.data<float>(), x.dim(which), dims[which]};
+  };
+  const Blend::Axis down = along(axis, rows);
+  const Blend::Axis across = along(axis + 1, columns);
+  Tensor result(x.dtype(), dims);
+  for_each(Place::Varying, result.count(), Blend{x.view(), result.view(), down, across, product(dims, axis + 2), sums});
   return result;
 }
 

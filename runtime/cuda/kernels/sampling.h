@@ -17,6 +17,14 @@ constexpr T cubic_weight(T distance, T a) {
 // Each new position along `axis` is a weighted sum of old ones. `sources` and `weights` are [positions, taps].
 Tensor resample(const Tensor& x, int64_t axis, const Tensor& sources, const Tensor& weights);
 
+// The two old positions that each new one lies between, and their weights. Both are [positions, 2].
+struct Neighbours {
+  Tensor sources, weights;
+};
+enum class Sums : uint8_t { Float, Exact };
+// Bilinear resampling of integers along `axis` and the next. The four terms are summed row by row, and truncated.
+Tensor blend(const Tensor& x, int64_t axis, const Neighbours& rows, const Neighbours& columns, Sums sums);
+
 struct GridSampling {
   enum class Padding : uint8_t { Zeros, Border, Reflection };
   Interpolation interpolation;

@@ -64,11 +64,25 @@ void prelu(const Call& call) {
   call.give(apply(Op::PRelu, x, per_channel ? slope.reshaped(along_axis(slope.count(), 1, x.rank())) : slope));
 }
 
+double largest_finite(DType dtype) {
+  if (dtype == DType::Float16) return 0x1.ffcp15;
+  if (dtype == DType::BFloat16) return 0x1.fep127;
+  return dtype == DType::Float32 ? FLT_MAX : DBL_MAX;
+}
+
 void clip(const Call& call) {
   if (call.opset() < 11) return unary(call, {Op::Clip, call.float_or("min", -FLT_MAX), call.float_or("max", FLT_MAX)});
   Tensor x = call.input(0);
-  if (call.has(1)) x = apply(Op::Max, x, call.input(1).reshaped({}));
-  if (call.has(2)) x = apply(Op::Min, x, call.input(2).reshaped({}));
+  // An omitted bound is the type's limit, which holds infinities back.
+  const auto bound = [&](Op op, size_t index, double sign) {
+    if (call.has(index)) {
+      x = apply(op, x, call.input(index).reshaped({}));
+    } else if (ir::is_float(x.dtype())) {
+      x = apply(op, x, Tensor::real(sign * largest_finite(x.dtype()), x.dtype()));
+    }
+  };
+  bound(Op::Max, 1, -1);
+  bound(Op::Min, 2, 1);
   call.give(x);
 }
 

@@ -5,7 +5,13 @@
 namespace onnxvet::cuda {
 namespace {
 
-Window window_of(const Call& call) { return without_negative_pads(read_pool(call)); }
+Window window_of(const Call& call) {
+  const Window window = read_pool(call);
+  // ONNX Runtime works out such pads as if there were no dilation.
+  support_only(!call.string_or("auto_pad", "").starts_with("SAME") || product(window.dilations) == 1,
+               "SAME pads and a dilation");
+  return without_negative_pads(window);
+}
 
 Dims spatial_axes(const Call& call) { return counting(2, call.input(0).rank()); }
 
@@ -41,7 +47,7 @@ void global_max_pool(const Call& call) {
 }  // namespace
 
 Operators pooling_operators() {
-  constexpr std::string_view kGaps = "over 4 spatial axes; SAME pads that come out negative";
+  constexpr std::string_view kGaps = "over 4 spatial axes; SAME pads that come out negative, or with a dilation";
   return {
       {"AveragePool", average_pool, kGaps},
       {"GlobalAveragePool", global_average_pool},

@@ -62,6 +62,7 @@ void stretch_by_scales(const Call& call, std::vector<Stretch>& stretches) {
 }
 
 constexpr float kNearTie = 1e-5F;
+constexpr float kFixedPointUnit = 1024;
 
 class Resizer {
  public:
@@ -78,8 +79,10 @@ class Resizer {
     // ONNX Runtime copies the input whenever the size stays, and ONNX's reference resamples it.
     const bool keeps_size = std::ranges::all_of(all, [](const Stretch& s) { return s.to == s.from; });
     support_only(!keeps_size || std::ranges::all_of(all, is_unchanged), "a scale or crop that keeps the size");
+    for (const Stretch& s : all) require(s.to == 0 || s.from > 0, "an empty axis cannot grow");
+    if (!keeps_size && interpolation_ == Interpolation::Linear && ir::is_integer(x.dtype()))
+      return blend_integers(x, all);
     for (const Stretch& s : all) {
-      require(s.to == 0 || s.from > 0, "an empty axis cannot grow");
       if (is_unchanged(s)) continue;
       x = interpolation_ == Interpolation::Nearest ? pick_nearest(x, s) : interpolate(x, s);
     }
@@ -175,6 +178,38 @@ class Resizer {
                     Tensor::constant(ir::Tensor::from_floats(table, weights)));
   }
 
+  // ONNX does not say how integers are rounded, so this follows ONNX Runtime's CPU provider.
+  Tensor blend_integers(const Tensor& x, const std::vector<Stretch>& stretches) const {
+    std::vector<Stretch> axes;
+    for (int64_t axis = 0; axis < x.rank(); ++axis) axes.push_back({axis, x.dim(axis), x.dim(axis)});
+    for (const Stretch& s : stretches) axes[s.axis] = s;
+    const auto stays = [&](size_t axis) { return is_unchanged(axes[axis]); };
+    const bool is_image = x.rank() == 2 || (x.rank() == 4 && stays(0) && (stays(1) || stays(3)));
+    support_only(is_image && !crops_ && !call_.flag("antialias"), "integers, other than in a plain bilinear resize");
+    const bool channels_last = x.rank() == 4 && !stays(1);
+    const int64_t axis = channels_last ? 1 : x.rank() - 2;
+    const Sums sums = channels_last && ir::bits_of(x.dtype()) == 8 ? Sums::Exact : Sums::Float;
+    return blend(x, axis, neighbours(axes[axis], sums), neighbours(axes[axis + 1], sums), sums);
+  }
+
+  // For exact sums, positions are in fixed point.
+  Neighbours neighbours(const Stretch& s, Sums sums) const {
+    Dims sources;
+    std::vector<float> weights;
+    for (int64_t position = 0; position < s.to; ++position) {
+      const float unbounded = s.scale == 1 ? static_cast<float>(position) : origin(s, position);
+      float at = std::clamp(unbounded, 0.0F, static_cast<float>(s.from - 1));
+      if (sums == Sums::Exact) at = std::floor(at * kFixedPointUnit) / kFixedPointUnit;
+      const int64_t low = inside(at, s);
+      const int64_t high = std::min(low + 1, s.from - 1);
+      sources.insert(sources.end(), {low, high});
+      weights.push_back(low == high ? 0.5F : static_cast<float>(high) - at);
+      weights.push_back(low == high ? 0.5F : at - static_cast<float>(low));
+    }
+    const Dims table = {s.to, 2};
+    return {Tensor::list(sources).reshaped(table), Tensor::constant(ir::Tensor::from_floats(table, weights))};
+  }
+
   Tensor extrapolate(const Tensor& x, const Stretch& s) const {
     Dims within = counting(0, s.to);
     for (int64_t& entry : within) {
@@ -223,10 +258,11 @@ Operators sampling_operators() {
   return {
       {"GridSample", sample_grid, "double and integers; over 3 spatial axes"},
       {"Resize", resize,
-       "linear or cubic on double and integers; align_corners with a fractional output size; nearest within rounding "
+       "linear or cubic on double; on integers, all but nearest and plain bilinear; align_corners with a fractional "
+       "output size; nearest within rounding "
        "of a tie; a scale or crop that keeps the size"},
       {"RoiAlign", align_regions, "double"},
-      {"Upsample", resize, "linear on double and integers; before opset 7"},
+      {"Upsample", resize, "linear on double; trilinear on integers; before opset 7"},
   };
 }
 
