@@ -1,10 +1,8 @@
 #include "runtime/cuda/backend.h"
 
-#include <map>
-#include <tuple>
-
 #include "onnxvet/error.h"
 #include "runtime/cuda/engine/session.h"
+#include "runtime/cuda/engine/weights.h"
 #include "runtime/cuda/libraries/cudnn.h"
 #include "support/text.h"
 
@@ -21,25 +19,6 @@ bool has_convolution(const ir::Model& model) {
   for (const ir::Function& function : model.functions) ir::for_each_node(*function.body, look);
   return found;
 }
-
-// Models that share a weight's bytes share its copy on the GPU.
-class Weights {
- public:
-  Tensor find(const ir::Tensor& values) {
-    if (values.bytes().size() < kSmallest) return Tensor::constant(values);
-    Tensor& shared = by_address_[{values.bytes().data(), values.count(), values.dtype()}];
-    if (!shared) shared = Tensor::constant(values);  // which keeps the bytes alive, so the address stays theirs
-    return shared.reshaped(values.dims());
-  }
-
-  void drop_unused() {
-    std::erase_if(by_address_, [](const auto& entry) { return !entry.second.is_shared(); });
-  }
-
- private:
-  static constexpr size_t kSmallest = 256;
-  std::map<std::tuple<const void*, int64_t, DType>, Tensor> by_address_;
-};
 
 class CudaBackend final : public runtime::Backend {
  public:
