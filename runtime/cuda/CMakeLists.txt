@@ -31,7 +31,7 @@ target_compile_options(onnxvet_cuda_runtime PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--generate-code=arch=compute_75,code=[compute_75,${ONNXVET_GPU_CODE}]>")
 # cuDNN and cuBLAS are opened by soname when a model first needs them, so only their headers are used here.
 target_include_directories(onnxvet_cuda_runtime SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR} ${CUBLAS_INCLUDE_DIR})
-target_link_libraries(onnxvet_cuda_runtime PUBLIC onnxvet_ir CUDA::cudart_static)
+target_link_libraries(onnxvet_cuda_runtime PUBLIC onnxvet_runtime CUDA::cudart_static)
 
 add_library(onnxvet_cuda MODULE plugin.cc)
 set_target_properties(onnxvet_cuda PROPERTIES LINKER_LANGUAGE CXX)

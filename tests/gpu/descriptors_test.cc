@@ -1,5 +1,6 @@
 #include "runtime/cuda/engine/executor.h"
 #include "runtime/cuda/libraries/cudnn.h"
+#include "runtime/cuda/ops/einsum.h"
 #include "runtime/cuda/probe/probe.h"
 #include "tests/gpu/fixture.h"
 
@@ -65,6 +66,20 @@ INSTANTIATE_TEST_SUITE_P(Cases, Descriptors, testing::ValuesIn(kCases),
 
 TEST(Probe, PassesANodeForWhichTheProviderCallsNothing) {
   EXPECT_FALSE(probe_first_node(model_of("(float[0,2,5,5] x, float[3,2,3,3] w) => (y) { y = Conv(x, w) }")));
+}
+
+TEST(Probe, PassesANodeThatTheProviderLeavesToTheCpu) {
+  EXPECT_TRUE(probe_first_node(model_of("(float[0] x) => (y) { y = ReduceProd<keepdims=0>(x) }")));
+  EXPECT_FALSE(probe_first_node(model_of("(int64[0] x) => (y) { y = ReduceProd<keepdims=0>(x) }")));
+}
+
+TEST(Probe, FindsWhatAnEinsumSumsOutsideItsProducts) {
+  const auto zeros = [](const Dims& dims) { return Tensor::constant(ir::Tensor::filled(DType::Float32, dims, 0)); };
+  EXPECT_TRUE(lone_sums("ij,jk->ik", {zeros({2, 3}), zeros({3, 4})}).empty());
+  const std::vector<LoneSum> sums = lone_sums("cb...a,bd->...ad", {zeros({2, 3, 4, 5}), zeros({3, 6})});
+  ASSERT_EQ(sums.size(), 1);
+  EXPECT_EQ(sums[0].before, (Dims{4, 2, 3, 5, 1}));
+  EXPECT_EQ(sums[0].after, (Dims{4, 1, 3, 5, 1}));
 }
 
 }  // namespace

@@ -53,6 +53,10 @@ const std::vector<Case> kCases = {
       => (a, b, c, e, f) { a = Conv<group=2, strides=[2], pads=[0,1]>(x1, w1) b = Conv<dilations=[1,2,1]>(x3, w3)
       c = ConvTranspose<strides=[2,2,2], output_padding=[1,0,1], pads=[1,0,1,1,0,1]>(x3, w3)
       e = Conv<group=4, auto_pad="SAME_UPPER", strides=[2,2,2]>(x3, d) f = ConvTranspose<group=2>(a, w1) })"},
+    {"DynamicPads", R"((float[1,2,5,5] x, float[2,3,3,3] w, float[3] b) => (y) <int64[4] pads = {1, 2, 1, 2}> {
+      y = com.microsoft.ConvTransposeWithDynamicPads<strides=[2,2]>(x, w, pads, b) })"},
+    {"EinsumSums", R"((float[4,5,6] x, float[5,3] m) => (y, z) {
+      y = Einsum<equation="abc->b">(x) z = Einsum<equation="abc,bd->d">(x, m) })"},
     {"BatchOf70000", R"((float[70000,2,4,4] x, float[2,2,3,3] w) => (y) {
       c = Conv(x, w) p = MaxPool<kernel_shape=[2,1]>(c) y = GlobalAveragePool(p) })"},
     {"LargeProducts", R"((float[3,500,600] a, float[600,700] b, float[3,500,400] c) => (y, z) {

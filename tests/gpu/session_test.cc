@@ -72,6 +72,23 @@ TEST_F(Session, AQueryThatMaySeeNoKeyGivesZeros) {
   EXPECT_THAT(gpu().open(model, {})->run(seeded_feeds(model)).outputs[0].tensors[0].doubles(), ElementsAre(0, 5));
 }
 
+// The CPU provider has no kernel for it.
+TEST_F(Session, RunsAndProbesAConvolutionWithTheChannelsLast) {
+  const std::string signature = "(float[2,9,8,4] x, float[6,3,2,2] w, float[6] b) => (y)";
+  const ir::Model model = model_of(signature + "{ y = com.microsoft.NhwcConv<group=2, pads=[1,0,1,0]>(x, w, b) }");
+  const ir::Model spelled_out =
+      model_of(signature + R"({ t = Transpose<perm=[0,3,1,2]>(x) v = Transpose<perm=[0,3,1,2]>(w)
+    c = Conv<group=2, pads=[1,0,1,0]>(t, v, b) y = Transpose<perm=[0,2,3,1]>(c) })");
+  const runtime::Feeds feeds = seeded_feeds(model);
+  const runtime::RunResult result = gpu().open(model, {.probe = true})->run(feeds);
+  expect_same(cpu().open(spelled_out, {})->run(feeds), result, 1e-4);
+  EXPECT_THAT(result.probe_failures, testing::IsEmpty());
+
+  const ir::Model too_deep =
+      model_of("(float[1,3,3,3,3,2] x, float[2,2,2,2,2,2] w) => (y) { y = com.microsoft.NhwcConv(x, w) }");
+  EXPECT_EQ(gpu().open(too_deep, {.probe = true})->run(seeded_feeds(too_deep)).probe_failures.size(), 1);
+}
+
 TEST_F(Session, TimesEachNode) {
   const ir::Model model = model_of("(float[64] x) => (y) { r = Relu(x) y = Exp(r) }");
   const runtime::Timing timing = gpu().open(model, {})->time(seeded_feeds(model), 3, true);

@@ -31,6 +31,11 @@ Dims counting(int64_t begin, int64_t end) {
   return numbers;
 }
 
+Dims with_channels_first(const Dims& dims) {
+  require(dims.size() > 2, "an input lacks a batch, a spatial or a channel axis");
+  return joined({dims.front(), dims.back()}, part(dims, 1, dims.size() - 1));
+}
+
 Dims packed_strides(const Dims& dims) {
   Dims strides(dims.size(), 1);
   for (size_t axis = dims.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * dims[axis - 1];

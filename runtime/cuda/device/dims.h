@@ -14,6 +14,8 @@ Dims part(const Dims& dims, size_t begin, size_t end = SIZE_MAX);
 Dims joined(Dims front, const Dims& back);
 // begin, begin + 1, ..., end - 1
 Dims counting(int64_t begin, int64_t end);
+// [N, ..., C] as [N, C, ...].
+Dims with_channels_first(const Dims& dims);
 Dims packed_strides(const Dims& dims);
 // Counts a negative axis from the back.
 int64_t resolve_axis(int64_t axis, int64_t rank);

@@ -17,6 +17,7 @@ struct Convolution {
   int64_t groups = 1;
   bool transposed = false;
   bool tf32 = false;
+  bool channels_last = false;  // in memory, for cuDNN's plans. Shapes still have the channels second
 };
 
 Dims convolved_dims(const Dims& x, const Dims& w, const Convolution& how);

@@ -71,12 +71,17 @@ Dims lifted(Dims dims, size_t rank_in_1d, int64_t filler) {
   return dims;
 }
 
-Descriptor describe_tensor(DType dtype, const Dims& dims, int64_t id) {
+Dims strides_of(const Dims& dims, bool channels_last) {
+  if (!channels_last) return packed_strides(dims);
+  return with_channels_first(packed_strides(joined(joined({dims[0]}, part(dims, 2)), {dims[1]})));
+}
+
+Descriptor describe_tensor(DType dtype, const Dims& dims, int64_t id, bool channels_last) {
   const cudnnDataType_t type = data_type(dtype);
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, lifted(dims, 3, 1))
-      .set(CUDNN_ATTR_TENSOR_STRIDES, packed_strides(lifted(dims, 3, 1)))
+      .set(CUDNN_ATTR_TENSOR_STRIDES, strides_of(lifted(dims, 3, 1), channels_last))
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, Dims{id})
       .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, Dims{16})
       .finalize();
@@ -118,9 +123,9 @@ constexpr OperationNames kTransposed = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACK
 Descriptor describe_graph(DType dtype, const Dims& x, const Dims& w, const Convolution& how) {
   const OperationNames& names = how.transposed ? kTransposed : kForward;
   Descriptor operation(names.type);
-  operation.set(names.x, describe_tensor(dtype, x, kIds[0]))
-      .set(names.w, describe_tensor(dtype, w, kIds[1]))
-      .set(names.y, describe_tensor(dtype, convolved_dims(x, w, how), kIds[2]))
+  operation.set(names.x, describe_tensor(dtype, x, kIds[0], how.channels_last))
+      .set(names.w, describe_tensor(dtype, w, kIds[1], how.channels_last))
+      .set(names.y, describe_tensor(dtype, convolved_dims(x, w, how), kIds[2], how.channels_last))
       .set(names.window, describe_window(dtype, how.window));
   const auto set_factors = [&](cudnnBackendAttributeType_t type, auto one, auto zero) {
     operation.set(names.alpha, type, &one).set(names.beta, type, &zero).finalize();
@@ -239,7 +244,7 @@ struct Choice {
 Choice& choice_for(DType dtype, const Dims& x, const Dims& w, const Convolution& how) {
   static auto& choices = *new std::map<std::vector<Dims>, Choice>;  // outlives cuDNN's own clean-up at exit
   const Window& window = how.window;
-  const Dims flags = {static_cast<int64_t>(dtype), how.groups, how.transposed, how.tf32};
+  const Dims flags = {static_cast<int64_t>(dtype), how.groups, how.transposed, how.tf32, how.channels_last};
   std::vector<Dims> key = {x,    w, window.output, window.strides, window.dilations, window.pads_begin, window.pads_end,
                            flags};
   if (const auto known = choices.find(key); known != choices.end()) return known->second;

@@ -7,19 +7,21 @@ bool all_within(const Dims& numbers, int64_t lowest) {
   return std::ranges::all_of(numbers, [&](int64_t number) { return number >= lowest && number <= INT32_MAX; });
 }
 
+bool has_dynamic_pads(const Call& call) { return call.op() == "ConvTransposeWithDynamicPads"; }
+
 Dims per_axis(const Call& call, std::string_view name, size_t count, int64_t lowest) {
-  Dims numbers = call.ints_or(name);
+  Dims numbers = name == "pads" && has_dynamic_pads(call) ? call.ints_from(name, 2) : call.ints_or(name);
   if (numbers.empty()) numbers.assign(count, lowest);
   require(numbers.size() == count && all_within(numbers, lowest), "strides, dilations or pads do not fit the input");
   return numbers;
 }
 
 // Everything but the output's size, and the pads that `auto_pad` asks for.
-Window stated_window(const Call& call, const Tensor& x, Dims kernel) {
+Window stated_window(const Call& call, const Dims& x, Dims kernel) {
   const size_t axes = kernel.size();
-  require(axes > 0 && x.dims().size() == axes + 2 && all_within(kernel, 1), "the kernel does not fit the input");
+  require(axes > 0 && x.size() == axes + 2 && all_within(kernel, 1), "the kernel does not fit the input");
   const Dims pads = call.string_or("auto_pad", "") == "VALID" ? Dims(2 * axes, 0) : per_axis(call, "pads", 2 * axes, 0);
-  return {.input = part(x.dims(), 2),
+  return {.input = part(x, 2),
           .output = Dims(axes),
           .kernel = std::move(kernel),
           .strides = per_axis(call, "strides", axes, 1),
@@ -35,7 +37,7 @@ void share_pad(Window& w, size_t axis, int64_t total, bool extra_at_end) {
   w.pads_end[axis] = total - w.pads_begin[axis];
 }
 
-Window sliding_window(const Call& call, const Tensor& x, Dims kernel) {
+Window sliding_window(const Call& call, const Dims& x, Dims kernel) {
   Window w = stated_window(call, x, std::move(kernel));
   const std::string auto_pad = call.string_or("auto_pad", "");
   for (size_t axis = 0; axis < w.input.size(); ++axis) {
@@ -59,9 +61,9 @@ Window sliding_window(const Call& call, const Tensor& x, Dims kernel) {
 
 }  // namespace
 
-Convolution read_convolution(const Call& call, const Tensor& x, const Tensor& w) {
-  Convolution how{.window = sliding_window(call, x, part(w.dims(), 2)), .groups = call.int_or("group", 1)};
-  require(how.groups > 0 && x.dim(1) == product({w.dim(1), how.groups}) && w.dim(0) % how.groups == 0,
+Convolution read_convolution(const Call& call, const Dims& x, const Dims& w) {
+  Convolution how{.window = sliding_window(call, x, part(w, 2)), .groups = call.int_or("group", 1)};
+  require(how.groups > 0 && x[1] == product({w[1], how.groups}) && w[0] % how.groups == 0,
           "the weights do not fit the channels and groups");
   how.tf32 = call.tf32();
   return how;
@@ -69,7 +71,7 @@ Convolution read_convolution(const Call& call, const Tensor& x, const Tensor& w)
 
 Convolution read_transposed_convolution(const Call& call) {
   const Tensor& x = call.input(0);
-  Window w = stated_window(call, x, part(call.input(1).dims(), 2));
+  Window w = stated_window(call, x.dims(), part(call.input(1).dims(), 2));
   const int64_t groups = call.int_or("group", 1);
   require(groups > 0 && x.dim(1) == call.input(1).dim(0) && x.dim(1) % groups == 0,
           "the weights do not fit the channels and groups");
@@ -90,9 +92,12 @@ Convolution read_transposed_convolution(const Call& call) {
   return {.window = std::move(w), .groups = groups, .transposed = true, .tf32 = call.tf32()};
 }
 
+Tensor transposed_bias(const Call& call) { return call.optional(has_dynamic_pads(call) ? 3 : 2); }
+
 Window read_pool(const Call& call) {
   const Tensor& x = call.input(0);
-  return sliding_window(call, x, call.op().starts_with("Global") ? part(x.dims(), 2) : call.ints_or("kernel_shape"));
+  return sliding_window(call, x.dims(),
+                        call.op().starts_with("Global") ? part(x.dims(), 2) : call.ints_or("kernel_shape"));
 }
 
 Window without_negative_pads(Window window) {

@@ -28,6 +28,14 @@ Labels select(Labels labels, const Labels& others, bool shared) {
   return labels;
 }
 
+Labels distinct(const Labels& labels) {
+  Labels found;
+  for (const int64_t label : labels) {
+    if (!has(found, label)) found.push_back(label);
+  }
+  return found;
+}
+
 Labels parse_labels(std::string_view term, int64_t ellipsis_axes) {
   const size_t dots = std::min(term.find(kEllipsis), term.size());
   Labels labels(term.begin(), term.begin() + dots);
@@ -54,14 +62,11 @@ Term arrange(const Term& term, const Labels& labels, const Sizes& sizes) {
 }
 
 Term sum_all_but(const Term& given, const Labels& needed, const Sizes& sizes) {
-  Labels distinct;
-  for (const int64_t label : given.labels) {
-    if (!has(distinct, label)) distinct.push_back(label);
-  }
-  const Labels kept = select(distinct, needed, true);
-  Term term = arrange(given, joined(kept, select(distinct, needed, false)), sizes);
-  if (kept.size() == distinct.size()) return term;
-  const Tensor sums = reduce(Op::Add, term.values, counting(std::ssize(kept), std::ssize(distinct)));
+  const Labels all = distinct(given.labels);
+  const Labels kept = select(all, needed, true);
+  Term term = arrange(given, joined(kept, select(all, needed, false)), sizes);
+  if (kept.size() == all.size()) return term;
+  const Tensor sums = reduce(Op::Add, term.values, counting(std::ssize(kept), std::ssize(all)));
   return {cast(sums, given.values.dtype()).reshaped(dims_of(kept, sizes)), kept};
 }
 
@@ -110,9 +115,13 @@ Labels implicit_output(const std::vector<Term>& terms, const Sizes& sizes) {
   return labels;
 }
 
-}  // namespace
+struct Equation {
+  std::vector<Term> terms;
+  Sizes sizes;
+  Labels output;
+};
 
-Tensor einsum(std::string equation, const std::vector<Tensor>& operands, bool tf32) {
+Equation parse_equation(std::string equation, const std::vector<Tensor>& operands) {
   std::erase(equation, ' ');
   const size_t arrow = equation.find("->");
   std::vector<std::string> written = split(equation.substr(0, arrow), ',');
@@ -130,6 +139,32 @@ Tensor einsum(std::string equation, const std::vector<Tensor>& operands, bool tf
   for (const int64_t label : output) {
     require(sizes.contains(label) && std::ranges::count(output, label) == 1, "an output label is unknown or repeated");
   }
+  return {std::move(terms), sizes, output};
+}
+
+}  // namespace
+
+std::vector<LoneSum> lone_sums(std::string equation, const std::vector<Tensor>& operands) {
+  const auto [terms, sizes, output] = parse_equation(std::move(equation), operands);
+  Labels order = distinct(labels_from(terms, 0));
+  std::ranges::stable_sort(order, {}, [](int64_t label) { return std::min<int64_t>(label, 0); });
+  std::vector<LoneSum> sums;
+  for (const Term& term : terms) {
+    LoneSum sum;
+    for (const int64_t label : order) {
+      const auto axis = std::ranges::find(term.labels, label);
+      const int64_t size = axis == term.labels.end() ? 1 : term.values.dim(axis - term.labels.begin());
+      const auto holders = std::ranges::count_if(terms, [&](const Term& other) { return has(other.labels, label); });
+      sum.before.push_back(size);
+      sum.after.push_back(holders > 1 || has(output, label) ? size : 1);
+    }
+    if (sum.before != sum.after) sums.push_back(std::move(sum));
+  }
+  return sums;
+}
+
+Tensor einsum(std::string equation, const std::vector<Tensor>& operands, bool tf32) {
+  const auto [terms, sizes, output] = parse_equation(std::move(equation), operands);
   Term result = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {
     result = contract(result, terms[i], joined(output, labels_from(terms, i + 1)), sizes, tf32);

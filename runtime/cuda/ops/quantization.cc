@@ -70,7 +70,7 @@ Tensor integer_product(const Tensor& a, const Tensor& a_zero, const Tensor& b, c
 
 Tensor integer_convolution(const Call& call, const Tensor& x_zero, const Tensor& w, const Tensor& w_zero) {
   const Tensor& x = call.input(0);
-  Convolution how = read_convolution(call, x, w);
+  Convolution how = read_convolution(call, x.dims(), w.dims());
   how.window = without_negative_pads(how.window);
   return convolve_directly(minus_zero_point(x, along(x_zero, 1, x), DType::Float64),
                            minus_zero_point(w, along(w_zero, 0, w), DType::Float64), how);

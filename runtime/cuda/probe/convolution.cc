@@ -32,8 +32,8 @@ void add_tensor(DType dtype, const Operand& addend, const Operand& sum) {
 }
 
 // Where SAME padding comes out negative, the provider takes it as one more before it shares it out.
-Convolution provider_convolution(const Call& call) {
-  Convolution how = read_convolution(call, call.input(0), call.input(1));
+Convolution provider_convolution(const Call& call, const Dims& x, const Dims& weights) {
+  Convolution how = read_convolution(call, x, weights);
   Window& w = how.window;
   for (size_t axis = 0; axis < w.input.size(); ++axis) {
     const int64_t total = w.pads_begin[axis] + w.pads_end[axis] + 1;
@@ -44,13 +44,13 @@ Convolution provider_convolution(const Call& call) {
   return how;
 }
 
-void by_graph_api(const Call& call, const Convolution& how) {
+void by_graph_api(const Call& call, const Dims& x, const Dims& w, const Convolution& how, const Tensor& bias) {
   require_no_omitted_input(call);
-  const Tensor& x = call.input(0);
-  const Dims y = convolved_dims(x.dims(), call.input(1).dims(), how);
+  const DType dtype = call.input(0).dtype();
+  const Dims y = convolved_dims(x, w, how);
   if (product(y) == 0) return;
-  cudnn::check_convolution(x.dtype(), x.dims(), call.input(1).dims(), how);
-  if (call.has(2)) add_tensor(x.dtype(), {x.dtype(), bias_dims(call.input(2).count(), y)}, {x.dtype(), lifted(y)});
+  cudnn::check_convolution(dtype, x, w, how);
+  if (bias) add_tensor(dtype, {dtype, bias_dims(bias.count(), y)}, {dtype, lifted(y)});
 }
 
 // The older calls take one pad for each axis. The provider grows the head by whole strides until it covers the tail,
@@ -141,22 +141,31 @@ class FusedConvolution {
 
 }  // namespace
 
-void conv(const Call& call) { by_graph_api(call, provider_convolution(call)); }
+void conv(const Call& call) {
+  const Tensor& x = call.input(0);
+  const Dims& w = call.input(1).dims();
+  by_graph_api(call, x.dims(), w, provider_convolution(call, x.dims(), w), call.optional(2));
+}
+
+void channels_last_conv(const Call& call) {
+  const Dims x = with_channels_first(call.input(0).dims());
+  const Dims w = with_channels_first(call.input(1).dims());
+  Convolution how = provider_convolution(call, x, w);
+  how.channels_last = true;
+  by_graph_api(call, x, w, how, call.optional(2));
+}
 
 void conv_transpose(const Call& call) {
-  const Dims pads = call.ints_or("pads");
-  const bool runs_on_cpu = part(pads, 0, pads.size() / 2) != part(pads, pads.size() / 2) ||
-                           call.string_or("auto_pad", "").starts_with("SAME");
-  if (!runs_on_cpu) by_graph_api(call, read_transposed_convolution(call));
+  by_graph_api(call, call.input(0).dims(), call.input(1).dims(), read_transposed_convolution(call),
+               transposed_bias(call));
 }
 
 void fused_conv(const Call& call) {
-  if (call.input(0).dtype() != FusedConvolution::kType) return;  // the provider has no other kernel
   provider_requires(call.string_or("activation", "") == "Relu", "refuses a FusedConv whose activation is not Relu");
   require_no_omitted_input(call);
   std::optional<Operand> z;
   if (call.has(3)) z.emplace(FusedConvolution::kType, call.input(3).dims());
-  Convolution how = provider_convolution(call);
+  Convolution how = provider_convolution(call, call.input(0).dims(), call.input(1).dims());
   if (product(convolved_dims(call.input(0).dims(), call.input(1).dims(), how)) == 0) return;
   how.window = over_padded(how.window);
   FusedConvolution(call, how, convolved_dims(call.input(0).dims(), call.input(1).dims(), how)).run(z ? &*z : nullptr);

@@ -4,6 +4,7 @@
 
 #include "ir/graph.h"
 #include "runtime/cuda/probe/sequences.h"
+#include "runtime/placement.h"
 #include "support/text.h"
 
 namespace onnxvet::cuda {
@@ -20,6 +21,7 @@ Sequence sequence_for(std::string_view name) {
       {"BatchNormalization", probes::batch_normalization},
       {"Conv", probes::conv},
       {"ConvTranspose", probes::conv_transpose},
+      {"Einsum", probes::einsum},
       {"GlobalAveragePool", probes::pool},
       {"GlobalMaxPool", probes::pool},
       {"GRU", probes::recurrence},
@@ -28,7 +30,9 @@ Sequence sequence_for(std::string_view name) {
       {"LSTM", probes::recurrence},
       {"MaxPool", probes::pool},
       {"RNN", probes::recurrence},
+      {"com.microsoft.ConvTransposeWithDynamicPads", probes::conv_transpose},
       {"com.microsoft.FusedConv", probes::fused_conv},
+      {"com.microsoft.NhwcConv", probes::channels_last_conv},
   };
   if (name.starts_with("Reduce")) return probes::reduction;
   const auto found = sequences.find(name);
@@ -69,7 +73,8 @@ std::optional<Failure> try_sequence(Sequence sequence, const Call& call) {
 std::optional<Failure> probe(const Call& call) {
   const ir::Node& node = call.node();
   const Sequence sequence = sequence_for(node.domain.empty() ? node.op : text("{}.{}", node.domain, node.op));
-  if (!sequence) return std::nullopt;
+  if (!sequence || runtime::why_on_cpu({node, call.opset(), call.input(0).dtype(), call.input_count()}))
+    return std::nullopt;
   static std::map<std::string, std::optional<Failure>> known;
   std::string key = signature(call);
   if (const auto found = known.find(key); found != known.end()) return found->second;

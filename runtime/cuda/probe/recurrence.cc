@@ -6,18 +6,6 @@ namespace {
 
 using cudnn::handle;
 
-bool runs_on_cpu(const Call& call) {
-  const std::vector<std::string> activations = call.strings("activations");
-  const size_t period = call.op() == "LSTM" ? 3 : 2;
-  for (size_t i = 0; i < activations.size(); ++i) {
-    const bool is_gate = call.op() != "RNN" && i % period == 0;
-    if (activations[i] != (is_gate ? "Sigmoid" : "Tanh")) return true;
-  }
-  return call.has_attribute("clip") || call.has_attribute("activation_alpha") ||
-         call.has_attribute("activation_beta") || call.flag("input_forget") || call.has(7) ||
-         (call.op() == "GRU" && !call.flag("linear_before_reset"));
-}
-
 cudnnRNNMode_t mode_of(const Call& call) {
   if (call.op() == "RNN") return CUDNN_RNN_TANH;
   return call.op() == "LSTM" ? CUDNN_LSTM : CUDNN_GRU;
@@ -37,7 +25,6 @@ cudnn::Owned<cudnnRNNDataDescriptor_t> describe_sequences(DType dtype, const Dim
 }  // namespace
 
 void recurrence(const Call& call) {
-  if (runs_on_cpu(call)) return;
   provider_requires(!call.flag("layout"), "refuses a recurrent network with the batch first");
   const Tensor& given = call.input(0);
   const DType dtype = given.dtype();

@@ -1,4 +1,5 @@
 #include "runtime/cuda/ops/attributes.h"
+#include "runtime/cuda/ops/einsum.h"
 #include "runtime/cuda/probe/sequences.h"
 
 namespace onnxvet::cuda::probes {
@@ -48,6 +49,25 @@ bool has_own_kernel(const Call& call, const Tensor& x, const Dims& y) {
   return sums && reduces_matrix(x.dims(), y);
 }
 
+void reduce_tensor(const std::string& op, DType dtype, const Dims& given, const Dims& reduced) {
+  const Operand x(dtype, padded_to(given, 3, 1));
+  const Operand y(dtype, padded_to(reduced, 3, 1));
+  if (product(given) == product(reduced)) return;
+  const auto how = CUDNN_DESCRIPTOR(ReduceTensor);
+  CUDNN_CHECKED(cudnnSetReduceTensorDescriptor, how.get(), reduction_kind(op),
+                dtype == DType::Float64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN,
+                op.starts_with("Arg") ? CUDNN_REDUCE_TENSOR_FLATTENED_INDICES : CUDNN_REDUCE_TENSOR_NO_INDICES,
+                CUDNN_32BIT_INDICES);
+  size_t index_bytes = 0;
+  size_t workspace_bytes = 0;
+  CUDNN_CHECKED(cudnnGetReductionIndicesSize, handle(), how.get(), x.descriptor(), y.descriptor(), &index_bytes);
+  CUDNN_CHECKED(cudnnGetReductionWorkspaceSize, handle(), how.get(), x.descriptor(), y.descriptor(), &workspace_bytes);
+  const Scratch indices(index_bytes);
+  const Scratch workspace(workspace_bytes);
+  CUDNN_CHECKED(cudnnReduceTensor, handle(), how.get(), indices.data(), indices.size(), workspace.data(),
+                workspace.size(), one(dtype), x.descriptor(), x.data(), zero(dtype), y.descriptor(), y.data());
+}
+
 }  // namespace
 
 void pool(const Call& call) {
@@ -68,7 +88,6 @@ void pool(const Call& call) {
 }
 
 void reduction(const Call& call) {
-  if (call.flag("select_last_index")) return;  // it runs on the CPU
   const Tensor& given = call.input(0);
   Dims reduced = given.dims();
   for (const int64_t axis : read_reduced_axes(call)) {
@@ -77,23 +96,17 @@ void reduction(const Call& call) {
     reduced[axis] = 1;
   }
   if (given.count() == 0 || has_own_kernel(call, given, reduced)) return;
-  const DType dtype = real_type(given);
-  const Operand x(dtype, padded_to(given.dims(), 3, 1));
-  const Operand y(dtype, padded_to(reduced, 3, 1));
-  if (given.count() == product(reduced)) return;
-  const auto how = CUDNN_DESCRIPTOR(ReduceTensor);
-  CUDNN_CHECKED(cudnnSetReduceTensorDescriptor, how.get(), reduction_kind(call.op()),
-                dtype == DType::Float64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN,
-                call.op().starts_with("Arg") ? CUDNN_REDUCE_TENSOR_FLATTENED_INDICES : CUDNN_REDUCE_TENSOR_NO_INDICES,
-                CUDNN_32BIT_INDICES);
-  size_t index_bytes = 0;
-  size_t workspace_bytes = 0;
-  CUDNN_CHECKED(cudnnGetReductionIndicesSize, handle(), how.get(), x.descriptor(), y.descriptor(), &index_bytes);
-  CUDNN_CHECKED(cudnnGetReductionWorkspaceSize, handle(), how.get(), x.descriptor(), y.descriptor(), &workspace_bytes);
-  const Scratch indices(index_bytes);
-  const Scratch workspace(workspace_bytes);
-  CUDNN_CHECKED(cudnnReduceTensor, handle(), how.get(), indices.data(), indices.size(), workspace.data(),
-                workspace.size(), one(dtype), x.descriptor(), x.data(), zero(dtype), y.descriptor(), y.data());
+  reduce_tensor(call.op(), real_type(given), given.dims(), reduced);
+}
+
+// Products go to cuBLAS. Only an axis that one operand has to itself is summed as ReduceSum does.
+void einsum(const Call& call) {
+  const std::vector<Tensor> operands = call.inputs();
+  if (std::ranges::any_of(operands, [](const Tensor& x) { return x.count() == 0; })) return;
+  for (const auto& [before, after] : lone_sums(call.string_or("equation", ""), operands)) {
+    if (before.size() > CUDNN_DIM_MAX || reduces_matrix(before, after)) continue;
+    reduce_tensor("ReduceSum", real_type(operands[0]), before, after);
+  }
 }
 
 }  // namespace onnxvet::cuda::probes

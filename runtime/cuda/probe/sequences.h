@@ -9,12 +9,14 @@ namespace onnxvet::cuda::probes {
 
 void conv(const Call& call);
 void conv_transpose(const Call& call);
+void channels_last_conv(const Call& call);
 void fused_conv(const Call& call);
 void pool(const Call& call);
 void batch_normalization(const Call& call);
 void instance_normalization(const Call& call);
 void lrn(const Call& call);
 void reduction(const Call& call);
+void einsum(const Call& call);
 void recurrence(const Call& call);
 
 // The provider stops before it reaches cuDNN.

@@ -1,11 +1,11 @@
-#include "validate/target/placement.h"
+#include "runtime/placement.h"
 
 #include <algorithm>
 #include <array>
 
 #include "support/text.h"
 
-namespace onnxvet::validate {
+namespace onnxvet::runtime {
 namespace {
 
 // For the opsets `first` to `last`, the CUDA provider has kernels for these element types only.
@@ -17,13 +17,11 @@ struct KernelGap {
 };
 
 constexpr auto kGaps = std::to_array<KernelGap>({
-#include "validate/target/cuda_kernel_gaps.inc"
+#include "runtime/cuda_kernel_gaps.inc"
 });
 
-ir::DType deciding_type(const Site& site) { return site.dtype(site.node.is("Where") ? 1 : 0); }
-
-std::optional<std::string> missing_kernel(const Site& site) {
-  const std::string op = qualified_operator(site.node);
+std::optional<std::string> missing_kernel(const NodeToPlace& site) {
+  const std::string op = site.node.domain.empty() ? site.node.op : text("{}.{}", site.node.domain, site.node.op);
   const auto* gap = std::lower_bound(kGaps.begin(), kGaps.end(), op,
                                      [](const KernelGap& row, const std::string& name) { return row.op < name; });
   for (; gap != kGaps.end() && gap->op == op; ++gap) {
@@ -31,7 +29,7 @@ std::optional<std::string> missing_kernel(const Site& site) {
     if (gap->types.empty())
       return site.node.domain.empty() ? text("it has no kernel for {} in opset {}", op, site.opset)
                                       : text("it has no kernel for {}", op);
-    const ir::DType type = deciding_type(site);
+    const ir::DType type = site.dtype;
     if (type == ir::DType::Undefined || gap->types.find(text(" {} ", name_of(type))) != std::string_view::npos) break;
     return text("it has no {} kernel for {}", name_of(type), op);
   }
@@ -49,13 +47,13 @@ bool has_usual_activations(const ir::Node& node) {
   return true;
 }
 
-std::optional<std::string> unsupported_recurrence(const ir::Node& node) {
+std::optional<std::string> unsupported_recurrence(const ir::Node& node, size_t input_count) {
   for (const char* attribute : {"clip", "activation_alpha", "activation_beta"}) {
     if (node.find_attribute(attribute)) return text("cuDNN has no '{}'", attribute);
   }
   if (!has_usual_activations(node)) return "cuDNN lacks these activations";
   if (node.int_or("input_forget", 0) != 0) return "cuDNN cannot couple the input and forget gates";
-  if (node.inputs().size() == 8) return "cuDNN has no peepholes";
+  if (input_count == 8) return "cuDNN has no peepholes";
   if (node.is("GRU") && node.int_or("linear_before_reset", 0) == 0) return "cuDNN only has linear_before_reset=1";
   return std::nullopt;
 }
@@ -68,10 +66,10 @@ bool has_asymmetric_pads(const ir::Node& node) {
 
 }  // namespace
 
-std::optional<std::string> why_on_cpu(const Site& site) {
+std::optional<std::string> why_on_cpu(const NodeToPlace& site) {
   const ir::Node& node = site.node;
   if (std::optional<std::string> reason = missing_kernel(site)) return reason;
-  if (node.is("LSTM") || node.is("GRU") || node.is("RNN")) return unsupported_recurrence(node);
+  if (node.is("LSTM") || node.is("GRU") || node.is("RNN")) return unsupported_recurrence(node, site.input_count);
   if (node.is("ConvTranspose") && has_asymmetric_pads(node)) return "it takes no asymmetric pads in ConvTranspose";
   if (node.is("ConvTranspose") && node.string_or("auto_pad", "").starts_with("SAME"))
     return "it takes no SAME padding in ConvTranspose";
@@ -80,4 +78,4 @@ std::optional<std::string> why_on_cpu(const Site& site) {
   return std::nullopt;
 }
 
-}  // namespace onnxvet::validate
+}  // namespace onnxvet::runtime
