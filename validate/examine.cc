@@ -10,6 +10,8 @@ namespace onnxvet::validate {
 namespace {
 
 Testimony testimony_of(const Standing& standing, const Witness& witness, bool is_reference, double tolerance) {
+  if (standing.kind == Standing::Kind::Absent && !standing.why.empty())
+    return abstain(witness, *standing.trial.failure);
   if (standing.kind != Standing::Kind::Sound) {
     return {.abstention = standing.why.empty() ? "" : text("{}: {}", witness.name(), standing.why)};
   }

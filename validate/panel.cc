@@ -50,7 +50,7 @@ Panel convene(const RunOptions& options, Target target) {
   if (rules_out_gpu(options) && demands_gpu(options)) {
     fail("--device, --backend and --require ask for both the CPU alone and a GPU");
   }
-  Panel panel;
+  Panel panel{.needs_gpu = demands_gpu(options)};
   if (!rules_out_gpu(options) && (target != Target::OrtCpu || demands_gpu(options))) {
     add_gpu_witnesses(panel, options, target);
   }

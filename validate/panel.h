@@ -8,6 +8,7 @@ namespace onnxvet::validate {
 struct Panel {
   std::vector<Witness> witnesses;  // the reference first; none if what the user demands is not here
   std::string why_no_gpu;
+  bool needs_gpu = false;  // the user demands one
 };
 
 // The reference is ort-cpu. Our CUDA runtime joins it where there is a GPU, and so does the user's ONNX Runtime

@@ -88,7 +88,7 @@ Witness Referee::fragment_witness() const {
 Testimony Referee::testify(size_t index, const ir::Model& candidate) const {
   const Witness& witness = panel_.witnesses[index];
   const Standing& standing = baseline().standings[index];
-  if (standing.kind == Standing::Kind::Absent) return {.abstention = text("{}: {}", witness.name(), standing.why)};
+  if (standing.kind == Standing::Kind::Absent) return abstain(witness, *standing.trial.failure);
   // Where the original is faulty, the candidate may have been repaired. Then it gives the reference's values.
   const bool sound = standing.kind == Standing::Kind::Sound;
   const size_t against = sound ? index : 0;
@@ -97,7 +97,7 @@ Testimony Referee::testify(size_t index, const ir::Model& candidate) const {
   const std::span<const TestCase> cases = baseline().cases_for(witness);
   const Trial trial = witness.run(candidate, cases, expectations_for(witness, *original_.graph, expected, tolerances));
   if (trial.failure && is_excused(*trial.failure, witness, candidate.opset() == original_.opset())) {
-    return {.abstention = text("{}: {}", witness.name(), describe(*trial.failure))};
+    return abstain(witness, *trial.failure);
   }
 
   Testimony testimony{.tolerance = tolerances.relative};

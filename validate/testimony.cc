@@ -28,6 +28,11 @@ void credit(Verdict& verdict, const Witness& witness, const Standing& standing, 
 
 }  // namespace
 
+Testimony abstain(const Witness& witness, const runtime::Failure& failure) {
+  const bool lacked_gpu_memory = witness.on_gpu() && failure.kind == runtime::Failure::Kind::OutOfMemory;
+  return {.abstention = text("{}: {}", witness.name(), describe(failure)), .lacked_gpu_memory = lacked_gpu_memory};
+}
+
 Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<const Testimony> testimonies) {
   Verdict verdict;
   for (const TestCase& inputs : baseline.cases) verdict.test_shapes.push_back(inputs.shapes);
@@ -44,7 +49,9 @@ Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<co
       return failed;
     }
     if (!testimony.abstention.empty() || !testimony.agreement.has_evidence) {
-      add_once(reasons, testimony.abstention.empty() ? kNoEvidence : testimony.abstention);
+      const std::string why = testimony.abstention.empty() ? kNoEvidence : testimony.abstention;
+      const bool stands_verified = verdict.status == Verdict::Status::Verified && !panel.needs_gpu;
+      add_once(reasons, testimony.lacked_gpu_memory && stands_verified ? "not checked on " + why : why);
       continue;
     }
     verdict.status = Verdict::Status::Verified;
@@ -52,6 +59,9 @@ Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<co
     verdict.largest_error = std::max(verdict.largest_error.value_or(0), testimony.agreement.error);
     add_once(backends, runtime::name_of(witness.kind));
     if (testimony.agreement.by_steps) add_once(reasons, kBySteps);
+  }
+  if (panel.needs_gpu && !verdict.on_gpu && std::ranges::any_of(testimonies, &Testimony::lacked_gpu_memory)) {
+    return {.reason = join(reasons, "; "), .test_shapes = std::move(verdict.test_shapes)};
   }
   if (verdict.status == Verdict::Status::Verified || testimonies.empty()) add_once(reasons, panel.why_no_gpu);
   if (verdict.on_gpu) std::erase(backends, runtime::name_of(runtime::BackendKind::OrtCpu));

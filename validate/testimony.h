@@ -20,7 +20,11 @@ struct Testimony {
   Agreement agreement;
   double tolerance = 0;
   std::vector<std::string> nodes_on_cpu;
+  bool lacked_gpu_memory = false;
 };
+
+// That of a witness which could not try.
+Testimony abstain(const Witness& witness, const runtime::Failure& failure);
 
 // One testimony for each witness of the panel.
 Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<const Testimony> testimonies);

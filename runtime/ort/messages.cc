@@ -24,6 +24,10 @@ std::string between(std::string_view whole, std::string_view open, std::string_v
 
 // Past "/src/file.cc:12 void Class::method(int) const [with T = float] ", where the message has that.
 std::string_view skip_source_location(std::string_view message) {
+  // A library's failure comes wrapped in two such locations.
+  for (const std::string_view start : {"CUDA failure ", "CUBLAS failure ", "CUDNN failure ", "CUDNN_FE failure "}) {
+    if (has(message, start)) return message.substr(message.find(start));
+  }
   size_t at = std::min(message.find(".cc:"), message.find(".h:"));
   if (at == kNone || has(message.substr(0, at), "file=")) return message;
   const size_t name = message.find(' ', at);
@@ -60,7 +64,8 @@ std::string library_status(std::string_view message) {
 
 Failure::Kind refine(Failure::Kind kind, std::string_view message) {
   if (kind == Failure::Kind::Unavailable) return kind;
-  for (const char* sign : {"Failed to allocate memory", "bad_alloc", "out of memory", "ALLOC_FAILED"}) {
+  for (const char* sign :
+       {"Failed to allocate memory", "bad_alloc", "out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"}) {
     if (has(message, sign)) return Failure::Kind::OutOfMemory;
   }
   for (const char* sign : {"is not a registered function/op", "official support for domain", "named symbol not found",

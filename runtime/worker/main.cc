@@ -11,6 +11,7 @@
 
 #include "runtime/backends.h"
 #include "runtime/describe_library.h"
+#include "runtime/gpu_memory.h"
 #include "runtime/worker/message.h"
 
 namespace onnxvet::runtime::worker {
@@ -21,7 +22,7 @@ constexpr int kLargestPooledBlock = 32 << 20;
 
 class Server {
  public:
-  Server(BackendKind kind, const std::string& ort_library) {
+  Server(BackendKind kind, const std::string& ort_library) : on_gpu_(kind != BackendKind::OrtCpu) {
     try {
       backend_ = load_backend(kind, ort_library);
     } catch (const BackendError& error) {
@@ -36,7 +37,7 @@ class Server {
       Reader request(std::move(packet));
       return dispatch(request);
     } catch (const BackendError& error) {
-      failure = error.failure;
+      failure = on_gpu_ ? with_memory_explained(error.failure) : error.failure;
     } catch (const std::bad_alloc&) {
       failure = {Failure::Kind::OutOfMemory, "the worker ran out of memory"};
     } catch (const std::exception& error) {
@@ -81,6 +82,7 @@ class Server {
     return reply;
   }
 
+  bool on_gpu_;
   std::unique_ptr<Backend> backend_;
   Failure unavailable_;
   std::map<uint64_t, std::unique_ptr<Session>> sessions_;

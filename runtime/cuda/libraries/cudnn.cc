@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "runtime/gpu_memory.h"
 #include "support/text.h"
 
 namespace onnxvet::cuda::cudnn {
@@ -59,8 +60,14 @@ void check(cudnnStatus_t status, const char* call) {
     case CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH:
       throw runtime::BackendError(describe(Failure::Kind::Unavailable, call, status));
     default:
-      throw Refusal(call, status);
+      break;
   }
+  // A refusal is remembered, and may become a finding, so it must not be for lack of memory.
+  if (CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_NOT_SUPPORTED) {
+    Failure failure = runtime::with_memory_explained(describe(Failure::Kind::Failed, call, status));
+    if (failure.kind == Failure::Kind::OutOfMemory) throw runtime::BackendError(std::move(failure));
+  }
+  throw Refusal(call, status);
 }
 
 cudnnDataType_t data_type(DType dtype) {
