@@ -14,6 +14,7 @@ struct Blame {
   std::optional<Fault> fault = {};
   std::optional<double> fused_ms = {};
   std::optional<double> unfused_ms = {};
+  Rejection::By by = Rejection::By::Execution;
 };
 
 // Runs the fragments of the patches that compute, each once over all rounds, in a worker of its own.

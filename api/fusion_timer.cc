@@ -3,6 +3,7 @@
 #include <array>
 
 #include "support/text.h"
+#include "validate/target/cost.h"
 #include "validate/timing.h"
 
 namespace onnxvet::api {
@@ -34,6 +35,16 @@ std::string signature_of(const ir::Model& fragment, const runtime::Feeds& feeds)
   return signature;
 }
 
+std::optional<std::string> why_known_slower(const validate::FragmentPair& pair, const validate::Stack& stack) {
+  for (const ir::Node& node : *pair.after->graph) {
+    bool was_there = false;
+    for (const ir::Node& old : *pair.before->graph) was_there = was_there || old.is(node.domain, node.op);
+    if (was_there) continue;
+    if (auto reason = validate::why_slower({node, stack, pair.after->opset(), node.output()})) return reason;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 FusionTimer::FusionTimer(const ir::Model& original, const OptimizeOptions& options)
@@ -56,8 +67,10 @@ FusionTimer::FusionTimer(const ir::Model& original, const OptimizeOptions& optio
 std::optional<FusionTimer::Times> FusionTimer::time(const validate::FragmentPair& pair,
                                                     const runtime::Feeds& feeds) const {
   try {
-    const auto unfused = witness_->backend->open(*pair.before, {.tf32 = true, .optimize = true});
-    const auto fused = witness_->backend->open(*pair.after, {.tf32 = true, .optimize = true});
+    // Copies to and from the host would take longer than most fusions, and hide the difference.
+    constexpr runtime::SessionOptions kAsInTheModel{.tf32 = true, .optimize = true, .time_copies = false};
+    const auto unfused = witness_->backend->open(*pair.before, kAsInTheModel);
+    const auto fused = witness_->backend->open(*pair.after, kAsInTheModel);
     const std::array<validate::Contender, 2> contenders{{{unfused.get(), validate::feeds_of(*pair.before, feeds)},
                                                          {fused.get(), validate::feeds_of(*pair.after, feeds)}}};
     const std::vector<double> medians = validate::time_in_turns(contenders, kRuns);
@@ -65,6 +78,13 @@ std::optional<FusionTimer::Times> FusionTimer::time(const validate::FragmentPair
   } catch (const runtime::BackendError&) {
     return std::nullopt;  // whether it runs at all is for validation to say
   }
+}
+
+std::optional<FusionTimer::Times> FusionTimer::time_once(const validate::FragmentPair& pair,
+                                                         const runtime::Feeds& feeds) {
+  const auto [slot, is_new] = times_.try_emplace(signature_of(*pair.before, feeds) + signature_of(*pair.after, feeds));
+  if (is_new) slot->second = time(pair, feeds);
+  return slot->second;
 }
 
 std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& rewriter) {
@@ -81,17 +101,19 @@ std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& r
   std::vector<Blame> blames;
   for (size_t i = 0; i < pairs.size(); ++i) {
     const std::optional<runtime::Feeds> feeds = inputs.feeds_for(pairs[i]);
-    if (!feeds) continue;
-    const auto [slot, is_new] =
-        times_.try_emplace(signature_of(*pairs[i].before, *feeds) + signature_of(*pairs[i].after, *feeds));
-    if (is_new) slot->second = time(pairs[i], *feeds);
-    const std::optional<Times>& times = slot->second;
-    if (!times || times->fused_ms <= kNoise * times->unfused_ms) continue;
-    blames.push_back({entries[i],
-                      text("it measured slower than its parts on {}", witness_->name()),
-                      {},
-                      times->fused_ms,
-                      times->unfused_ms});
+    const std::optional<Times> times = feeds ? time_once(pairs[i], *feeds) : std::nullopt;
+    if (!times) {
+      untimed_.insert(attempt.journal.applied[entries[i]].key);
+      if (auto reason = why_known_slower(pairs[i], validate::stack_for(options_.target, options_.deployment))) {
+        blames.push_back({.entry = entries[i], .reason = std::move(*reason), .by = Rejection::By::Cost});
+      }
+    } else if (times->fused_ms > kNoise * times->unfused_ms) {
+      blames.push_back({.entry = entries[i],
+                        .reason = text("it measured slower than its parts on {}", witness_->name()),
+                        .fused_ms = times->fused_ms,
+                        .unfused_ms = times->unfused_ms,
+                        .by = Rejection::By::Cost});
+    }
   }
   return blames;
 }

@@ -26,8 +26,12 @@ class Optimizer {
     const Stage stage("timing fusions", report_, options_.run);
     for (int round = 0; round < kMostRounds; ++round) {
       const Attempt attempt = rewriter_.rewrite(ir::copy_model(original_));
-      if (!ban(attempt, timer.losers(attempt, rewriter_))) return;
+      if (!ban(attempt, timer.losers(attempt, rewriter_))) break;
     }
+    if (timer.untimed().empty()) return;
+    const std::vector<std::string> keys(timer.untimed().begin(), timer.untimed().end());
+    report_.notes.push_back(
+        text("these fusions could not be timed, so --fuse faster judged them: {}", join(keys, ", ")));
   }
 
   ir::Model without_validation() {

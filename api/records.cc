@@ -42,7 +42,7 @@ Rejection rejection_of(const Attempt& attempt, const Blame& blame) {
   return {.rule = entry.rule,
           .key = entry.key,
           .nodes = labels_of(entry.origins),
-          .by = blame.fused_ms ? Rejection::By::Cost : Rejection::By::Execution,
+          .by = blame.by,
           .reason = blame.reason,
           .fault = blame.fault,
           .fused_ms = blame.fused_ms,

@@ -49,7 +49,8 @@ struct SessionOptions {
   bool probe = false;        // cuda: also make the cuDNN calls of ONNX Runtime's CUDA provider
   bool cpu_fallback = true;  // a node without a GPU kernel runs on the CPU; else it is Unsupported
   bool tf32 = false;
-  bool optimize = false;  // ort: with its own graph optimizations on
+  bool optimize = false;    // ort: with its own graph optimizations on
+  bool time_copies = true;  // ort-cuda: if not, `time` keeps the inputs and outputs on the GPU
 };
 
 // What an output should be: integers exactly, and floats by `element_error`.

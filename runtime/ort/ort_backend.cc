@@ -60,10 +60,12 @@ class OrtSessionRunner : public Session {
 
   Timing time(const Feeds& feeds, int runs, bool per_node) override {
     for (; warm_ups_ < kWarmUpRuns; ++warm_ups_) run(feeds);
+    std::optional<Resident> resident;
+    if (provider_ == Provider::Cuda && !options_.time_copies) run(resident.emplace(keep_on_gpu(feeds)));
     std::vector<double> milliseconds;
     for (int i = 0; i < runs; ++i) {
       const auto start = std::chrono::steady_clock::now();
-      run(feeds);
+      resident ? run(*resident) : static_cast<void>(run(feeds));
       milliseconds.push_back(
           std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
     }
@@ -73,6 +75,34 @@ class OrtSessionRunner : public Session {
   }
 
  private:
+  // Inputs that were copied to the GPU once, and outputs that stay there.
+  struct Resident {
+    NamedValues inputs;
+    Owned<OrtIoBinding> binding;
+  };
+
+  Resident keep_on_gpu(const Feeds& feeds) const {
+    OrtIoBinding* binding = nullptr;
+    ort_.check(ort_->CreateIoBinding(session_.get(), &binding));
+    Resident resident{.binding = {binding, ort_->ReleaseIoBinding}};
+    NamedValues& inputs = resident.inputs;
+    for (const auto& [name, datum] : feeds) inputs.add(name, to_value(ort_, datum));
+    for (size_t i = 0; i < inputs.names.size(); ++i)
+      ort_.check(ort_->BindInput(binding, inputs.names[i], inputs.values[i]));
+    OrtMemoryInfo* gpu = nullptr;
+    ort_.check(ort_->CreateMemoryInfo("Cuda", OrtDeviceAllocator, 0, OrtMemTypeDefault, &gpu));
+    const Owned<OrtMemoryInfo> owned(gpu, ort_->ReleaseMemoryInfo);
+    for (const ir::Value* output : model_.graph().outputs())
+      ort_.check(ort_->BindOutputToDevice(binding, output->name.c_str(), gpu));
+    ort_.check(ort_->SynchronizeBoundInputs(binding));
+    return resident;
+  }
+
+  // It returns when the GPU is done.
+  void run(const Resident& resident) const {
+    ort_.check(ort_->RunWithBinding(session_.get(), nullptr, resident.binding.get()));
+  }
+
   Owned<OrtSessionOptions> session_options(const std::string& profile_prefix) const {
     OrtSessionOptions* options = nullptr;
     ort_.check(ort_->CreateSessionOptions(&options));

@@ -96,7 +96,11 @@ void Writer::datum(const Datum& value) {
 }
 
 Writer& Writer::options(const SessionOptions& value) {
-  return number(value.probe).number(value.cpu_fallback).number(value.tf32).number(value.optimize);
+  return number(value.probe)
+      .number(value.cpu_fallback)
+      .number(value.tf32)
+      .number(value.optimize)
+      .number(value.time_copies);
 }
 
 Writer& Writer::feeds(const Feeds& value) {
@@ -191,7 +195,7 @@ Datum Reader::datum() {
   return value;
 }
 
-SessionOptions Reader::options() { return {number() != 0, number() != 0, number() != 0, number() != 0}; }
+SessionOptions Reader::options() { return {number() != 0, number() != 0, number() != 0, number() != 0, number() != 0}; }
 
 Feeds Reader::feeds() {
   Feeds value;
