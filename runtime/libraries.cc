@@ -5,13 +5,19 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <fstream>
+#include <mutex>
 
 #include "support/file.h"
+#include "support/program_output.h"
 #include "support/text.h"
 
 namespace onnxvet::runtime {
 namespace {
+
+constexpr double kPythonSeconds = 5;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -41,18 +47,40 @@ void add_once(std::vector<std::string>& paths, const std::string& path) {
   if (std::find(paths.begin(), paths.end(), real) == paths.end()) paths.push_back(std::move(real));
 }
 
-// The prefix of the `python3` that a shell would start, then the places where pip installs for a system Python.
-std::vector<std::string> python_prefixes() {
+// Of the active environment, else the one that a shell would start.
+std::optional<std::string> active_python() {
   for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    if (!variable(name).empty()) return {variable(name)};
+    if (!variable(name).empty()) return variable(name) + "/bin/python3";
   }
   for (const std::string& folder : split(variable("PATH"), ':')) {
-    if (!folder.starts_with('/') || !file_exists(folder + "/python3")) continue;
-    const std::string prefix = folder_of(resolved(folder));
-    if (prefix != "/usr" && prefix != "/usr/local") return {prefix};
-    return {variable("HOME") + "/.local", "/usr/local", "/usr"};
+    if (folder.starts_with('/') && file_exists(folder + "/python3")) return resolved(folder) + "/python3";
   }
-  return {};
+  return std::nullopt;
+}
+
+std::string start_of_file(const std::string& path) {
+  std::array<char, 1024> start{};
+  const std::streamsize size = std::ifstream(path).read(start.data(), start.size()).gcount();
+  return {start.data(), static_cast<size_t>(size)};
+}
+
+// Starting Python is slow, so it is asked only where its place does not tell: a version manager's script stands in for
+// it, or its environment borrows another's packages.
+std::vector<std::string> packages_of(const std::string& python) {
+  const std::string prefix = folder_of(folder_of(python));
+  const bool borrows = start_of_file(prefix + "/pyvenv.cfg").find("system-site-packages = true") != std::string::npos;
+  std::vector<std::string> folders;
+  if (borrows || start_of_file(python).starts_with("#!")) {
+    folders = program_output({python, "-c", "import sys; print('\\n'.join(sys.path))"}, {}, kPythonSeconds);
+    std::erase_if(folders, [](const std::string& folder) { return !folder.ends_with("-packages"); });
+    if (!folders.empty()) return folders;
+  }
+  const bool is_system = prefix == "/usr" || prefix == "/usr/local";
+  const std::vector<std::string> for_system{variable("HOME") + "/.local", "/usr/local", "/usr"};
+  for (const std::string& place : is_system ? for_system : std::vector{prefix}) {
+    for (const std::string& folder : matches(place, "lib*/python3*/*-packages")) folders.push_back(folder);
+  }
+  return folders;
 }
 
 std::optional<std::string> find_nearby(const char* name, std::initializer_list<const char*> places) {
@@ -89,9 +117,13 @@ std::vector<std::string> python_package_folders() {
     const size_t at = own.rfind(name);
     if (at != std::string::npos) add_once(folders, own.substr(0, at + name.size() - 1));
   }
-  for (const std::string& prefix : python_prefixes()) {
-    for (const std::string& folder : matches(prefix, "lib/python3*/*-packages")) add_once(folders, folder);
-  }
+  const std::optional<std::string> python = active_python();
+  if (!python) return folders;
+  static std::mutex mutex;
+  static std::map<std::string, std::vector<std::string>> known;
+  const std::scoped_lock lock(mutex);
+  if (!known.contains(*python)) known[*python] = packages_of(*python);
+  for (const std::string& folder : known[*python]) add_once(folders, folder);
   return folders;
 }
 

@@ -8,8 +8,8 @@
 #include "runtime/describe_library.h"
 #include "runtime/libraries.h"
 #include "support/file.h"
+#include "support/program_output.h"
 #include "support/text.h"
-#include "validate/environment/program_output.h"
 
 namespace onnxvet::validate {
 namespace {

@@ -1,4 +1,4 @@
-#include "validate/environment/program_output.h"
+#include "support/program_output.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include "support/descriptor.h"
 #include "support/text.h"
 
-namespace onnxvet::validate {
+namespace onnxvet {
 namespace {
 
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
@@ -77,4 +77,4 @@ std::vector<std::string> program_output(std::vector<std::string> arguments,
   return output.empty() ? std::vector<std::string>{} : split(output, '\n');
 }
 
-}  // namespace onnxvet::validate
+}  // namespace onnxvet
