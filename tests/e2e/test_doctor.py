@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -67,6 +68,36 @@ def test_the_right_cudnn_is_no_error(onnxvet, stack, runtime, search_path):
     cudnn, errors, _ = examine(onnxvet, stack, runtime, *search_path)
     assert cudnn["loaded"]["version"] == "7.5.0"
     assert errors == []
+
+
+def wrapper_script(prefix, packages):
+    (prefix / "bin/python3").write_text(f'#!/bin/sh\nPYTHONPATH="{packages}" exec "{sys.executable}" "$@"\n')
+    (prefix / "bin/python3").chmod(0o755)
+
+
+def borrowing_venv(prefix, packages):
+    (prefix / "bin/python3").symlink_to(sys.executable)
+    (prefix / "pyvenv.cfg").write_text(
+        f"home = {os.path.dirname(sys.executable)}\ninclude-system-site-packages = true\n"
+    )
+
+
+def lib64_python(prefix, packages):
+    (prefix / "bin/python3").symlink_to(sys.executable)
+    (prefix / "lib64").symlink_to(packages.parents[1])
+
+
+@pytest.mark.parametrize("install", [wrapper_script, borrowing_venv, lib64_python])
+def test_onnxruntime_is_found_in_the_active_python(onnxvet, tmp_path, install):
+    # The user's own folder, which only a Python that borrows packages looks into by itself.
+    packages = tmp_path / "user/lib/python{}.{}/site-packages".format(*sys.version_info)
+    (packages / "onnxruntime").mkdir(parents=True)
+    library = build_library(packages / "onnxruntime/capi/libonnxruntime.so.1.8.0", ONNXRUNTIME)
+    (tmp_path / "python/bin").mkdir(parents=True)
+    install(tmp_path / "python", packages)
+    variables = {"PATH": str(tmp_path / "python/bin"), "PYTHONUSERBASE": str(tmp_path / "user")}
+    variables |= dict.fromkeys(["VIRTUAL_ENV", "CONDA_PREFIX", "ONNXVET_ORT_LIBRARY", "PYTHONNOUSERSITE"], "")
+    assert str(library) in onnxvet("doctor", "--json", status=1, env=variables).stdout
 
 
 def test_a_missing_cudnn_is_an_error(onnxvet, stack):

@@ -202,6 +202,19 @@ def test_measured_fusion_without_the_runtime_falls_back(optimize):
     assert "could not be timed" in optimize(DOUBLE, "--target", "ort-cuda", "--fuse", "measured")["notes"][0]
 
 
+def test_a_fusion_that_cannot_be_timed_is_named(optimize):
+    # Only the branch that is not taken has the value, and it is too large to invent.
+    graph = """(float[1,1,2,2] x) => (float[1,1,H,W] y)
+        <float[1,1,1,1] w = {2}, int64[4] wide = {1, 1, 2100, 2100}, float zero = {9}> {
+        top = ReduceMax <keepdims = 0> (x) never = Greater(top, zero)
+        y = If (never) <
+            then_branch = a () => (float[1,1,H,W] r) { big = Tile(x, wide) [conv] c = Conv(big, w) r = Relu(c) },
+            else_branch = b () => (float[1,1,H,W] n) { n = Neg(x) }> }"""
+    (note,) = optimize(graph, "--target", "ort-cpu", "--fuse", "measured", "--no-validate")["notes"]
+    assert "could not be timed" in note
+    assert "fuse-conv/" in note
+
+
 def test_bench_times_both_models_and_their_nodes(onnxvet, save_model):
     model = save_model(HEADER + "(float[N,64] x) => (float[N,64] y) { [only] y = Exp(x) }")
     report = onnxvet.json("bench", model, model, "--device", "cpu")

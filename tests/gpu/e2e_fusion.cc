@@ -4,6 +4,7 @@
 
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
+#include "runtime/backends.h"
 #include "support/text.h"
 #include "tests/gpu/fixture.h"
 #include "validate/inputs/values.h"
@@ -79,6 +80,17 @@ TEST_F(Fusion, IsDeclinedAsSlowerByDefault) {
   EXPECT_EQ(count(report, "Conv"), kBlocks);
   EXPECT_EQ(count(report, "BatchNormalization"), 0);
   EXPECT_THAT(report.rejections, Contains(Field(&Rejection::by, Rejection::By::Cost)).Times(kBlocks));
+}
+
+TEST_F(Fusion, MeasuredKeepsEachOrRejectsItWithBothTimes) {
+  if (const auto why = runtime::why_unavailable(runtime::BackendKind::OrtCuda)) GTEST_SKIP() << *why;
+  const Report report = optimized(kPlainConv, Fuse::Measured);
+  EXPECT_THAT(report.notes, testing::Each(testing::Not(HasSubstr("could not be timed"))));
+  EXPECT_EQ(count(report, "com.microsoft.FusedConv") + report.rejections.size(), kBlocks);
+  for (const Rejection& rejection : report.rejections) {
+    EXPECT_EQ(rejection.by, Rejection::By::Cost);
+    EXPECT_GT(rejection.fused_ms.value_or(0), rejection.unfused_ms.value_or(1));
+  }
 }
 
 TEST_F(Fusion, AnAddendLargerThanTheConvsOutputStaysApart) {
