@@ -29,6 +29,12 @@ TEST_F(Session, LeavesADilatedPoolWithSamePadsToTheCpu) {
   expect_same(cpu().open(model, {})->run(feeds), gpu().open(model, {})->run(feeds), 0);
 }
 
+TEST_F(Session, GivesARangeThatEndsOnARoundingErrorTheCpusLength) {
+  const ir::Model model =
+      model_of("() => (y) <float a = {-0.5}, float b = {0.7}, float c = {0.2}> { y = Range(a, b, c) }");
+  expect_same(cpu().open(model, {})->run({}), gpu().open(model, {})->run({}), 1e-5);
+}
+
 TEST_F(Session, RefusesThatNodeByNameWithTheFallbackOff) {
   const Failure failure = failure_of(model_of(kDeterminant), {}, {.cpu_fallback = false});
   EXPECT_EQ(failure.kind, Failure::Kind::Unsupported);

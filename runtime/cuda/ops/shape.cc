@@ -70,6 +70,10 @@ int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor& del
                               : static_cast<double>(static_cast<long double>(limit.only_int()) - start.only_int());
   const double length = std::ceil(distance / delta.only_double());
   require(length < 0x1p62, "the range has no end");
+  // Releases of ONNX Runtime disagree on whether the distance is rounded to float.
+  support_only(
+      start.dtype() != DType::Float32 || length == std::ceil(static_cast<float>(distance) / delta.only_double()),
+      "an end within rounding of a step");
   return length > 0 ? static_cast<int64_t>(length) : 0;
 }
 
@@ -121,7 +125,7 @@ Operators shape_operators() {
       {"Flatten", flatten},
       {"Identity", [](const Call& call) { call.give(call.value(0)); }},
       {"OneHot", one_hot},
-      {"Range", range},
+      {"Range", range, "an end within rounding of a step"},
       {"Reshape", reshape},
       {"Shape", shape},
       {"Size", [](const Call& call) { call.give(Tensor::integer(call.input(0).count())); }},
