@@ -88,13 +88,16 @@ std::optional<FusionTimer::Times> FusionTimer::time_once(const validate::Fragmen
 }
 
 std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& rewriter) {
+  const validate::Stack stack = validate::stack_for(options_.target, options_.deployment);
   std::vector<size_t> entries;
   std::vector<validate::FragmentPair> pairs;
   for (size_t i = 0; i < attempt.traces.size() && !obstacle_; ++i) {
     const auto& fragments = attempt.traces[i].fragments;
-    if (!fragments || !rewriter.rule_of(attempt.journal.applied[i]).ort_only) continue;
+    if (!fragments) continue;
+    const validate::FragmentPair pair{&fragments->before, &fragments->after};
+    if (!rewriter.rule_of(attempt.journal.applied[i]).ort_only && !why_known_slower(pair, stack)) continue;
     entries.push_back(i);
-    pairs.push_back({&fragments->before, &fragments->after});
+    pairs.push_back(pair);
   }
   if (pairs.empty()) return {};
   const validate::FragmentInputs inputs(*witness_, original_, &*inputs_, pairs, options_.run.seed);
@@ -104,7 +107,7 @@ std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& r
     const std::optional<Times> times = feeds ? time_once(pairs[i], *feeds) : std::nullopt;
     if (!times) {
       untimed_.insert(attempt.journal.applied[entries[i]].key);
-      if (auto reason = why_known_slower(pairs[i], validate::stack_for(options_.target, options_.deployment))) {
+      if (auto reason = why_known_slower(pairs[i], stack)) {
         blames.push_back({.entry = entries[i], .reason = std::move(*reason), .by = Rejection::By::Cost});
       }
     } else if (times->fused_ms > kNoise * times->unfused_ms) {

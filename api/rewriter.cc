@@ -119,7 +119,7 @@ Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
     if (validates) note_authors(attempt, proposal);
     Trace& trace = attempt.traces.emplace_back();
     if (options_.sketches) trace.sketches = sketches_of(proposal);
-    if ((validates && proposal.computes) || (measures && rule_of({proposal.rule}).ort_only)) {
+    if (((validates || measures) && proposal.computes) || (measures && rule_of({proposal.rule}).ort_only)) {
       trace.fragments = std::make_unique<passes::Fragments>(passes::extract_fragments(proposal));
     }
   };

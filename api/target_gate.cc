@@ -81,8 +81,7 @@ std::string target_name(Target target) {
 TargetGate::TargetGate(const OptimizeOptions& options)
     : table_(validate::stack_for(options.target, options.deployment)),
       constraints_(options.constraints),
-      only_faster_(options.target != Target::Onnx && options.fuse != Fuse::Always),
-      times_fusions_(options.fuse == Fuse::Measured) {}
+      only_faster_(options.target != Target::Onnx && options.fuse == Fuse::Faster) {}
 
 std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposal) {
   if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;
@@ -112,7 +111,6 @@ std::optional<passes::Refusal> TargetGate::judge_cost(const passes::Proposal& pr
     return validate::why_slower({node, table_.stack(), proposal.model.opset(), node.output()});
   };
   for (const ir::Node& node : proposal.patch.draft()) {
-    if (times_fusions_ && node.domain == ir::kMicrosoftDomain) continue;
     const std::optional<std::string> reason = cost_of(node);
     if (!reason) continue;
     const bool was_there = std::ranges::any_of(proposal.removed, [&](const ir::Node* old) {

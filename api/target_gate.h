@@ -16,9 +16,8 @@ passes::Dialect dialect_of(Target target);
 // As the command line spells it.
 std::string target_name(Target target);
 
-// Refuses a patch that adds a hazard for the target or, unless with Fuse::Always, a fusion that is known to be slower
-// there. With Fuse::Measured, those into ONNX Runtime's own operators pass, to be timed. Tells the repair rules where
-// to fire. One gate may serve several runs of the driver.
+// Refuses a patch that adds a hazard for the target or, with Fuse::Faster, a fusion that is slower there.
+// Tells the repair rules where to fire. One gate may serve several runs of the driver.
 class TargetGate : public passes::Gate {
  public:
   // Reads target, deployment, fuse and constraints. Throws Error for a version that cannot be read.
@@ -39,7 +38,6 @@ class TargetGate : public passes::Gate {
   validate::ConstraintTable table_;
   bool constraints_;
   bool only_faster_;
-  bool times_fusions_;
   std::set<std::pair<std::string, std::string>> demanded_;
 };
 
