@@ -26,10 +26,10 @@ bool mentions(const Failure& failure, std::initializer_list<std::string_view> si
   return std::ranges::any_of(signs, [&](std::string_view sign) { return words.find(sign) != std::string::npos; });
 }
 
+// Any other status names a fault of the call itself.
 bool may_be_for_memory(const Failure& failure) {
-  if (mentions(failure, {"BAD_PARAM", "cudaErrorIllegal", "illegal memory", "cudaErrorInvalid"})) return false;
-  return failure.kind != Failure::Kind::Unsupported &&
-         mentions(failure, {"CUDNN", "CUBLAS", "CUDA failure", "cudaError"});
+  return mentions(
+      failure, {"_STATUS_INTERNAL_ERROR", "_STATUS_EXECUTION_FAILED", "_STATUS_NOT_INITIALIZED", "CUDNN_FE failure"});
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<co
   for (const TestCase& inputs : baseline.cases) verdict.test_shapes.push_back(inputs.shapes);
   std::vector<std::string> backends;
   std::vector<std::string> reasons;
+  std::vector<std::string> short_of_memory;
   for (size_t i = 0; i < testimonies.size(); ++i) {
     const Testimony& testimony = testimonies[i];
     const Witness& witness = panel.witnesses[i];
@@ -50,8 +51,7 @@ Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<co
     }
     if (!testimony.abstention.empty() || !testimony.agreement.has_evidence) {
       const std::string why = testimony.abstention.empty() ? kNoEvidence : testimony.abstention;
-      const bool stands_verified = verdict.status == Verdict::Status::Verified && !panel.needs_gpu;
-      add_once(reasons, testimony.lacked_gpu_memory && stands_verified ? "not checked on " + why : why);
+      add_once(testimony.lacked_gpu_memory ? short_of_memory : reasons, why);
       continue;
     }
     verdict.status = Verdict::Status::Verified;
@@ -60,8 +60,11 @@ Verdict reach_verdict(const Panel& panel, const Baseline& baseline, std::span<co
     add_once(backends, runtime::name_of(witness.kind));
     if (testimony.agreement.by_steps) add_once(reasons, kBySteps);
   }
-  if (panel.needs_gpu && !verdict.on_gpu && std::ranges::any_of(testimonies, &Testimony::lacked_gpu_memory)) {
-    return {.reason = join(reasons, "; "), .test_shapes = std::move(verdict.test_shapes)};
+  if (panel.needs_gpu && !verdict.on_gpu && !short_of_memory.empty()) {
+    return {.reason = join(short_of_memory, "; "), .test_shapes = std::move(verdict.test_shapes)};
+  }
+  for (const std::string& why : short_of_memory) {
+    reasons.push_back(verdict.status == Verdict::Status::Verified ? "not checked on " + why : why);
   }
   if (verdict.status == Verdict::Status::Verified || testimonies.empty()) add_once(reasons, panel.why_no_gpu);
   if (verdict.on_gpu) std::erase(backends, runtime::name_of(runtime::BackendKind::OrtCpu));

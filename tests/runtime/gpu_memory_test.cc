@@ -22,8 +22,12 @@ TEST(GpuMemory, AVagueFailureIsForMemoryOnlyOnAFullGpu) {
 }
 
 TEST(GpuMemory, AFullGpuExcusesNoFaultOfTheModel) {
-  EXPECT_EQ(with_memory_explained({.message = "cudnnAddTensor: CUDNN_STATUS_BAD_PARAM"}, full).kind, Kind::Failed);
-  EXPECT_EQ(with_memory_explained({.message = "the inner dimensions differ"}, full).kind, Kind::Failed);
+  for (const char* message :
+       {"cudnnAddTensor: CUDNN_STATUS_BAD_PARAM", "CUDNN failure 3000: CUDNN_STATUS_NOT_SUPPORTED",
+        "CUDA failure 9: invalid configuration argument", "CUDA failure 716: misaligned address",
+        "CUBLAS failure 7: CUBLAS_STATUS_INVALID_VALUE", "the inner dimensions differ"}) {
+    EXPECT_EQ(with_memory_explained(ort::parse_failure(Kind::Failed, message), full).kind, Kind::Failed) << message;
+  }
 }
 
 TEST(GpuMemory, AFailedAllocationGetsTheSizes) {

@@ -63,10 +63,8 @@ void check(cudnnStatus_t status, const char* call) {
       break;
   }
   // A refusal is remembered, and may become a finding, so it must not be for lack of memory.
-  if (CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_NOT_SUPPORTED) {
-    Failure failure = runtime::with_memory_explained(describe(Failure::Kind::Failed, call, status));
-    if (failure.kind == Failure::Kind::OutOfMemory) throw runtime::BackendError(std::move(failure));
-  }
+  Failure failure = runtime::with_memory_explained(describe(Failure::Kind::Failed, call, status));
+  if (failure.kind == Failure::Kind::OutOfMemory) throw runtime::BackendError(std::move(failure));
   throw Refusal(call, status);
 }
 
