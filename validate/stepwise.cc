@@ -101,6 +101,40 @@ bool is_rounded_apart(const ir::Value& value, const Datum& expected, const Datum
   return apart <= 1 + (a.count() / kOneIn);
 }
 
+// With no trip to go by, each runtime gives the shape that its own inference finds.
+bool is_empty_stack(const ir::Value& value, const Datum& expected, const Datum& actual) {
+  if (!value.produced_by("Loop") && !value.produced_by("Scan")) return false;
+  const ir::Tensor& a = expected.tensors.front();
+  const ir::Tensor& b = actual.tensors.front();
+  const auto has_no_rows = [](const ir::Tensor& tensor) { return !tensor.dims().empty() && tensor.dims()[0] == 0; };
+  return a.dtype() == b.dtype() && has_no_rows(a) && has_no_rows(b);
+}
+
+// Our kernel gives zeros for a query that may see no key, as ONNX does. Older releases of ONNX Runtime do not.
+bool differs_in_blind_queries(const ir::Value& value, const Datum& expected, const Datum& ours, double tolerance) {
+  const ir::Node* node = value.produced_by("Attention");
+  if (!node || value.index() != 0 || (!node->input(3) && !node->input(6))) return false;
+  const ir::Tensor& a = expected.tensors.front();
+  const ir::Tensor& b = ours.tensors.front();
+  if (a.dims() != b.dims() || a.dims().empty()) return false;
+  std::vector<double> wanted = a.doubles();
+  const std::vector<double> got = b.doubles();
+  const auto width = static_cast<size_t>(a.dims().back());
+  for (size_t row = 0; row < got.size(); row += width) {
+    const bool is_blind = std::ranges::all_of(std::span(got).subspan(row, width), [](double x) { return x == 0; });
+    if (is_blind) std::ranges::fill(std::span(wanted).subspan(row, width), 0);
+  }
+  const Datum patched{.tensors = {ir::Tensor::from_doubles(a.dtype(), a.dims(), wanted)}};
+  return !compare(patched, ours, tolerance).difference;
+}
+
+bool is_backends_choice(const ir::Value& value, const Datum& expected, const Datum& actual, const Witness& witness,
+                        double tolerance) {
+  if (expected.kind != ir::Kind::Tensor || actual.kind != ir::Kind::Tensor) return false;
+  return is_rounded_apart(value, expected, actual) || is_empty_stack(value, expected, actual) ||
+         (witness.kind == runtime::BackendKind::Cuda && differs_in_blind_queries(value, expected, actual, tolerance));
+}
+
 std::string input_shapes(const ir::Node& node, const Feeds& feeds) {
   std::vector<std::string> shapes;
   for (const ir::Value* input : node.inputs()) {
@@ -149,9 +183,11 @@ StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, 
     if (is_coarser && is_rank(value)) continue;
     const Datum& wanted = known.at(value.name);
     const Comparison comparison = compare_output(wanted, run, i, tolerance);
+    if (comparison.difference && across_backends &&
+        is_backends_choice(value, wanted, run.outputs[i], actual.witness, tolerance))
+      continue;
     result.error = std::max(result.error, comparison.error);
-    if (!comparison.difference || (across_backends && is_rounded_apart(value, wanted, run.outputs[i]))) continue;
-    result.first = divergence_at(value, steps.feeds, *comparison.difference);
+    if (comparison.difference) result.first = divergence_at(value, steps.feeds, *comparison.difference);
   }
   return result;
 }

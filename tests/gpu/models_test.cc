@@ -2,9 +2,11 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/io/io.h"
+#include "onnxvet/onnxvet.h"
 #include "tests/gpu/fixture.h"
 #include "validate/comparison.h"
 #include "validate/inputs/test_cases.h"
+#include "validate/target/stack.h"
 
 // Whole models against ONNX Runtime's CPU provider, from the folders that ONNXVET_MODELS lists. NAME.json may give
 // input shapes and ranges, and how the model fared on the CUDA provider.
@@ -19,6 +21,10 @@ std::vector<std::string> model_paths() {
   return paths;
 }
 
+validate::Version release(const std::string& name) {
+  return validate::stack_for(Target::OrtCpu, {.ort_version = name}).ort;
+}
+
 class Model : public GpuTest, public testing::WithParamInterface<std::string> {
  protected:
   Model() {
@@ -28,6 +34,11 @@ class Model : public GpuTest, public testing::WithParamInterface<std::string> {
     for (const auto& [name, bounds] : spec.value("ranges", std::map<std::string, std::array<double, 2>>())) {
       options.test_ranges[name] = {bounds[0], bounds[1]};
     }
+  }
+
+  bool reference_is_too_old() const {
+    const std::string device = cpu().device();
+    return release(device.substr(device.rfind(' ') + 1)) < release(spec.value("cpu_from", "1.0"));
   }
 
   ir::Model model = ir::load_model(GetParam());
@@ -40,6 +51,7 @@ TEST_P(Model, GivesTheNumbersOfTheCpu) {
     GTEST_SKIP() << "the CPU is no reference for it";
   }
   if (spec.contains("cpu")) GTEST_SKIP() << "the CPU provider " << spec.value("cpu", "");
+  if (reference_is_too_old()) GTEST_SKIP() << cpu().device() << " is no reference for it";
   const auto reference = cpu().open(model, {});
   const auto session = gpu().open(model, {});
   const double tolerance = validate::default_tolerance(model);
@@ -59,8 +71,25 @@ TEST_P(Model, GivesTheNumbersOfTheCpu) {
   }
 }
 
+TEST_P(Model, RaisesNoFalseAlarm) {
+  if (!spec.contains("source")) GTEST_SKIP() << "it is no real export";
+  options.backend = BackendChoice::Cuda;
+  for (options.seed = 0; options.seed < kSeeds; ++options.seed) {
+    std::string output;
+    const Report report = optimize_to_bytes({GetParam()}, output, {.run = options});
+    SCOPED_TRACE(testing::Message() << "seed " << options.seed << ": " << report.verdict.reason);
+    EXPECT_EQ(report.verdict.status, Verdict::Status::Verified);
+    EXPECT_TRUE(report.verdict.on_gpu);
+    EXPECT_EQ(report.verdict.nodes_on_cpu, std::vector<std::string>());
+    for (const Finding& finding : report.findings) EXPECT_FALSE(finding.id.starts_with("gpu")) << finding.cause;
+    for (const Rejection& rejection : report.rejections)
+      EXPECT_NE(rejection.by, Rejection::By::Execution) << rejection.reason;
+  }
+}
+
 TEST_P(Model, FailsTheProbeWhereCudnnFailsTheProvider) {
   if (!spec.contains("cuda") && !spec.contains("source")) GTEST_SKIP() << "it was not seen on the CUDA provider";
+  if (reference_is_too_old()) GTEST_SKIP() << cpu().device() << " is no sound fallback for it";
   std::vector<runtime::Failure> failures;
   try {
     failures = gpu().open(model, {.probe = true})->run(seeded_feeds(model, options)).probe_failures;

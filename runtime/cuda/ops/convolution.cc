@@ -52,7 +52,7 @@ Operators convolution_operators() {
       {"ConvTranspose", conv_transpose, "over 4 spatial axes"},
       {"com.microsoft.ConvTransposeWithDynamicPads", conv_transpose, "over 4 spatial axes"},
       {"com.microsoft.FusedConv", fused_conv, kGaps},
-      {"com.microsoft.NhwcConv", channels_last_conv},
+      {"com.microsoft.NhwcConv", channels_last_conv, kGaps},
   };
 }
 
