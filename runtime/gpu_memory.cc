@@ -26,10 +26,10 @@ bool mentions(const Failure& failure, std::initializer_list<std::string_view> si
   return std::ranges::any_of(signs, [&](std::string_view sign) { return words.find(sign) != std::string::npos; });
 }
 
-// Any other status names a fault of the call itself.
+// Any other status names a fault of the call itself. ONNX Runtime may give cuBLAS's three only by their numbers.
 bool may_be_for_memory(const Failure& failure) {
-  return mentions(
-      failure, {"_STATUS_INTERNAL_ERROR", "_STATUS_EXECUTION_FAILED", "_STATUS_NOT_INITIALIZED", "CUDNN_FE failure"});
+  return mentions(failure, {"_STATUS_INTERNAL_ERROR", "_STATUS_EXECUTION_FAILED", "_STATUS_NOT_INITIALIZED",
+                            "CUDNN_FE failure", "CUBLAS failure 1:", "CUBLAS failure 13:", "CUBLAS failure 14:"});
 }
 
 }  // namespace

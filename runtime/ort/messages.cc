@@ -64,8 +64,8 @@ std::string library_status(std::string_view message) {
 
 Failure::Kind refine(Failure::Kind kind, std::string_view message) {
   if (kind == Failure::Kind::Unavailable) return kind;
-  for (const char* sign :
-       {"Failed to allocate memory", "bad_alloc", "out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"}) {
+  for (const char* sign : {"Failed to allocate memory", "bad_alloc", "out of memory", "ALLOC_FAILED",
+                           "ALLOCATION_FAILED", "resource allocation failed"}) {
     if (has(message, sign)) return Failure::Kind::OutOfMemory;
   }
   for (const char* sign : {"is not a registered function/op", "official support for domain", "named symbol not found",

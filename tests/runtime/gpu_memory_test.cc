@@ -35,9 +35,10 @@ TEST(GpuMemory, AFailedAllocationGetsTheSizes) {
       Kind::Refused,
       "/src/call.cc:1 std::conditional_t<A, void, B> ort::Call(T) [with T = int; std::conditional_t<A, void, B> = "
       "void] "
-      "/src/call.cc:2 void ort::Call(T) CUBLAS failure 3: CUBLAS_STATUS_ALLOC_FAILED ; GPU=0 ; expr=cublasCreate(&h);");
+      "/src/call.cc:2 void ort::Call(T) CUBLAS failure 3: the resource allocation failed ; GPU=0 ; "
+      "expr=cublasCreate(&h);");
   EXPECT_EQ(with_memory_explained(failure, roomy).message,
-            "out of GPU memory, with 5.0 GB of 8.0 GB free: CUBLAS failure 3: CUBLAS_STATUS_ALLOC_FAILED");
+            "out of GPU memory, with 5.0 GB of 8.0 GB free: CUBLAS failure 3: the resource allocation failed");
 }
 
 }  // namespace
