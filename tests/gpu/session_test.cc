@@ -95,6 +95,30 @@ TEST_F(Session, RunsAndProbesAConvolutionWithTheChannelsLast) {
   EXPECT_EQ(gpu().open(too_deep, {.probe = true})->run(seeded_feeds(too_deep)).probe_failures.size(), 1);
 }
 
+// The CPU provider has no kernel for it.
+TEST_F(Session, RunsAndProbesASoftmaxWithABias) {
+  const std::string signature = "(float[2,3,1500] x, float[2,1,1500] a, float[1,3,1500] b) => (y, z)";
+  const ir::Model model = model_of(signature + R"({ y = com.microsoft.BiasSoftmax<axis=2, is_inner_broadcast=1>(x, a)
+    z = com.microsoft.BiasSoftmax<axis=2, is_inner_broadcast=0>(x, b) })");
+  const ir::Model spelled_out = model_of(signature + "{ s = Add(x, a) y = Softmax(s) t = Add(x, b) z = Softmax(t) }");
+  const runtime::Feeds feeds = seeded_feeds(model);
+  const runtime::RunResult result = gpu().open(model, {.probe = true})->run(feeds);
+  expect_same(cpu().open(spelled_out, {})->run(feeds), result, 1e-4);
+  EXPECT_THAT(result.probe_failures, testing::IsEmpty());
+}
+
+// Each of these runs on ONNX Runtime 1.30's CUDA provider.
+TEST_F(Session, TheProbePassesAttentionThatCudnnTakes) {
+  const ir::Model model = model_of(R"((float16[2,5,128] q, float16[2,5,64] k, float16[128,384] w, float16[384] b,
+    float16[2,4,1,32] step, float16[2,2,9,32] cache) => (m, p, g, a) <int32[2] last = {4, 4}, int32 total = {5}, int64[2] filled = {9, 3}> {
+    m = com.microsoft.MultiHeadAttention<num_heads=2>(q, q, k)
+    p = com.microsoft.Attention<num_heads=4>(q, w, b)
+    g, keys, values = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(q, k, k, "", "", last, total)
+    a = Attention(step, cache, cache, "", "", "", filled) })",
+                                   24);
+  EXPECT_THAT(gpu().open(model, {.probe = true})->run(seeded_feeds(model)).probe_failures, testing::IsEmpty());
+}
+
 TEST_F(Session, TimesEachNode) {
   const ir::Model model = model_of("(float[64] x) => (y) { r = Relu(x) y = Exp(r) }");
   const runtime::Timing timing = gpu().open(model, {})->time(seeded_feeds(model), 3, true);

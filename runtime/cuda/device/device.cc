@@ -122,6 +122,12 @@ std::string name() {
   return properties.name;
 }
 
+int generation() {
+  int major = 0;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0), "cudaDeviceGetAttribute");
+  return major;
+}
+
 bool runs_on_host(Place place) { return place == Place::Host; }
 
 cudaStream_t stream(Place place) { return context.recording && place != Place::Varying ? context.setup : context.main; }

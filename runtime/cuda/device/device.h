@@ -31,6 +31,8 @@ void start();
 // Waits for `start`. All that follows needs it.
 void await();
 std::string name();
+// The major number of its compute capability: 9 for Hopper.
+int generation();
 
 bool runs_on_host(Place place);
 CUstream_st* stream(Place place);

@@ -4,7 +4,7 @@
 #include <limits>
 #include <map>
 
-#include "runtime/cuda/libraries/cudnn.h"
+#include "runtime/cuda/libraries/graph.h"
 
 namespace onnxvet::cuda::cudnn {
 namespace {
@@ -12,58 +12,6 @@ namespace {
 constexpr std::array<int64_t, 3> kIds = {'x', 'w', 'y'};
 constexpr size_t kEnginesToTime = 10;
 constexpr int64_t kWorkspaceLimit = int64_t{1} << 30;
-
-class Descriptor {
- public:
-  explicit Descriptor(cudnnBackendDescriptorType_t type) {
-    cudnnBackendDescriptor_t created = nullptr;
-    CUDNN_CHECKED(cudnnBackendCreateDescriptor, type, &created);
-    owned_ = {created, CUDNN_FUNCTION(cudnnBackendDestroyDescriptor)};
-  }
-
-  cudnnBackendDescriptor_t get() const { return owned_.get(); }
-
-  Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values,
-                  size_t count = 1) {
-    CUDNN_CHECKED(cudnnBackendSetAttribute, get(), name, type, static_cast<int64_t>(count), values);
-    return *this;
-  }
-  Descriptor& set(cudnnBackendAttributeName_t name, const Dims& values) {
-    return set(name, CUDNN_TYPE_INT64, values.data(), values.size());
-  }
-  Descriptor& set(cudnnBackendAttributeName_t name, const Descriptor& other) {
-    parts_.push_back(other);
-    cudnnBackendDescriptor_t raw = other.get();
-    return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(&raw));
-  }
-  Descriptor& set_handle(cudnnBackendAttributeName_t name) {
-    cudnnHandle_t raw = handle();
-    return set(name, CUDNN_TYPE_HANDLE, static_cast<const void*>(&raw));
-  }
-  Descriptor& finalize() {
-    CUDNN_CHECKED(cudnnBackendFinalize, get());
-    return *this;
-  }
-
-  // Returns how many there are.
-  int64_t read(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, void* values, size_t room) const {
-    int64_t count = 0;
-    CUDNN_CHECKED(cudnnBackendGetAttribute, get(), name, type, static_cast<int64_t>(room), &count, values);
-    return count;
-  }
-  std::vector<Descriptor> read(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type, size_t room) const {
-    std::vector<Descriptor> found;
-    std::vector<cudnnBackendDescriptor_t> raw(room);
-    for (auto& slot : raw) slot = found.emplace_back(type).get();
-    const int64_t count = read(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<void*>(raw.data()), room);
-    found.erase(found.begin() + std::min<int64_t>(count, std::ssize(found)), found.end());
-    return found;
-  }
-
- private:
-  std::vector<Descriptor> parts_;  // kept alive with it
-  std::shared_ptr<void> owned_;
-};
 
 // cuDNN has no 1-D convolution, so that gets a second axis of size 1.
 Dims lifted(Dims dims, size_t rank_in_1d, int64_t filler) {
@@ -76,15 +24,9 @@ Dims strides_of(const Dims& dims, bool channels_last) {
   return with_channels_first(packed_strides(joined(joined({dims[0]}, part(dims, 2)), {dims[1]})));
 }
 
-Descriptor describe_tensor(DType dtype, const Dims& dims, int64_t id, bool channels_last) {
-  const cudnnDataType_t type = data_type(dtype);
-  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
-      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, lifted(dims, 3, 1))
-      .set(CUDNN_ATTR_TENSOR_STRIDES, strides_of(lifted(dims, 3, 1), channels_last))
-      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, Dims{id})
-      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, Dims{16})
-      .finalize();
+Descriptor describe_image(DType dtype, const Dims& dims, int64_t id, bool channels_last) {
+  const Dims full = lifted(dims, 3, 1);
+  return describe_tensor(dtype, full, strides_of(full, channels_last), id).finalize();
 }
 
 Descriptor describe_window(DType dtype, const Window& window) {
@@ -123,29 +65,15 @@ constexpr OperationNames kTransposed = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACK
 Descriptor describe_graph(DType dtype, const Dims& x, const Dims& w, const Convolution& how) {
   const OperationNames& names = how.transposed ? kTransposed : kForward;
   Descriptor operation(names.type);
-  operation.set(names.x, describe_tensor(dtype, x, kIds[0], how.channels_last))
-      .set(names.w, describe_tensor(dtype, w, kIds[1], how.channels_last))
-      .set(names.y, describe_tensor(dtype, convolved_dims(x, w, how), kIds[2], how.channels_last))
+  operation.set(names.x, describe_image(dtype, x, kIds[0], how.channels_last))
+      .set(names.w, describe_image(dtype, w, kIds[1], how.channels_last))
+      .set(names.y, describe_image(dtype, convolved_dims(x, w, how), kIds[2], how.channels_last))
       .set(names.window, describe_window(dtype, how.window));
   const auto set_factors = [&](cudnnBackendAttributeType_t type, auto one, auto zero) {
     operation.set(names.alpha, type, &one).set(names.beta, type, &zero).finalize();
   };
   dtype == DType::Float64 ? set_factors(CUDNN_TYPE_DOUBLE, 1.0, 0.0) : set_factors(CUDNN_TYPE_FLOAT, 1.0F, 0.0F);
-  return Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-      .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
-      .set_handle(CUDNN_ATTR_OPERATIONGRAPH_HANDLE)
-      .finalize();
-}
-
-// Best first.
-std::vector<Descriptor> suggested_engines(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
-  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
-      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode)
-      .finalize();
-  const int64_t count = heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, nullptr, 0);
-  if (count == 0) return {};
-  return heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count);
+  return graph_of(operation);
 }
 
 enum class Engines : uint8_t {

@@ -137,6 +137,22 @@ void hardmax(const Call& call) {
   call.give(cast(is_first_maximum, x.dtype()).reshaped(call.input(0).dims()));
 }
 
+// Each row of the bias serves a run of neighbouring rows, or else the bias as a whole repeats.
+void bias_softmax(const Call& call) {
+  const Tensor& x = call.input(0);
+  const Tensor& bias = call.input(1);
+  if (x.count() == 0) return call.give(x);
+  const int64_t length = product(x.dims(), resolve_axis(call.int_or("axis", 1), x.rank()));
+  require(bias.count() > 0 && bias.count() % length == 0 && x.count() % bias.count() == 0,
+          "the bias does not fit the input");
+  const int64_t rows = bias.count() / length;
+  const int64_t repeats = x.count() / bias.count();
+  const Tensor sums = call.flag("is_inner_broadcast")
+                          ? plus(x.reshaped({rows, repeats, length}), bias.reshaped({rows, 1, length}))
+                          : plus(x.reshaped({repeats, rows, length}), bias.reshaped({rows, length}));
+  call.give(softmax(sums, -1).reshaped(x.dims()));
+}
+
 }  // namespace
 
 Operators normalization_operators() {
@@ -153,6 +169,7 @@ Operators normalization_operators() {
       {"RMSNormalization", rms_normalization},
       {"SimplifiedLayerNormalization", rms_normalization},
       {"Softmax", softmax_rows<SoftmaxForm::Plain>},
+      {"com.microsoft.BiasSoftmax", bias_softmax},
       {"com.microsoft.SkipLayerNormalization", skip_normalization<true>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skip_normalization<false>},
   };

@@ -66,4 +66,15 @@ void lrn(const Call& call) {
                 x.descriptor(), x.data(), zero(given.dtype()), y.descriptor(), y.data());
 }
 
+void bias_softmax(const Call& call) {
+  const Tensor& given = call.input(0);
+  const DType dtype = given.dtype();
+  const int64_t length = product(given.dims(), resolve_axis(call.int_or("axis", 1), given.rank()));
+  const bool has_own_kernel = length <= 1024 && length * ir::size_of(dtype) <= 4096;
+  if (has_own_kernel || given.count() == 0) return;
+  const Operand rows(dtype, {given.count() / length, 1, 1, length});
+  CUDNN_CHECKED(cudnnSoftmaxForward, cudnn::handle(), CUDNN_SOFTMAX_ACCURATE, CUDNN_SOFTMAX_MODE_INSTANCE, one(dtype),
+                rows.descriptor(), rows.data(), zero(dtype), rows.descriptor(), rows.data());
+}
+
 }  // namespace onnxvet::cuda::probes

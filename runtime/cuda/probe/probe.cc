@@ -17,6 +17,7 @@ Sequence sequence_for(std::string_view name) {
   static const std::map<std::string_view, Sequence> sequences = {
       {"ArgMax", probes::reduction},
       {"ArgMin", probes::reduction},
+      {"Attention", probes::attention},
       {"AveragePool", probes::pool},
       {"BatchNormalization", probes::batch_normalization},
       {"Conv", probes::conv},
@@ -30,8 +31,12 @@ Sequence sequence_for(std::string_view name) {
       {"LSTM", probes::recurrence},
       {"MaxPool", probes::pool},
       {"RNN", probes::recurrence},
+      {"com.microsoft.Attention", probes::attention},
+      {"com.microsoft.BiasSoftmax", probes::bias_softmax},
       {"com.microsoft.ConvTransposeWithDynamicPads", probes::conv_transpose},
       {"com.microsoft.FusedConv", probes::fused_conv},
+      {"com.microsoft.GroupQueryAttention", probes::attention},
+      {"com.microsoft.MultiHeadAttention", probes::attention},
       {"com.microsoft.NhwcConv", probes::channels_last_conv},
   };
   if (name.starts_with("Reduce")) return probes::reduction;
@@ -41,7 +46,8 @@ Sequence sequence_for(std::string_view name) {
 
 // All that a call sequence depends on.
 std::string signature(const Call& call) {
-  std::string key = text("{} {} {} {}", call.op(), call.opset(), call.output_count(), call.tf32());
+  std::string key =
+      text("{}.{} {} {} {}", call.node().domain, call.op(), call.opset(), call.output_count(), call.tf32());
   for (const ir::Attribute& attribute : call.node().attributes) {
     const std::string& name = attribute.name;
     key += text(" {}={},{},{},{},{}", name, call.int_or(name, 0), call.float_or(name, 0), call.string_or(name, ""),
@@ -50,7 +56,8 @@ std::string signature(const Call& call) {
   for (size_t i = 0; i < call.input_count(); ++i) {
     const Tensor x = call.optional(i);
     key += x ? text(" {}{}", ir::name_of(x.dtype()), list_text(x.dims())) : " -";
-    if (i > 0 && x.dtype() == DType::Int64) key += list_text(x.ints());
+    if (i > 0 && (x.dtype() == DType::Int64 || (x.dtype() == DType::Int32 && x.count() == 1)))
+      key += list_text(x.ints());
   }
   return key;
 }

@@ -15,6 +15,8 @@ void pool(const Call& call);
 void batch_normalization(const Call& call);
 void instance_normalization(const Call& call);
 void lrn(const Call& call);
+void bias_softmax(const Call& call);
+void attention(const Call& call);
 void reduction(const Call& call);
 void einsum(const Call& call);
 void recurrence(const Call& call);
