@@ -5,9 +5,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import PROGRAM, ROOT
-from reference import assert_equivalent, load_case
+from reference import assert_equivalent, load_case, make_feeds, run
 
 FOLDER = ROOT / "tests/hazards"
 CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
@@ -15,6 +16,7 @@ WORKING = [name for name, case in CASES.items() if case["cuda"] == "works"]
 BROKEN = [name for name in CASES if name not in WORKING]
 REPAIRABLE = [name for name in BROKEN if CASES[name].get("repairable", True)]
 ON_CUDA_PROVIDER = ["--backend", "ort-cuda", "--require", "gpu"]
+NO_EVIDENCE = "the outputs were empty or not finite, which proves nothing; give real inputs with --test-data"
 
 
 def arguments(name):
@@ -44,7 +46,9 @@ def test_hazard_is_flagged_and_repaired_if_it_can_be(onnxvet, save_model, tmp_pa
         return
     assert finding["repaired"]
     original, _ = load_case(FOLDER / case.get("equals", f"{name}.onnxtxt"))
-    assert_equivalent(save_model(original), repaired, case)
+    result = assert_equivalent(save_model(original), repaired, case)
+    outputs = [output for outputs in run(repaired, make_feeds(result, case)) for output in outputs]
+    assert any(np.isfinite(output).any() for output in outputs) == case.get("finite", True)
 
 
 @pytest.mark.parametrize("name", REPAIRABLE)
@@ -90,4 +94,10 @@ def test_a_condition_that_only_generated_sizes_meet_stays_a_note(onnxvet, save_m
 @pytest.mark.parametrize("name", REPAIRABLE)
 def test_gpu_runs_the_repair(onnxvet, name):
     onnxvet("check", *arguments(name), "--device", "cpu", "--repair", "repaired.onnx")
-    onnxvet("check", "repaired.onnx", *arguments(name)[1:], *ON_CUDA_PROVIDER)
+    finite = CASES[name].get("finite", True)
+    report = onnxvet.json("check", "repaired.onnx", *arguments(name)[1:], *ON_CUDA_PROVIDER, status=0 if finite else 3)
+    assert not errors(report)
+    assert report["verdict"]["on_gpu"] == finite
+    if not finite:
+        # Only a backend that ran the model and agreed gives this reason. One that dropped out would add its own.
+        assert report["verdict"]["reason"] == NO_EVIDENCE
