@@ -10,28 +10,11 @@
 #include <csignal>
 
 #include "support/descriptor.h"
+#include "support/spawn.h"
 #include "support/text.h"
 
 namespace onnxvet {
 namespace {
-
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view whole = *entry;
-    if (!variables.contains(std::string(whole.substr(0, whole.find('='))))) entries.emplace_back(whole);
-  }
-  for (const auto& [name, value] : variables) entries.push_back(text("{}={}", name, value));
-  return entries;
-}
-
-std::vector<char*> pointers(std::vector<std::string>& strings) {
-  std::vector<char*> result;
-  result.reserve(strings.size() + 1);
-  for (std::string& string : strings) result.push_back(string.data());
-  result.push_back(nullptr);
-  return result;
-}
 
 std::string read_all(int descriptor, double seconds) {
   constexpr int kPollMs = 100;
@@ -64,8 +47,8 @@ std::vector<std::string> program_output(std::vector<std::string> arguments,
   posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0].c_str(), &actions, nullptr, pointers(arguments).data(),
-                                pointers(environment).data());
+  const int error = posix_spawn(&child, arguments[0].c_str(), &actions, nullptr, pointers_to(arguments).data(),
+                                pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return {};
 

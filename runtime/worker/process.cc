@@ -16,6 +16,7 @@
 #include "runtime/libraries.h"
 #include "runtime/worker/message.h"
 #include "support/error.h"
+#include "support/spawn.h"
 
 namespace onnxvet::runtime::worker {
 namespace {
@@ -26,20 +27,7 @@ constexpr off_t kLastWordsSize = 300;
 
 std::vector<std::string> environment_for(BackendKind kind) {
   const std::string path = kind == BackendKind::OrtCpu ? "" : gpu_library_path();
-  std::vector<std::string> variables;
-  for (char** variable = environ; *variable; ++variable) {
-    if (path.empty() || !std::string_view(*variable).starts_with("LD_LIBRARY_PATH=")) variables.emplace_back(*variable);
-  }
-  if (!path.empty()) variables.push_back("LD_LIBRARY_PATH=" + path);
-  return variables;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& string : strings) pointers.push_back(string.data());
-  pointers.push_back(nullptr);
-  return pointers;
+  return path.empty() ? environment_with({}) : environment_with({{"LD_LIBRARY_PATH", path}});
 }
 
 // Clear of the numbers that the worker's own files are about to take.
