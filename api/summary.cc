@@ -36,7 +36,7 @@ void count_contents(ir::Graph& graph, ModelSummary& summary) {
   ir::for_each_node(graph, [&](const ir::Node& node) {
     if (!node.is("Constant")) {
       ++summary.nodes;
-      ++summary.operators[node.domain.empty() ? node.op : node.domain + "." + node.op];
+      ++summary.operators[node.qualified_op()];
     } else if (const auto* tensor = node.attribute<ir::Tensor>("value")) {
       summary.parameters += tensor->count();
     }

@@ -97,6 +97,8 @@ class Node {
 
   bool is(std::string_view standard_op) const { return op == standard_op && domain.empty(); }
   bool is(std::string_view in_domain, std::string_view some_op) const { return op == some_op && domain == in_domain; }
+  // "Conv", "com.microsoft.FusedConv"
+  std::string qualified_op() const;
   // How reports name it: its chief origin, else its name, else "Op:first output".
   std::string label() const;
 

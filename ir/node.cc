@@ -27,6 +27,8 @@ std::optional<int64_t> Value::rank() const {
 Node::Node() = default;
 Node::~Node() = default;
 
+std::string Node::qualified_op() const { return domain.empty() ? op : domain + "." + op; }
+
 std::string Node::label() const {
   if (!origins.empty()) return *origins.front();
   if (!name.empty()) return name;

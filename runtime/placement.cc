@@ -21,7 +21,7 @@ constexpr auto kGaps = std::to_array<KernelGap>({
 });
 
 std::optional<std::string> missing_kernel(const NodeToPlace& site) {
-  const std::string op = site.node.domain.empty() ? site.node.op : text("{}.{}", site.node.domain, site.node.op);
+  const std::string op = site.node.qualified_op();
   const auto* gap = std::lower_bound(kGaps.begin(), kGaps.end(), op,
                                      [](const KernelGap& row, const std::string& name) { return row.op < name; });
   for (; gap != kGaps.end() && gap->op == op; ++gap) {

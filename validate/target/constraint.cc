@@ -57,10 +57,6 @@ std::string evidence_for(const Constraint& constraint, const Stack& stack) {
   return text("{}; not run, read in {}", join(versions, ", "), constraint.source);
 }
 
-std::string qualified_operator(const ir::Node& node) {
-  return node.domain.empty() ? node.op : node.domain + "." + node.op;
-}
-
 ConstraintTable::ConstraintTable(const Stack& stack) : stack_(stack) {
   for (const Constraint& row : all_constraints()) {
     if (!applies(row, stack)) continue;
@@ -70,7 +66,7 @@ ConstraintTable::ConstraintTable(const Stack& stack) : stack_(stack) {
 
 std::vector<Hazard> ConstraintTable::hazards(const ir::Model& model, const ir::Node& node,
                                              const ir::Value* result) const {
-  const auto rows = by_operator_.find(qualified_operator(node));
+  const auto rows = by_operator_.find(node.qualified_op());
   if (rows == by_operator_.end()) return {};
   const Site site{node, stack_, model.opset(), result ? result : node.output()};
   const bool on_gpu = stack_.provider == Provider::Cuda && !why_on_cpu(site);

@@ -72,7 +72,4 @@ class ConstraintTable {
   std::unordered_map<std::string, std::vector<const Constraint*>> by_operator_;
 };
 
-// "Conv", "com.microsoft.FusedConv"
-std::string qualified_operator(const ir::Node& node);
-
 }  // namespace onnxvet::validate

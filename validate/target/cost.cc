@@ -33,7 +33,7 @@ constexpr auto kSlowFusions = std::to_array<SlowFusion>({
 }  // namespace
 
 std::optional<std::string> why_slower(const Site& site) {
-  const std::string op = qualified_operator(site.node);
+  const std::string op = site.node.qualified_op();
   for (const SlowFusion& row : kSlowFusions) {
     if (row.op == op && row.provider == site.stack.provider && row.ort.contains(site.stack.ort)) {
       return std::string(row.reason);
