@@ -1,5 +1,5 @@
-onnxvet_library(cli EXCLUDE "main\\.cc$")
-target_link_libraries(onnxvet_cli PUBLIC onnxvet_api PRIVATE CLI11::CLI11)
+onnxvet_floor(cli ON commands EXCLUDE "main\\.cc$")
+target_link_libraries(onnxvet_cli PRIVATE CLI11::CLI11)
 # CLI11 is slow to optimize, and parsing a command line needs no speed.
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O0)
 

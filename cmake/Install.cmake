@@ -7,11 +7,12 @@ if(SKBUILD)
   return()
 endif()
 
-# The library for C++ programs. It exports the functions of api/include/ and hides its dependencies.
-add_library(onnxvet_shared SHARED api/include/onnxvet/onnxvet.h)
+# The library for C++ programs. It exports the functions of include/ and hides its dependencies.
+add_library(onnxvet_shared SHARED include/onnxvet/onnxvet.h)
 set_target_properties(onnxvet_shared PROPERTIES OUTPUT_NAME onnxvet EXPORT_NAME onnxvet LINKER_LANGUAGE CXX
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_link_libraries(onnxvet_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,onnxvet_api>)
+target_link_libraries(onnxvet_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,onnxvet_commands,onnxvet_report>)
+set_property(TARGET onnxvet_shared PROPERTY LINK_LIBRARY_OVERRIDE WHOLE_ARCHIVE onnxvet_report)
 target_link_options(onnxvet_shared PRIVATE LINKER:--no-undefined)
 target_include_directories(onnxvet_shared INTERFACE $<INSTALL_INTERFACE:include>)
 target_compile_features(onnxvet_shared INTERFACE cxx_std_20)
@@ -25,6 +26,6 @@ target_link_options(onnxvet_shared INTERFACE LINKER:-rpath-link,${environment_li
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnxvetConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(TARGETS onnxvet_shared EXPORT onnxvet DESTINATION lib)
-install(DIRECTORY api/include/onnxvet DESTINATION include)
+install(DIRECTORY include/onnxvet DESTINATION include)
 install(EXPORT onnxvet FILE onnxvetConfig.cmake NAMESPACE onnxvet:: DESTINATION lib/cmake/onnxvet)
 install(FILES ${PROJECT_BINARY_DIR}/onnxvetConfigVersion.cmake DESTINATION lib/cmake/onnxvet)

@@ -1,3 +1,3 @@
-onnxvet_library(ir)
+onnxvet_floor(ir ON support)
 target_include_directories(onnxvet_ir SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(onnxvet_ir PUBLIC onnxvet_support PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+target_link_libraries(onnxvet_ir PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

@@ -1,5 +1,4 @@
-onnxvet_library(passes)
-target_link_libraries(onnxvet_passes PUBLIC onnxvet_ir)
+onnxvet_floor(passes ON target)
 
 # At -O2 GCC vectorizes only loops whose length it knows.
 set_source_files_properties(common/weights.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -1,6 +1,5 @@
-onnxvet_library(runtime EXCLUDE "^cuda/|main\\.cc$")
+onnxvet_floor(runtime ON target EXCLUDE "^cuda/|main\\.cc$")
 target_include_directories(onnxvet_runtime SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
-target_link_libraries(onnxvet_runtime PUBLIC onnxvet_ir)
 
 find_library(ORT_LIBRARY onnxruntime REQUIRED)
 cmake_path(GET ORT_LIBRARY PARENT_PATH ort_folder)

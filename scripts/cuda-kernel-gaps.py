@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """List what ONNX Runtime's CPU provider has kernels for and its CUDA provider has not.
 
-    scripts/cuda-kernel-gaps.py LIB_DIR > runtime/cuda_kernel_gaps.inc
+    scripts/cuda-kernel-gaps.py LIB_DIR > target/ort_cuda/kernel_gaps.inc
 
 LIB_DIR holds libonnxruntime.so and libonnxruntime_providers_cuda.so, unstripped as conda-forge builds them. Each
 kernel's registration leaves a symbol that names its operator, opsets and element type. No GPU is needed.

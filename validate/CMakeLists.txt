@@ -1,3 +1,3 @@
-onnxvet_library(validate)
-target_link_libraries(onnxvet_validate PUBLIC onnxvet_ir onnxvet_runtime PRIVATE ZLIB::ZLIB)
+onnxvet_floor(validate ON runtime)
+target_link_libraries(onnxvet_validate PRIVATE ZLIB::ZLIB)
 add_dependencies(onnxvet_validate onnxvet-worker)

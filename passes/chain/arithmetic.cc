@@ -6,9 +6,9 @@
 #include "passes/common/broadcasting.h"
 #include "passes/common/checked.h"
 #include "passes/common/node_kinds.h"
-#include "passes/common/runtime_fusions.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
+#include "target/ort/load_time_fusions.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -106,7 +106,7 @@ Rewrite merge_scales(const Match& match) {
   const Tensor& a = match.tensor("a");
   const Tensor& b = match.tensor("b");
   const Value* x = match.value("x");
-  if (x->produced_by("Mul") && scale_completes_formula(*x)) return decline(kRuntimeFuses);
+  if (x->produced_by("Mul") && target::scale_completes_formula(*x)) return decline(target::kRuntimeFuses);
   const bool inner_divides = match.node("inner").is("Div");
   const bool outer_divides = match.root().is("Div");
   if (!*is_float && (inner_divides || outer_divides)) return decline("integer division truncates");

@@ -1,9 +1,9 @@
 // A per-feature scale or shift (a norm's gain, a BatchNormalization) goes into the products that read it.
 #include "passes/common/affine.h"
 #include "passes/common/dense.h"
-#include "passes/common/runtime_fusions.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
+#include "target/ort/load_time_fusions.h"
 
 namespace onnxvet::passes::fuse_linear {
 namespace {
@@ -46,7 +46,7 @@ Rewrite fuse_into_readers(const Match& m) {
   const auto readers = read_readers(*m.root().output());
   if (!readers) return readers.declined();
   if (reads_dequantized(m.root())) return decline(kQuantized);
-  if (scale_completes_formula(*x)) return decline(kRuntimeFuses);
+  if (target::scale_completes_formula(*x)) return decline(target::kRuntimeFuses);
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
   const int64_t rank = x->rank().value_or(0);
   const int64_t features = readers->front().inputs;

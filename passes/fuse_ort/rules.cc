@@ -7,9 +7,9 @@
 #include "passes/common/broadcasting.h"
 #include "passes/common/gelu.h"
 #include "passes/common/parameters.h"
-#include "passes/common/runtime_fusions.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
+#include "target/ort/load_time_fusions.h"
 
 namespace onnxvet::passes {
 namespace {
@@ -38,7 +38,7 @@ struct Product {
 
 Checked<Product> read_product(const Node& node) {
   if (reads_dequantized(node)) return Unfit{kQuantized};
-  if (is_bert_scores(node)) return Unfit{kRuntimeFuses};
+  if (target::is_bert_scores(node)) return Unfit{target::kRuntimeFuses};
   if (input_rank(node, 0).value_or(0) < 2 || input_rank(node, 1).value_or(0) < 2)
     return Unfit{"an operand may be a vector"};
   if (node.int_or("transBatchA", 0) != 0 || node.int_or("transBatchB", 0) != 0) return Unfit{"it transposes the batch"};

@@ -6,10 +6,10 @@
 #include "passes/common/dense.h"
 #include "passes/common/node_kinds.h"
 #include "passes/common/parameters.h"
-#include "passes/common/runtime_fusions.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
+#include "target/ort/load_time_fusions.h"
 
 namespace onnxvet::passes::merge {
 namespace {
@@ -78,7 +78,7 @@ bool is_activated(const Value& value) {
 Checked<Branch> read_branch(const Node& node) {
   const auto branch = node.is("Conv") ? read_conv(node) : read_product(node);
   if (!branch) return branch;
-  if (is_bert_projection(node)) return Unfit{kRuntimeFuses};
+  if (target::is_bert_projection(node)) return Unfit{target::kRuntimeFuses};
   if (node.is("MatMul") && !branch->bias.empty() && is_activated(*branch->result)) {
     return Unfit{"runtimes fuse its bias with the activation, which a Split would part"};
   }

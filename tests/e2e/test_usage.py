@@ -263,7 +263,7 @@ def test_info(onnxvet):
 
 
 def test_every_pass_of_the_peers_stands_for_rules_that_exist(onnxvet):
-    table = (EXAMPLE.parents[1] / "api/settings/peer_passes.cc").read_text()
+    table = (EXAMPLE.parents[1] / "commands/settings/peer_passes.cc").read_text()
     names = re.findall(r'^ +\{"(\w+)", "', table, re.MULTILINE)
     assert "fuse_matmul_add_bias_into_gemm" in names
     assert onnxvet.json(EXAMPLE, "out.onnx", "--no-validate", "--skip-optimization", *names)["rewrites"] == []

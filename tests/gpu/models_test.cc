@@ -3,10 +3,10 @@
 
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
+#include "target/stack.h"
 #include "tests/gpu/fixture.h"
 #include "validate/comparison.h"
 #include "validate/inputs/test_cases.h"
-#include "validate/target/stack.h"
 
 // Whole models against ONNX Runtime's CPU provider, from the folders that ONNXVET_MODELS lists. NAME.json may give
 // input shapes and ranges, and how the model fared on the CUDA provider.
@@ -21,8 +21,8 @@ std::vector<std::string> model_paths() {
   return paths;
 }
 
-validate::Version release(const std::string& name) {
-  return validate::stack_for(Target::OrtCpu, {.ort_version = name}).ort;
+target::Version release(const std::string& name) {
+  return target::stack_for(Target::OrtCpu, {.ort_version = name}).ort;
 }
 
 class Model : public GpuTest, public testing::WithParamInterface<std::string> {

@@ -4,8 +4,8 @@
 
 #include "ir/graph.h"
 #include "runtime/cuda/probe/sequences.h"
-#include "runtime/placement.h"
 #include "support/text.h"
+#include "target/ort_cuda/placement.h"
 
 namespace onnxvet::cuda {
 namespace {
@@ -80,7 +80,7 @@ std::optional<Failure> try_sequence(Sequence sequence, const Call& call) {
 std::optional<Failure> probe(const Call& call) {
   const ir::Node& node = call.node();
   const Sequence sequence = sequence_for(node.domain.empty() ? node.op : text("{}.{}", node.domain, node.op));
-  if (!sequence || runtime::why_on_cpu({node, call.opset(), call.input(0).dtype(), call.input_count()}))
+  if (!sequence || target::why_on_cpu({node, call.opset(), call.input(0).dtype(), call.input_count()}))
     return std::nullopt;
   static std::map<std::string, std::optional<Failure>> known;
   std::string key = signature(call);

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(random_graphs ${sources} ../../passes/case_file.cc ../../passes/case_folder.cc)
-target_link_libraries(random_graphs PRIVATE onnxvet_api)
+target_link_libraries(random_graphs PRIVATE onnxvet_commands)
 
 set(tests ${PROJECT_SOURCE_DIR}/tests)
 set_property(SOURCE ../../passes/case_folder.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_CASES="${tests}/passes/cases")

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "api/target_gate.h"
+#include "commands/optimize/target_gate.h"
 #include "ir/check/checker.h"
 #include "ir/copy.h"
 #include "ir/infer/inference.h"
@@ -29,7 +29,7 @@ OptimizeOptions choose_options(Dice& dice, int64_t opset) {
 }
 
 std::string as_flags(const OptimizeOptions& options) {
-  std::string flags = text("--no-validate --target {}", target_name(options.target));
+  std::string flags = text("--no-validate --target {}", commands::target_name(options.target));
   if (options.fuse == Fuse::Always) flags += " --fuse always";
   if (!options.deployment.ort_version.empty()) flags += " --ort-version " + options.deployment.ort_version;
   if (!options.deployment.cudnn_version.empty()) flags += " --cudnn-version " + options.deployment.cudnn_version;
@@ -73,7 +73,7 @@ bool has_contradiction(const ir::Model& model) {
 std::vector<std::string> rules_fired_on_broken(ir::Model& model) {
   constexpr passes::Dialect kDialect = passes::Dialect::OrtCuda;
   static const passes::Rules repairs = passes::select_rules(passes::builtin_rules(), {.only = {"repair/*"}}, kDialect);
-  TargetGate gate({.target = Target::OrtCuda});
+  commands::TargetGate gate({.target = Target::OrtCuda});
   std::vector<std::string> fired;
   for (const passes::Rules* rules : {&repairs, &selected_rules(true, kDialect)}) {
     const passes::Journal journal =
@@ -118,9 +118,9 @@ class Trial {
 
  private:
   passes::Journal optimize(ir::Model& model, std::optional<size_t> stop_after = {}) const {
-    TargetGate gate(options_);
+    commands::TargetGate gate(options_);
     const passes::Settings settings{
-        .dialect = dialect_of(options_.target), .opset = options_.opset, .fp16 = options_.fp16};
+        .dialect = commands::dialect_of(options_.target), .opset = options_.opset, .fp16 = options_.fp16};
     const passes::Rules& rules = selected_rules(!options_.enable.empty(), settings.dialect);
     return passes::run_rules(
         model, rules,

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "api/evaluator.h"
+#include "commands/optimize/constant_evaluator.h"
 #include "tests/fuzz/graphs/sample.h"
 
 namespace onnxvet::fuzz {
@@ -25,7 +25,7 @@ struct Outcome {
 // What outlives one trial.
 struct Laboratory {
   std::unique_ptr<runtime::Backend> backend = runtime::load_backend(runtime::BackendKind::OrtCpu);
-  api::WorkerEvaluator evaluator = api::WorkerEvaluator();
+  commands::WorkerEvaluator evaluator = commands::WorkerEvaluator();
   // Called once ONNX Runtime has run or refused the sample: a crash from then on is ours.
   std::function<void(bool valid)> on_observed;
 };

@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "commands/common/models.h"
+#include "onnxvet/bench.h"
+#include "support/error.h"
+#include "validate/panel.h"
+#include "validate/timing.h"
+
+namespace onnxvet {
+namespace {
+
+using runtime::BackendKind;
+
+constexpr size_t kSlowestNodes = 10;
+
+BackendKind choose_backend(const RunOptions& options) {
+  if (options.backend == BackendChoice::OrtCuda) return BackendKind::OrtCuda;
+  if (options.backend == BackendChoice::Cuda) return BackendKind::Cuda;
+  if (options.backend == BackendChoice::OrtCpu || options.device == Device::Cpu) return BackendKind::OrtCpu;
+  if (!runtime::why_unavailable(BackendKind::OrtCuda, options.ort_library)) return BackendKind::OrtCuda;
+  const bool on_gpu = validate::demands_gpu(options) || !runtime::why_unavailable(BackendKind::Cuda);
+  return on_gpu ? BackendKind::Cuda : BackendKind::OrtCpu;
+}
+
+std::vector<BenchReport::Node> slowest_nodes(const ir::Model& model, runtime::Timing timing) {
+  auto& times = timing.node_ms;
+  std::stable_sort(times.begin(), times.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+  times.resize(std::min(times.size(), kSlowestNodes));
+  std::vector<BenchReport::Node> nodes;
+  for (const auto& [name, milliseconds] : times) {
+    const ir::Node* node = validate::find_node(model, name);
+    nodes.push_back({name, node ? node->op : "", milliseconds});
+  }
+  return nodes;
+}
+
+void measure(BenchReport& report, const std::vector<ir::Model>& models, BackendKind kind, const BenchOptions& options) {
+  const validate::InputPlan plan(models.front(), options.run);
+  const validate::Witness witness = validate::start_witness(kind, options.run);
+  report.device = witness.backend->device();
+  std::vector<std::unique_ptr<runtime::Session>> sessions;
+  sessions.reserve(models.size());
+  for (const ir::Model& model : models) {
+    sessions.push_back(witness.backend->open(model, {.tf32 = options.tf32, .optimize = true}));
+  }
+  const validate::FoundCases found =
+      plan.find_usual([&](const runtime::Feeds& feeds) { return sessions.front()->run(feeds); });
+  if (found.cases.empty()) throw runtime::BackendError(found.refused.front().failure);
+  const validate::TestCase& inputs = found.cases.front();
+  report.test_shapes = inputs.shapes;
+
+  std::vector<validate::Contender> contenders;
+  contenders.reserve(sessions.size());
+  for (const auto& session : sessions) contenders.push_back({session.get(), inputs.feeds});
+  const std::vector<double> medians = validate::time_in_turns(contenders, options.runs);
+  for (size_t i = 0; i < models.size(); ++i) {
+    report.models[i].median_ms = medians[i];
+    report.models[i].slowest = slowest_nodes(models[i], sessions[i]->time(inputs.feeds, 1, true));
+  }
+  report.measured = true;
+}
+
+}  // namespace
+
+BenchReport bench(const std::vector<ModelSource>& models, const BenchOptions& options) {
+  if (models.empty()) fail("there is no model to time");
+  if (options.runs < 1) fail("the number of runs must be at least 1");
+  const BackendKind kind = choose_backend(options.run);
+  BenchReport report{.backend = runtime::name_of(kind)};
+  std::vector<ir::Model> loaded;
+  for (const ModelSource& source : models) {
+    loaded.push_back(commands::load(source));
+    commands::require_same_inputs(loaded.front(), loaded.back());
+    report.models.push_back({source.path});
+  }
+  report.reason = runtime::why_unavailable(kind, options.run.ort_library).value_or("");
+  try {
+    if (report.reason.empty()) measure(report, loaded, kind, options);
+  } catch (const runtime::BackendError& error) {
+    report.reason = validate::describe(error.failure);
+  }
+  return report;
+}
+
+}  // namespace onnxvet

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <set>
+
+#include "commands/check/join.h"
+#include "commands/check/predict.h"
+#include "commands/common/findings.h"
+#include "commands/common/models.h"
+#include "commands/optimize/rounds.h"
+#include "commands/optimize/target_gate.h"
+#include "ir/infer/inference.h"
+#include "ir/io/io.h"
+#include "onnxvet/onnxvet.h"
+#include "passes/engine/driver.h"
+#include "report/summary.h"
+#include "support/file.h"
+#include "support/text.h"
+
+namespace onnxvet {
+namespace {
+
+using namespace commands;
+
+using Status = Verdict::Status;
+
+size_t count_errors(const std::vector<Finding>& findings) { return std::ranges::count_if(findings, is_error); }
+
+// Functions are inlined only if a hazard does not show without.
+passes::Rules repair_rules(const ir::Model& model, const CheckOptions& options, const std::vector<Finding>& findings) {
+  passes::Selection selection{.only = {"repair/*"}};
+  if (!model.functions.empty()) {
+    ir::Inference(model).infer_model();
+    if (count_errors(hazard_findings(model, options.target, options.deployment)) < count_errors(findings)) {
+      selection.only.emplace_back(kInlineRules);
+    }
+  }
+  return passes::select_rules(passes::builtin_rules(), selection, dialect_of(options.target));
+}
+
+// Each Error of `before` is repaired unless `after` has it still; what only `after` has is added.
+void settle_findings(std::vector<Finding>& before, std::vector<Finding> after) {
+  std::set<std::pair<std::string, std::string>> known;
+  std::set<std::pair<std::string, std::string>> remaining;
+  for (const Finding& finding : after) {
+    if (is_error(finding)) remaining.emplace(finding.id, finding.node);
+  }
+  for (Finding& finding : before) {
+    if (!is_error(finding)) continue;
+    known.emplace(finding.id, finding.node);
+    finding.repaired = !remaining.contains({finding.id, finding.node});
+  }
+  for (Finding& finding : after) {
+    if (is_error(finding) && !known.contains({finding.id, finding.node})) before.push_back(std::move(finding));
+  }
+  put_errors_first(before);
+}
+
+bool made_repair(const Report& report) {
+  return std::ranges::any_of(report.rewrites,
+                             [](const RewriteRecord& made) { return made.rule.starts_with("repair/"); });
+}
+
+std::nullopt_t give_up(const std::string& why, Report& report) {
+  report.notes.push_back("nothing was written, because " + why);
+  return std::nullopt;
+}
+
+// Nothing if no repair applies or the result is not equal.
+std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, bool original_runs, Report& report) {
+  const OptimizeOptions settings{.target = options.target,
+                                 .deployment = options.deployment,
+                                 .fuse = Fuse::Always,
+                                 .validate = original_runs,
+                                 .sketches = options.sketches,
+                                 .run = options.run};
+  TargetGate gate(settings);
+  for (const Finding& finding : report.findings) {
+    if (is_error(finding)) gate.demand_repair(finding.node, finding.id);
+  }
+  const passes::Rules rules = repair_rules(model, options, report.findings);
+  Report attempt;
+  std::optional<ir::Model> result = optimize_model(std::move(model), rules, settings, attempt, &gate);
+  report.rejections = std::move(attempt.rejections);
+  if (!result) return give_up("the repair could not be verified: " + attempt.verdict.reason, report);
+  if (!made_repair(attempt)) return give_up("no equal form that the target takes is known", report);
+
+  Checkup after = check_up(*result, options);
+  if (!original_runs && after.verdict.status == Status::Failed) {
+    return give_up("the repaired model does not run either: " + after.verdict.reason, report);
+  }
+  if (has_error(after.findings)) report.notes.emplace_back("no equal form is known for the errors that remain");
+  settle_findings(report.findings, std::move(after.findings));
+  report.rewrites = std::move(attempt.rewrites);
+  report.verdict = attempt.verdict;
+  report.requirement_met = attempt.requirement_met;
+  if (!original_runs) {
+    report.verdict = after.verdict;
+    report.verdict.status = Status::NotChecked;
+    if (after.runs) report.verdict.reason = "the repaired model runs, but was not compared: the original does not run";
+    report.requirement_met = after.requirement_met;
+  }
+  return result;
+}
+
+void write(const ir::Model& model, const std::string& path, Report& report) {
+  report.after = report::summarize(model, path);
+  report.after->bytes = ir::save_model(model, path);
+}
+
+// A run that went well here says nothing against an Error that is about another provider or release.
+void fail_for_errors(Report& report) {
+  const auto is_open = [](const Finding& finding) { return is_error(finding) && !finding.repaired; };
+  const auto open = std::ranges::count_if(report.findings, is_open);
+  if (open == 0) return;
+  report.verdict.status = Status::Failed;
+  report.verdict.reason = text("{} {} for the target {}", open, open == 1 ? "error" : "errors", report.target);
+}
+
+}  // namespace
+
+Report check(const ModelSource& model, const CheckOptions& options) {
+  const bool wants_repair = !options.repair_path.empty();
+  if (wants_repair) require_writable(options.repair_path);
+  ir::Model loaded = load(model);
+  Checkup checkup = check_up(loaded, options);
+  Report report{.command = "check",
+                .target = target_name(options.target),
+                .before = report::summarize(loaded, model.path),
+                .findings = std::move(checkup.findings),
+                .verdict = std::move(checkup.verdict),
+                .requirement_met = checkup.requirement_met};
+  if (wants_repair && !has_error(report.findings)) {
+    report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
+    write(loaded, options.repair_path, report);
+  } else if (wants_repair) {
+    const std::optional<ir::Model> repaired = repair(std::move(loaded), options, checkup.runs, report);
+    if (repaired) write(*repaired, options.repair_path, report);
+  }
+  fail_for_errors(report);
+  for (Finding& finding : report.findings) {
+    if (!options.sketches) finding.sketch.clear();
+  }
+  return report;
+}
+
+}  // namespace onnxvet

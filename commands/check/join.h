@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/model.h"
+#include "onnxvet/options.h"
+#include "onnxvet/report.h"
+
+namespace onnxvet::commands {
+
+struct Checkup {
+  std::vector<Finding> findings;
+  Verdict verdict;  // of the run alone
+  bool requirement_met = true;
+  bool runs = false;  // on the reference, with some input
+};
+
+// What the target's constraints foretell and what running the model shows, as one list.
+Checkup check_up(const ir::Model& model, CheckOptions options);
+
+}  // namespace onnxvet::commands

@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "commands/common/models.h"
+#include "onnxvet/onnxvet.h"
+#include "report/summary.h"
+#include "support/error.h"
+#include "validate/referee.h"
+
+namespace onnxvet {
+namespace {
+
+// Outputs correspond by name if both models have the same names, and else by position.
+void align_outputs(const ir::Graph& first, ir::Graph& second, Report& report) {
+  std::vector<ir::Value*> aligned;
+  for (const ir::Value* output : first.outputs()) {
+    const auto found = std::find_if(second.outputs().begin(), second.outputs().end(),
+                                    [&](const ir::Value* other) { return other->name == output->name; });
+    if (found != second.outputs().end()) aligned.push_back(*found);
+  }
+  if (aligned.size() == first.outputs().size()) {
+    if (aligned.size() < second.outputs().size())
+      report.notes.emplace_back("the second model's further outputs were not compared");
+    second.set_outputs(std::move(aligned));
+  } else {
+    report.notes.emplace_back("the outputs have different names, and were compared by position");
+  }
+}
+
+Finding finding_of(const validate::Objection& objection) {
+  Finding finding{.id = objection.failure ? "second-fails" : "values-differ", .cause = objection.reason};
+  if (objection.failure) {
+    finding.node = objection.failure->node;
+    finding.op = objection.failure->op;
+    finding.fault = validate::fault_of(*objection.failure);
+  } else if (const auto& at = objection.divergence) {
+    finding.node = at->node;
+    finding.op = at->op;
+    finding.shapes = at->shapes;
+    finding.cause = text("the first value that differs is '{}': {}", at->value, at->how);
+  }
+  return finding;
+}
+
+}  // namespace
+
+Report compare(const ModelSource& first, const ModelSource& second, const RunOptions& options) {
+  const ir::Model expected = commands::load(first);
+  ir::Model actual = commands::load(second);
+  Report report{.command = "compare",
+                .before = report::summarize(expected, first.path),
+                .after = report::summarize(actual, second.path)};
+  commands::require_same_inputs(expected, actual);
+  align_outputs(*expected.graph, *actual.graph, report);
+
+  if (options.progress) options.progress("running both models");
+  const validate::Referee referee(expected, options, Target::Onnx);
+  const validate::Judgement judgement = referee.judge(actual);
+  for (const validate::Objection& objection : judgement.objections) report.findings.push_back(finding_of(objection));
+  for (Finding finding : referee.baseline().findings) {
+    finding.severity = Finding::Severity::Note;  // a fault of the first model is no difference between the two
+    report.findings.push_back(std::move(finding));
+  }
+  referee.add_notes(report.notes);
+  report.verdict = judgement.verdict;
+  report.requirement_met = validate::meets_requirement(report.verdict, options);
+  return report;
+}
+
+}  // namespace onnxvet

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "commands/common/findings.h"
+#include "commands/common/models.h"
+#include "commands/common/stage.h"
+#include "commands/optimize/idle_options.h"
+#include "commands/optimize/rounds.h"
+#include "commands/optimize/target_gate.h"
+#include "ir/edit/edit.h"
+#include "ir/infer/inference.h"
+#include "ir/io/io.h"
+#include "onnxvet/onnxvet.h"
+#include "passes/engine/driver.h"
+#include "report/summary.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace onnxvet {
+namespace {
+
+using namespace commands;
+
+constexpr uint64_t kLargestEncodedModel = (uint64_t{1} << 31) - 1;
+
+passes::Rules select_rules(const OptimizeOptions& options) {
+  passes::Selection selection{options.only, options.enable, options.disable};
+  // `--only` does not take back a conversion that another flag asks for.
+  if (options.opset) selection.enable.emplace_back("opset/convert");
+  if (options.fp16) selection.enable.emplace_back("half/convert");
+  passes::Rules rules = passes::select_rules(passes::builtin_rules(), selection, dialect_of(options.target));
+  const auto lacks = [&](std::string_view name) {
+    return std::none_of(rules.begin(), rules.end(), [&](const passes::Rule& rule) { return rule.name == name; });
+  };
+  if (options.opset && lacks("opset/convert")) fail("--opset needs the rule opset/convert, which is disabled");
+  if (options.fp16 && lacks("half/convert")) fail("--fp16 needs the rule half/convert, which is disabled");
+  return rules;
+}
+
+void note_overridable_initializers(const ir::Model& model, Report& report) {
+  const size_t count = model.graph->inputs().size() - model.graph->required_inputs().size();
+  if (count == 0 || model.ir_version < 4) return;
+  report.notes.push_back(
+      text("{} also listed as {}, which a caller may override, so nothing is folded into {}; "
+           "--freeze-initializers makes {}",
+           count == 1 ? "1 initializer is" : text("{} initializers are", count), count == 1 ? "an input" : "inputs",
+           count == 1 ? "it" : "them", count == 1 ? "it a constant" : "them constants"));
+}
+
+// The edited model is the original that the result is held to.
+ir::Model load_edited(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  const Stage stage("loading", report, options.run);
+  ir::Model model = load(source);
+  report.before = report::summarize(model, source.path);
+  if (!options.inputs.empty() || !options.outputs.empty()) ir::cut_model(model, options.inputs, options.outputs);
+  ir::fix_input_shapes(model, options.input_shapes);
+  if (!options.input_shapes.empty()) {  // the outputs' sizes follow, even if no rule fires
+    ir::Inference(model).infer_model();
+    ir::declare_facts(model);
+  }
+  if (options.freeze_initializers) ir::freeze_initializers(model);
+  note_overridable_initializers(model, report);
+  return model;
+}
+
+// No patch adds a hazard, so those that remain are the input's own. What running the input found is dropped where
+// a constraint explains it better.
+void add_hazards(const ir::Model& result, const OptimizeOptions& options, Report& report) {
+  std::vector<Finding> hazards = hazard_findings(result, options.target, options.deployment);
+  if (options.target == Target::Onnx) {
+    std::erase_if(hazards, [](const Finding& hazard) { return hazard.severity == Finding::Severity::Note; });
+  }
+  for (Finding& seen : report.findings) {
+    const auto known = std::find_if(hazards.begin(), hazards.end(), [&](const Finding& hazard) {
+      return hazard.severity == Finding::Severity::Error && hazard.node == seen.node;
+    });
+    if (known == hazards.end()) {
+      hazards.push_back(std::move(seen));
+    } else if (!known->fault) {
+      known->fault = seen.fault;
+    }
+  }
+  report.findings = std::move(hazards);
+}
+
+// A session whose CUDA provider does not load falls back on the CPU provider without an error.
+void note_cpu_fallback(const ir::Model& result, Report& report) {
+  const std::vector<Finding> hazards = hazard_findings(result, Target::OrtCpu, {});
+  const auto misplaced = std::ranges::find(hazards, "cpu-fusedconv-addend-layout", &Finding::id);
+  if (misplaced == hazards.end()) return;
+  report.notes.push_back(
+      text("the result is for the CUDA provider only: the CPU provider of ONNX Runtime 1.26 gives wrong values for a "
+           "FusedConv with an addend ({})",
+           misplaced->id));
+}
+
+std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  report.command = "optimize";
+  report.target = target_name(options.target);
+  const passes::Rules rules = select_rules(options);
+  std::optional<ir::Model> result = optimize_model(load_edited(source, options, report), rules, options, report);
+  if (result) note_idle_options(*result, options, report);
+  if (result && options.constraints) add_hazards(*result, options, report);
+  if (result && options.constraints && options.target == Target::OrtCuda) note_cpu_fallback(*result, report);
+  if (result && options.fp16 && !options.validate) {
+    report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");
+  }
+  return result;
+}
+
+}  // namespace
+
+Report optimize(const ModelSource& model, const std::string& output_path, const OptimizeOptions& options) {
+  require_writable(output_path);
+  Report report;
+  if (const std::optional<ir::Model> result = make_result(model, options, report)) {
+    const Stage stage("saving", report, options.run);
+    report.after = report::summarize(*result, output_path);
+    report.after->bytes = ir::save_model(*result, output_path, {.external_data = options.external_data});
+  }
+  return report;
+}
+
+Report optimize_to_bytes(const ModelSource& model, std::string& output, const OptimizeOptions& options) {
+  Report report;
+  if (const std::optional<ir::Model> result = make_result(model, options, report)) {
+    const Stage stage("saving", report, options.run);
+    report.after = report::summarize(*result);
+    if (report.after->bytes > kLargestEncodedModel) {
+      fail("the result has {}, which is too much for one ModelProto; write it to a file",
+           size_text(report.after->bytes));
+    }
+    output = ir::encode_model(*result);
+  }
+  return report;
+}
+
+}  // namespace onnxvet

@@ -1,0 +1,77 @@
+#include "commands/optimize/records.h"
+
+#include <algorithm>
+
+namespace onnxvet::commands {
+namespace {
+
+std::vector<std::string> labels_of(const std::vector<ir::Origin>& origins) {
+  std::vector<std::string> labels;
+  labels.reserve(origins.size());
+  for (const ir::Origin& origin : origins) labels.push_back(*origin);
+  return labels;
+}
+
+Rejection::By source_of(const passes::Declined& declined) {
+  switch (declined.by) {
+    case passes::Declined::By::Rule:
+      return Rejection::By::Rule;
+    case passes::Declined::By::Gate:
+      return declined.id == "slower" ? Rejection::By::Cost : Rejection::By::Constraint;
+    default:
+      return Rejection::By::User;
+  }
+}
+
+Rejection rejection_of(const Attempt& attempt, const passes::Declined& declined) {
+  Rejection rejection{declined.rule, declined.key, labels_of(declined.origins), source_of(declined)};
+  if (rejection.by == Rejection::By::Constraint) rejection.constraint = declined.id;
+  rejection.reason = declined.by == passes::Declined::By::Ban ? "--reject names it" : declined.reason;
+  if (const auto sketches = attempt.refused.find(declined.key); sketches != attempt.refused.end()) {
+    rejection.before = sketches->second.before;
+    rejection.after = sketches->second.after;
+  }
+  return rejection;
+}
+
+}  // namespace
+
+Rejection rejection_of(const Attempt& attempt, const Blame& blame) {
+  const passes::Entry& entry = attempt.journal.applied[blame.entry];
+  const report::Sketches& sketches = attempt.traces[blame.entry].sketches;
+  return {.rule = entry.rule,
+          .key = entry.key,
+          .nodes = labels_of(entry.origins),
+          .by = blame.by,
+          .reason = blame.reason,
+          .fault = blame.fault,
+          .fused_ms = blame.fused_ms,
+          .unfused_ms = blame.unfused_ms,
+          .before = sketches.before,
+          .after = sketches.after};
+}
+
+void record(Attempt& attempt, const std::vector<Rejection>& bans, const std::vector<std::optional<double>>& errors,
+            Report& report) {
+  for (size_t i = 0; i < attempt.journal.applied.size(); ++i) {
+    const passes::Entry& entry = attempt.journal.applied[i];
+    report::Sketches& sketches = attempt.traces[i].sketches;
+    const std::optional<double> error = errors.empty() ? std::nullopt : errors[i];
+    if (error) ++report.verdict.fragments_checked;
+    report.rewrites.push_back({entry.rule, entry.key, labels_of(entry.origins), error, std::move(sketches.before),
+                               std::move(sketches.after)});
+  }
+  const auto ban_of = [&](const passes::Declined& declined) {
+    return std::find_if(bans.begin(), bans.end(), [&](const Rejection& ban) { return ban.key == declined.key; });
+  };
+  report.rejections = bans;
+  for (const passes::Declined& declined : attempt.journal.rejected) {
+    if (ban_of(declined) == bans.end()) report.rejections.push_back(rejection_of(attempt, declined));
+  }
+  for (const passes::Declined& declined : attempt.journal.explained) {
+    const auto ban = ban_of(declined);
+    report.explanations.push_back(ban == bans.end() ? rejection_of(attempt, declined) : *ban);
+  }
+}
+
+}  // namespace onnxvet::commands

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "commands/optimize/constant_evaluator.h"
+#include "onnxvet/options.h"
+#include "passes/engine/driver.h"
+#include "report/sketch.h"
+
+namespace onnxvet::commands {
+
+// What is kept of an applied patch, beside its entry in the journal.
+struct Trace {
+  std::unique_ptr<passes::Fragments> fragments;  // if it computes, or fuses for the target
+  report::Sketches sketches;
+};
+
+// One run of the passes.
+struct Attempt {
+  ir::Model model;
+  passes::Journal journal;
+  std::vector<Trace> traces;  // one for each applied entry
+  // The entry that brought a node's operator in. No entry for a node that a patch only made again.
+  std::unordered_map<const ir::Node*, size_t> authors;
+  std::map<std::string, report::Sketches> refused;  // by key: what was declined or refused
+};
+
+// Runs the passes as the options say, as often as it is asked.
+class Rewriter {
+ public:
+  // All three must outlive it.
+  Rewriter(const passes::Rules& rules, const OptimizeOptions& options, passes::Gate& gate);
+
+  // Only the first `stop_after` patches, if given. Fragments are kept only for a whole run that will be validated.
+  Attempt rewrite(ir::Model model, std::optional<size_t> stop_after = {});
+
+  // Returns whether the ban is new.
+  bool ban(const std::string& key) { return driver_.banned.insert(key).second; }
+  passes::Settings& settings() { return driver_.settings; }
+  const passes::Rule& rule_of(const passes::Entry& entry) const;
+
+ private:
+  const passes::Rules& rules_;
+  const OptimizeOptions& options_;
+  passes::Gate& gate_;
+  WorkerEvaluator evaluator_;
+  passes::DriverOptions driver_;
+};
+
+// The entry of a whole-model transform that the user asked for, such as the opset conversion.
+bool is_transform(const passes::Entry& entry);
+
+}  // namespace onnxvet::commands

@@ -1,0 +1,185 @@
+#include "commands/optimize/rounds.h"
+
+#include <algorithm>
+
+#include "commands/common/stage.h"
+#include "commands/optimize/fusion_timer.h"
+#include "commands/optimize/records.h"
+#include "commands/optimize/target_gate.h"
+#include "ir/copy.h"
+#include "support/text.h"
+#include "validate/half_range.h"
+
+namespace onnxvet::commands {
+namespace {
+
+// A round may ban many patches, but a bisection finds one.
+constexpr int kMostRounds = 8;
+
+// Rewrites, validates, and bans the patches at fault, in rounds.
+class Optimizer {
+ public:
+  Optimizer(const ir::Model& original, Rewriter& rewriter, const OptimizeOptions& options, Report& report)
+      : original_(original), rewriter_(rewriter), options_(options), report_(report) {}
+
+  void drop_slower_fusions(FusionTimer& timer) {
+    const Stage stage("timing fusions", report_, options_.run);
+    for (int round = 0; round < kMostRounds; ++round) {
+      const Attempt attempt = rewriter_.rewrite(ir::copy_model(original_));
+      if (!ban(attempt, timer.losers(attempt, rewriter_))) break;
+    }
+    if (timer.untimed().empty()) return;
+    const std::vector<std::string> keys(timer.untimed().begin(), timer.untimed().end());
+    report_.notes.push_back(
+        text("these fusions could not be timed, so --fuse faster judged them: {}", join(keys, ", ")));
+  }
+
+  ir::Model without_validation() {
+    Attempt attempt = rewrite();
+    record(attempt, bans_, {}, report_);
+    return std::move(attempt.model);
+  }
+
+  ir::Model with_validation() {
+    const validate::Referee referee(original_, options_.run, options_.target);
+    FragmentAudit audit(referee, options_.run);
+    if (options_.fp16) keep_wide_values(referee);
+    std::optional<Attempt> result;
+    for (int round = 1; !result; ++round) result = play_round(referee, audit, round == kMostRounds);
+    record(*result, bans_, audit.errors(*result), report_);
+    const std::vector<Finding>& findings = referee.baseline().findings;
+    report_.findings.insert(report_.findings.end(), findings.begin(), findings.end());
+    referee.add_notes(report_.notes);
+    return std::move(result->model);
+  }
+
+ private:
+  Attempt rewrite(std::optional<size_t> stop_after = {}) {
+    const Stage stage("rewriting", report_, options_.run);
+    return rewriter_.rewrite(ir::copy_model(original_), stop_after);
+  }
+
+  // Returns whether there was anything to ban.
+  bool ban(const Attempt& attempt, const std::vector<Blame>& blames) {
+    for (const Blame& blame : blames) {
+      Rejection rejection = rejection_of(attempt, blame);
+      if (rewriter_.ban(rejection.key)) bans_.push_back(std::move(rejection));
+    }
+    return !blames.empty();
+  }
+
+  // Runs the model as it will be before the conversion to half precision, to see which values would not fit.
+  void keep_wide_values(const validate::Referee& referee) {
+    rewriter_.settings().fp16 = false;
+    const Attempt attempt = rewrite(SIZE_MAX);
+    rewriter_.settings().fp16 = true;
+    if (referee.baseline().cases.empty()) return;
+    const Stage stage("measuring ranges", report_, options_.run);
+    try {
+      rewriter_.settings().keep_float32 =
+          validate::values_beyond_half(referee.panel().witnesses.front(), attempt.model, referee.baseline().cases);
+    } catch (const runtime::BackendError& error) {
+      report_.notes.push_back("the ranges of the values could not be measured for --fp16: " +
+                              validate::describe(error.failure));
+    }
+  }
+
+  // Gives the attempt that stands, with its verdict in the report, or nothing if patches were banned.
+  std::optional<Attempt> play_round(const validate::Referee& referee, FragmentAudit& audit, bool is_last) {
+    Attempt attempt = rewrite();
+    const std::vector<Blame> blames = find_blames(attempt, referee, audit);
+    if (blames.empty()) return attempt;
+    const auto by_entry = [](const Blame& a, const Blame& b) { return a.entry < b.entry; };
+    const Blame& earliest = *std::min_element(blames.begin(), blames.end(), by_entry);
+    const passes::Entry& entry = attempt.journal.applied[earliest.entry];
+    if (is_transform(entry)) {
+      // The user asked for it, so a model without it would be no answer.
+      report_.verdict.reason = text("after {}, {}", entry.rule, earliest.reason);
+      return attempt;
+    }
+    ban(attempt, blames);
+    if (!is_last) return std::nullopt;
+    return settle_for_prefix(attempt, earliest.entry, referee);
+  }
+
+  std::vector<Blame> find_blames(const Attempt& attempt, const validate::Referee& referee, FragmentAudit& audit) {
+    const Stage stage("validating", report_, options_.run);
+    std::future<validate::Judgement> judging =
+        std::async(std::launch::async, [&] { return referee.judge(attempt.model); });
+    std::vector<Blame> blames = audit.audit(attempt);
+    const validate::Judgement judgement = judging.get();
+    report_.verdict = judgement.verdict;
+    for (Blame& blame : blame_probes(attempt, judgement.objections)) blames.push_back(std::move(blame));
+    if (!blames.empty() || judgement.objections.empty()) return blames;
+    if (options_.run.progress) options_.run.progress("looking for the rewrite at fault");
+    if (std::optional<Blame> blame = bisect(attempt, judgement.objections.front(), rewriter_, referee))
+      blames.push_back(*blame);
+    return blames;
+  }
+
+  Attempt settle_for_prefix(const Attempt& last, size_t length, const validate::Referee& referee) {
+    Attempt attempt = rewrite(length);
+    const Stage stage("validating", report_, options_.run);
+    validate::Judgement judgement = referee.judge(attempt.model);
+    if (!judgement.objections.empty()) {
+      if (const std::optional<Blame> blame = bisect(attempt, judgement.objections.front(), rewriter_, referee)) {
+        attempt = rewriter_.rewrite(ir::copy_model(original_), blame->entry);
+        judgement = referee.judge(attempt.model);
+      }
+    }
+    report_.verdict = judgement.verdict;
+    const std::vector<passes::Entry>& all = last.journal.applied;
+    const size_t kept = attempt.journal.applied.size();
+    const std::string why = text("rewrites still broke the model after {} rounds", kMostRounds);
+    report_.notes.push_back(
+        text("{}, so only the first {} of {} were kept; --disable the rule at fault", why, kept, all.size()));
+    if (std::any_of(all.begin() + static_cast<ptrdiff_t>(kept), all.end(), is_transform)) {
+      report_.verdict = {Verdict::Status::Failed, why};
+    }
+    return attempt;
+  }
+
+  const ir::Model& original_;
+  Rewriter& rewriter_;
+  const OptimizeOptions& options_;
+  Report& report_;
+  std::vector<Rejection> bans_;
+};
+
+ir::Model rewrite_in_place(ir::Model model, Rewriter& rewriter, const OptimizeOptions& options, Report& report) {
+  const Stage stage("rewriting", report, options.run);
+  Attempt attempt = rewriter.rewrite(std::move(model));
+  record(attempt, {}, {}, report);
+  return std::move(attempt.model);
+}
+
+}  // namespace
+
+std::optional<ir::Model> optimize_model(ir::Model original, const passes::Rules& rules, const OptimizeOptions& given,
+                                        Report& report, passes::Gate* gate) {
+  OptimizeOptions options = given;
+  std::optional<FusionTimer> timer;
+  if (options.fuse == Fuse::Measured && options.target != Target::Onnx) timer.emplace(original, options);
+  if (timer && timer->obstacle()) {
+    report.notes.push_back(text("the fusions could not be timed, so --fuse faster chose them: {}", *timer->obstacle()));
+    timer.reset();
+  }
+  if (options.fuse == Fuse::Measured && !timer) options.fuse = Fuse::Faster;
+  if (!options.validate) report.verdict.reason = "validation is off";
+
+  TargetGate target_gate(options);
+  Rewriter rewriter(rules, options, gate ? *gate : target_gate);
+  std::optional<ir::Model> result;
+  if (options.validate || timer) {
+    Optimizer optimizer(original, rewriter, options, report);
+    if (timer) optimizer.drop_slower_fusions(*timer);
+    result = options.validate ? optimizer.with_validation() : optimizer.without_validation();
+  } else {
+    result = rewrite_in_place(std::move(original), rewriter, options, report);
+  }
+  report.requirement_met = validate::meets_requirement(report.verdict, options.run);
+  if (report.verdict.status == Verdict::Status::Failed || !report.requirement_met) return std::nullopt;
+  return result;
+}
+
+}  // namespace onnxvet::commands

@@ -1,0 +1,132 @@
+#include "commands/optimize/target_gate.h"
+
+#include <algorithm>
+
+#include "passes/engine/patch.h"
+#include "support/text.h"
+#include "target/cost.h"
+
+namespace onnxvet::commands {
+namespace {
+
+using target::Hazard;
+using Truth = target::Condition::Truth;
+
+// The value that the first output of a new node takes the place of.
+const ir::Value* replaced_by(const passes::Patch& patch, const ir::Node& node) {
+  if (!node.is("Add")) return nullptr;  // no other row looks at a node's readers
+  for (const auto& [old, replacement] : patch.replacements()) {
+    if (replacement == node.output()) return old;
+  }
+  return nullptr;
+}
+
+std::vector<Hazard> hazards_of_draft(const target::ConstraintTable& table, const passes::Proposal& proposal) {
+  std::vector<Hazard> hazards;
+  ir::for_each_node(proposal.patch.draft(), [&](const ir::Node& node) {
+    for (Hazard& hazard : table.hazards(proposal.model, node, replaced_by(proposal.patch, node))) {
+      if (hazard.condition.truth() >= Truth::If) hazards.push_back(std::move(hazard));
+    }
+  });
+  return hazards;
+}
+
+std::vector<Hazard> hazards_removed(const target::ConstraintTable& table, const passes::Proposal& proposal) {
+  std::vector<Hazard> hazards;
+  const auto collect = [&](const ir::Node& node) {
+    for (Hazard& hazard : table.hazards(proposal.model, node)) hazards.push_back(std::move(hazard));
+  };
+  for (const ir::Node* node : proposal.removed) {
+    collect(*node);
+    for (const ir::Subgraph& subgraph : node->subgraphs()) ir::for_each_node(*subgraph.graph, collect);
+  }
+  return hazards;
+}
+
+// A function's body has no facts of its own, so its hazards first show when it is inlined.
+bool inlines_function(const passes::Proposal& proposal) {
+  return !proposal.model.functions.empty() && std::ranges::any_of(proposal.removed, [&](const ir::Node* node) {
+    return proposal.model.function_called_by(*node);
+  });
+}
+
+// It turns standard operators into one of ONNX Runtime's own.
+bool makes_first_fusion(const passes::Proposal& proposal) {
+  const ir::Node* made = proposal.patch.draft().last();
+  const auto is_fused = [](const ir::Node* node) { return node->domain == ir::kMicrosoftDomain; };
+  const auto is_plain = [&](const ir::Node* node) { return !is_fused(node) && node->subgraphs().empty(); };
+  return is_fused(made) && std::ranges::all_of(proposal.removed, is_plain);
+}
+
+passes::Refusal refusal_for(const Hazard& hazard) {
+  const target::Constraint& row = *hazard.constraint;
+  const std::string& words = hazard.condition.words();
+  std::string reason(row.cause);
+  if (!words.empty()) reason += (hazard.condition.always() ? ": " : ", so it would break when ") + words;
+  return {std::string(row.id), text("{} ({})", reason, row.symptom)};
+}
+
+}  // namespace
+
+passes::Dialect dialect_of(Target target) {
+  if (target == Target::Onnx) return passes::Dialect::Standard;
+  return target == Target::OrtCuda ? passes::Dialect::OrtCuda : passes::Dialect::OrtCpu;
+}
+
+std::string target_name(Target target) {
+  if (target == Target::Onnx) return "onnx";
+  return target == Target::OrtCuda ? "ort-cuda" : "ort-cpu";
+}
+
+TargetGate::TargetGate(const OptimizeOptions& options)
+    : table_(target::stack_for(options.target, options.deployment)),
+      constraints_(options.constraints),
+      only_faster_(options.target != Target::Onnx && options.fuse == Fuse::Faster) {}
+
+std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposal) {
+  if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;
+  if (constraints_) {
+    if (std::optional<passes::Refusal> refusal = judge_hazards(proposal)) return refusal;
+  }
+  return only_faster_ ? judge_cost(proposal) : std::nullopt;
+}
+
+std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal& proposal) const {
+  const std::vector<Hazard> added = hazards_of_draft(table_, proposal);
+  if (added.empty()) return std::nullopt;
+  const std::vector<Hazard> removed = hazards_removed(table_, proposal);
+  for (const Hazard& hazard : added) {
+    // A repair would take such a fusion apart again.
+    if (makes_first_fusion(proposal) && hazard.condition.always()) return refusal_for(hazard);
+    const bool was_there = std::ranges::any_of(removed, [&](const Hazard& old) {
+      return old.constraint == hazard.constraint && old.condition.truth() >= hazard.condition.truth();
+    });
+    if (!was_there) return refusal_for(hazard);
+  }
+  return std::nullopt;
+}
+
+std::optional<passes::Refusal> TargetGate::judge_cost(const passes::Proposal& proposal) const {
+  const auto cost_of = [&](const ir::Node& node) {
+    return target::why_slower({node, table_.stack(), proposal.model.opset(), node.output()});
+  };
+  for (const ir::Node& node : proposal.patch.draft()) {
+    const std::optional<std::string> reason = cost_of(node);
+    if (!reason) continue;
+    const bool was_there = std::ranges::any_of(proposal.removed, [&](const ir::Node* old) {
+      return old->is(node.domain, node.op) || !old->subgraphs().empty();
+    });
+    if (!was_there) return passes::Refusal{"slower", *reason};
+  }
+  return std::nullopt;
+}
+
+bool TargetGate::violates(const ir::Model& model, const ir::Node& node, std::string_view id) {
+  if (!constraints_) return false;
+  return std::ranges::any_of(table_.hazards(model, node), [&](const Hazard& hazard) {
+    if (hazard.constraint->id != id) return false;
+    return hazard.condition.always() || (!demanded_.empty() && demanded_.contains({node.label(), std::string(id)}));
+  });
+}
+
+}  // namespace onnxvet::commands

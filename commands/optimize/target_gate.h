@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "onnxvet/options.h"
+#include "onnxvet/report.h"
+#include "passes/engine/context.h"
+#include "target/constraint.h"
+
+namespace onnxvet::commands {
+
+passes::Dialect dialect_of(Target target);
+// As the command line spells it.
+std::string target_name(Target target);
+
+// Refuses a patch that adds a hazard for the target or, with Fuse::Faster, a fusion that is slower there.
+// Tells the repair rules where to fire. One gate may serve several runs of the driver.
+class TargetGate : public passes::Gate {
+ public:
+  // Reads target, deployment, fuse and constraints. Throws Error for a version that cannot be read.
+  explicit TargetGate(const OptimizeOptions& options);
+
+  std::optional<passes::Refusal> judge(const passes::Proposal& proposal) override;
+  bool violates(const ir::Model& model, const ir::Node& node, std::string_view id) override;
+
+  // Has a hazard repaired that depends on sizes, because a test shape meets its condition.
+  void demand_repair(std::string node_label, std::string id) {
+    demanded_.emplace(std::move(node_label), std::move(id));
+  }
+
+ private:
+  std::optional<passes::Refusal> judge_hazards(const passes::Proposal& proposal) const;
+  std::optional<passes::Refusal> judge_cost(const passes::Proposal& proposal) const;
+
+  target::ConstraintTable table_;
+  bool constraints_;
+  bool only_faster_;
+  std::set<std::pair<std::string, std::string>> demanded_;
+};
+
+}  // namespace onnxvet::commands

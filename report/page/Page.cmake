@@ -1,0 +1,10 @@
+# Joins the report's page, style and scripts into the string literal that html.cc includes.
+block()
+  foreach(part report.html report.css sketch.js report.js)
+    file(READ ${CMAKE_CURRENT_LIST_DIR}/${part} ${part})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${part})
+  endforeach()
+  string(CONFIGURE "${report.html}" page @ONLY)
+  file(CONFIGURE OUTPUT generated/report_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+endblock()
+set_source_files_properties(html.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,0 +1,1 @@
+onnxvet_floor(target ON ir)

@@ -1,0 +1,82 @@
+// Reductions and matrix products.
+
+#include "target/ort_cuda/rows/rows.h"
+
+namespace onnxvet::target {
+namespace {
+
+constexpr std::string_view kReductions =
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+    "ReduceSumSquare";
+
+bool is_noop(const Site& site) {
+  const std::optional<ir::Ints> axes = site.node.ints_from("axes", 1);
+  return axes && axes->empty() && site.node.int_or("noop_with_empty_axes", 0) != 0;
+}
+
+Condition reduces_empty_axis(const Site& site) {
+  const std::optional<ir::Ints> axes = site.node.ints_from("axes", 1);
+  if (!axes || site.rank() < 1 || is_noop(site)) return false;
+  if (axes->empty()) return first_input_is_empty(site);
+  Condition empty;
+  for (const int64_t given : *axes) {
+    if (const int64_t axis = normal_axis(given, site.rank()); axis >= 0)
+      empty = empty | is_zero((*site.shape(0))[axis]);
+  }
+  return empty;
+}
+
+Condition drops_empty_axis(const Site& site) {
+  return site.node.int_or("keepdims", 1) == 0 ? reduces_empty_axis(site) : false;
+}
+
+Condition takes_logarithm_of_nothing(const Site& site) {
+  return may_have_elements(site.node.output()) ? reduces_empty_axis(site) : false;
+}
+
+Condition copies_instead_of_computing(const Site& site) { return is_noop(site); }
+
+// The batch axes of a product's operand, with ones in front up to `count`.
+ir::Shape batch_axes(const ir::Shape& operand, size_t count) {
+  ir::Shape axes(count + 2 - operand.size(), 1);
+  axes.insert(axes.end(), operand.begin(), operand.end() - 2);
+  return axes;
+}
+
+// Only a literal 1 counts as broadcast: two dynamic axes that meet are taken to be equal.
+Condition broadcasts_both_ways(const Site& site) {
+  if (site.rank(0) < 3 || site.rank(1) < 3) return false;
+  const size_t count = std::max(site.rank(0), site.rank(1)) - 2;
+  const ir::Shape left = batch_axes(*site.shape(0), count);
+  const ir::Shape right = batch_axes(*site.shape(1), count);
+  ir::Dim only_left = 1;
+  ir::Dim only_right = 1;
+  for (size_t i = 0; i < count; ++i) {
+    if (right[i] == 1) only_left = only_left * left[i];
+    if (left[i] == 1) only_right = only_right * right[i];
+  }
+  if (only_left == 1 || only_right == 1 || !may_have_elements(site.node.output())) return false;
+  // Equal counts of 1 are harmless, but the same symbol on both sides fails at every other size.
+  return equal(only_left, only_right) & exceeds(only_right.is_number() ? only_right : only_left, 1);
+}
+
+}  // namespace
+
+void add_arithmetic_rows(Rows& rows) {
+  rows.push_back({"reduce-empty-axis", kReductions, drops_empty_axis,
+                  "The provider refuses to reduce an empty axis away with keepdims=0",
+                  "Can't reduce on dim with value of 0 if 'keepdims' is false",
+                  "Reduce with keepdims=1, then Squeeze."});
+  rows.push_back({"reduce-empty-logarithm", "ReduceLogSum ReduceLogSumExp", takes_logarithm_of_nothing,
+                  "Over an empty axis the provider skips the logarithm, and gives 0 for minus infinity", "Wrong values",
+                  "Write it as ReduceSum and Log.", Constraint::Effect::WrongValues});
+  rows.push_back({"reduce-noop", "ReduceL1 ReduceL2 ReduceLogSum ReduceSumSquare", copies_instead_of_computing,
+                  "With noop_with_empty_axes and no axes the provider copies its input, and skips the absolute value, "
+                  "square or logarithm",
+                  "Wrong values", "Write it as Abs, Mul or Log.", Constraint::Effect::WrongValues});
+  rows.push_back({"matmul-cross-broadcast", "MatMul com.microsoft.FusedMatMul", broadcasts_both_ways,
+                  "Both operands are broadcast and hold equally many matrices, so the provider pairs them one to one",
+                  "Wrong values", "Expand one operand to the output's batch axes.", Constraint::Effect::WrongValues});
+}
+
+}  // namespace onnxvet::target

@@ -1,0 +1,76 @@
+// Operators that index or move data.
+
+#include <algorithm>
+
+#include "target/ort_cuda/rows/rows.h"
+
+namespace onnxvet::target {
+namespace {
+
+Condition reduces_unsupported_type(const Site& site) {
+  const ir::DType type = site.dtype();
+  if (site.node.string_or("reduction", "none") == "none" || type == ir::DType::Undefined) return false;
+  return type != ir::DType::Float32 && type != ir::DType::Float16 && may_have_elements(site.node.input(2));
+}
+
+Condition batch_axes_differ(const Site& site) {
+  const int64_t count = std::min({site.node.int_or("batch_dims", 0), site.rank(0), site.rank(1)});
+  for (int64_t i = 0; i < count; ++i) {
+    if (ir::provably_different((*site.shape(0))[i], (*site.shape(1))[i])) return true;
+  }
+  return false;
+}
+
+// The provider returns early where the condition has elements, and all are false.
+Condition compresses_empty_tensor(const Site& site) {
+  const ir::Tensor* condition = site.node.constant_input(1);
+  const bool selects_none = condition && condition->count() > 0 && condition->uniform_value() == 0;
+  return selects_none ? false : is_empty(site.node.input(1)) | is_empty(site.node.input(0));
+}
+
+// Sum, Min and Max lack the check only in their kernel for three or more operands of one shape.
+// EyeLike returns early where its diagonal starts outside the matrix.
+Condition launches_empty_grid(const Site& site) {
+  if (site.node.is("EyeLike")) {
+    const int64_t offset = site.node.int_or("k", 0);
+    if (site.rank() != 2 || offset < 0) return false;
+    return is_zero((*site.shape(0))[0]) & exceeds((*site.shape(0))[1], offset);
+  }
+  if (site.node.is("Sum") || site.node.is("Min") || site.node.is("Max")) {
+    const size_t count = site.node.inputs().size();
+    for (size_t i = 0; i < count; ++i) {
+      if (count < 3 || !site.shape(i) || *site.shape(i) != *site.shape(0)) return false;
+    }
+  }
+  return first_input_is_empty(site);
+}
+
+Condition has_no_indices_to_give(const Site& site) {
+  return site.node.output(1) && site.node.output(1)->is_used() && site.rank() > 0 ? is_zero(site.shape(0)->front())
+                                                                                  : false;
+}
+
+}  // namespace
+
+void add_tensor_rows(Rows& rows) {
+  rows.push_back({"scatternd-reduction-type", "ScatterND", reduces_unsupported_type,
+                  "The kernel has reductions for float and float16 only", "not implemented for ScatterND operator",
+                  "Write it as ScatterElements."});
+  rows.push_back({"gathernd-batch", "GatherND", batch_axes_differ,
+                  "The CUDA provider needs equal batch axes in data and indices, as ONNX does; only the CPU provider "
+                  "lets them differ",
+                  "Batch dimensions differ at index", "Expand the data to the batch axes of the indices."});
+  rows.push_back(
+      {"compress-empty", "Compress", compresses_empty_tensor,
+       "The provider reads the last element of an empty condition, and launches an empty grid for empty data",
+       "CUDA failure 1: invalid argument, or cudaErrorInvalidConfiguration", "Write it as NonZero and Gather."});
+  rows.push_back(
+      {"kernel-empty", "EyeLike Max Min ReverseSequence RotaryEmbedding Shrink Sum com.microsoft.RotaryEmbedding",
+       launches_empty_grid, "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
+       "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
+  rows.push_back({"maxpool-indices-empty", "MaxPool", has_no_indices_to_give,
+                  "For an empty batch the provider returns before it makes the indices", "Unsupported OrtValue type",
+                  "Skip the node with an If when the batch is empty."});
+}
+
+}  // namespace onnxvet::target
