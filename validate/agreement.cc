@@ -48,11 +48,11 @@ bool makes_choices(const ir::Model& model) {
 
 }  // namespace
 
-std::vector<runtime::Expectations> expectations_for(const Witness& witness, const ir::Graph& expected,
+std::vector<runtime::Expectations> expectations_for(const Executor& executor, const ir::Graph& expected,
                                                     std::span<const runtime::RunResult> expected_results,
                                                     const Tolerances& tolerances) {
   std::vector<runtime::Expectations> all;
-  if (!witness.compares_on_device()) return all;
+  if (!executor.compares_on_device()) return all;
   for (const runtime::RunResult& result : expected_results) {
     runtime::Expectations& expectations = all.emplace_back();
     for (size_t i = 0; i < result.outputs.size(); ++i) {

@@ -21,8 +21,8 @@ struct Agreement {
   size_t case_index = 0;                  // of the difference
 };
 
-// For each result, what lets `witness` make the comparisons of `find_agreement` on its device. Empty if it cannot.
-std::vector<runtime::Expectations> expectations_for(const Witness& witness, const ir::Graph& expected,
+// For each result, what lets `executor` make the comparisons of `find_agreement` on its device. Empty if it cannot.
+std::vector<runtime::Expectations> expectations_for(const Executor& executor, const ir::Graph& expected,
                                                     std::span<const runtime::RunResult> expected_results,
                                                     const Tolerances& tolerances);
 

@@ -57,8 +57,8 @@ class Batch {
     for (const ir::Value* output : fragment.graph->outputs()) add_output(map.at(output));
   }
 
-  Trial run(const Witness& witness, const runtime::Expectations& expectations) && {
-    return witness.run(model_, std::array{TestCase{std::move(feeds_)}}, {&expectations, 1});
+  Runs run(const Executor& executor, const runtime::Expectations& expectations) && {
+    return executor.run(model_, std::array{TestCase{std::move(feeds_)}}, {&expectations, 1});
   }
 
  private:
@@ -78,14 +78,14 @@ class Batch {
 
 class Checker {
  public:
-  Checker(const Witness& witness, std::optional<double> tolerance) : witness_(witness), tolerance_(tolerance) {}
+  Checker(const Executor& executor, std::optional<double> tolerance) : executor_(executor), tolerance_(tolerance) {}
 
   // Halves a batch that fails, until the pair at fault is alone.
   void check(std::span<const Job> jobs) const {
-    const Trial before = run(jobs, &FragmentPair::before);
-    const Trial after = before.failure
-                            ? before
-                            : run(jobs, &FragmentPair::after, expectations_for(jobs, before.results.front().outputs));
+    const Runs before = run(jobs, &FragmentPair::before);
+    const Runs after = before.failure
+                           ? before
+                           : run(jobs, &FragmentPair::after, expectations_for(jobs, before.results.front().outputs));
     if (!after.failure) {
       compare_all(jobs, before.results.front().outputs, after.results.front());
     } else if (after.failure->kind == runtime::Failure::Kind::Unavailable) {
@@ -96,26 +96,26 @@ class Checker {
     } else if (!before.failure && after.failure->kind != runtime::Failure::Kind::OutOfMemory) {
       const std::string op = after.failure->op.empty() ? "" : after.failure->op + ": ";
       *jobs.front().outcome = {
-          {}, text("run alone, it fails on {}: {}{}", witness_.name(), op, after.failure->message), after.failure};
+          {}, text("run alone, it fails on {}: {}{}", executor_.name(), op, after.failure->message), after.failure};
     }
   }
 
  private:
-  Trial run(std::span<const Job> jobs, const ir::Model* FragmentPair::* side,
-            const runtime::Expectations& expectations = {}) const {
+  Runs run(std::span<const Job> jobs, const ir::Model* FragmentPair::* side,
+           const runtime::Expectations& expectations = {}) const {
     Batch batch;
     for (const Job& job : jobs) batch.add(*(job.pair.*side), job.feeds);
-    return std::move(batch).run(witness_, expectations);
+    return std::move(batch).run(executor_, expectations);
   }
 
   double tolerance_for(const Job& job) const {
     return std::max(tolerance_.value_or(0),
-                    tolerances_for(*job.pair.before, *job.pair.after, {}, witness_.on_gpu()).relative);
+                    tolerances_for(*job.pair.before, *job.pair.after, {}, executor_.on_gpu()).relative);
   }
 
   runtime::Expectations expectations_for(std::span<const Job> jobs, const std::vector<Datum>& before) const {
     runtime::Expectations expectations;
-    if (!witness_.compares_on_device()) return expectations;
+    if (!executor_.compares_on_device()) return expectations;
     size_t next = 0;
     for (const Job& job : jobs) {
       const double tolerance = tolerance_for(job);
@@ -141,7 +141,7 @@ class Checker {
     }
   }
 
-  const Witness& witness_;
+  const Executor& executor_;
   std::optional<double> tolerance_;
 };
 
@@ -160,7 +160,7 @@ size_t bytes_of(const Feeds& feeds) {
 
 }  // namespace
 
-FragmentInputs::FragmentInputs(const Witness& witness, const ir::Model& original, const TestCase* inputs,
+FragmentInputs::FragmentInputs(const Executor& executor, const ir::Model& original, const TestCase* inputs,
                                std::span<const FragmentPair> pairs, uint64_t seed)
     : seed_(seed) {
   for (const ir::Value* input : original.graph->inputs()) {
@@ -176,8 +176,8 @@ FragmentInputs::FragmentInputs(const Witness& witness, const ir::Model& original
     }
   }
   try {
-    known_.merge(
-        observe(witness, original, inputs->feeds, [&](const ir::Value& value) { return wanted.contains(value.name); }));
+    known_.merge(observe(executor, original, inputs->feeds,
+                         [&](const ir::Value& value) { return wanted.contains(value.name); }));
   } catch (const runtime::BackendError&) {  // NOLINT(bugprone-empty-catch): seeded values will do
   }
 }
@@ -237,10 +237,10 @@ std::optional<ir::Ints> FragmentInputs::evaluate(const std::vector<ir::Dim>& dim
   return numbers;
 }
 
-std::vector<FragmentOutcome> check_fragments(const Witness& witness, std::span<const FragmentPair> pairs,
+std::vector<FragmentOutcome> check_fragments(const Executor& executor, std::span<const FragmentPair> pairs,
                                              const FragmentInputs& inputs, std::optional<double> tolerance) {
   std::vector<FragmentOutcome> outcomes(pairs.size());
-  const Checker checker(witness, tolerance);
+  const Checker checker(executor, tolerance);
   std::vector<Job> batch;
   size_t batch_bytes = 0;
   for (size_t i = 0; i < pairs.size(); ++i) {

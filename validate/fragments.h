@@ -1,6 +1,6 @@
 #pragma once
 
-#include "validate/witness.h"
+#include "validate/executor.h"
 
 // The two sides of a rewrite, run on their own. A softmax, an argmax or an empty list of detections can hide a wrong
 // rewrite from the model's outputs, but not from this.
@@ -16,7 +16,7 @@ struct FragmentPair {
 class FragmentInputs {
  public:
   // Runs `original` on `inputs`, if there are any, for the values that `pairs` read.
-  FragmentInputs(const Witness& witness, const ir::Model& original, const TestCase* inputs,
+  FragmentInputs(const Executor& executor, const ir::Model& original, const TestCase* inputs,
                  std::span<const FragmentPair> pairs, uint64_t seed);
 
   // Nothing if an input is neither known nor safe to invent.
@@ -40,7 +40,7 @@ struct FragmentOutcome {
 };
 
 // Runs many pairs in each session.
-std::vector<FragmentOutcome> check_fragments(const Witness& witness, std::span<const FragmentPair> pairs,
+std::vector<FragmentOutcome> check_fragments(const Executor& executor, std::span<const FragmentPair> pairs,
                                              const FragmentInputs& inputs, std::optional<double> tolerance);
 
 // The feeds that `model` takes.

@@ -24,7 +24,7 @@ bool is_beyond_half(const runtime::Datum& datum) {
 
 }  // namespace
 
-std::vector<std::string> values_beyond_half(const Witness& witness, const ir::Model& model,
+std::vector<std::string> values_beyond_half(const Executor& executor, const ir::Model& model,
                                             std::span<const TestCase> cases) {
   std::set<std::string> names;
   const auto collect = [&](const runtime::Feeds& values) {
@@ -34,7 +34,7 @@ std::vector<std::string> values_beyond_half(const Witness& witness, const ir::Mo
   };
   for (const TestCase& inputs : cases) {
     collect(inputs.feeds);
-    collect(observe(witness, model, inputs.feeds,
+    collect(observe(executor, model, inputs.feeds,
                     [](const ir::Value& value) { return value.dtype() == ir::DType::Float32; }));
   }
   return {names.begin(), names.end()};

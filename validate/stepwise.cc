@@ -128,11 +128,11 @@ bool differs_in_blind_queries(const ir::Value& value, const Datum& expected, con
   return !compare(patched, ours, tolerance).difference;
 }
 
-bool is_backends_choice(const ir::Value& value, const Datum& expected, const Datum& actual, const Witness& witness,
+bool is_backends_choice(const ir::Value& value, const Datum& expected, const Datum& actual, const Executor& executor,
                         double tolerance) {
   if (expected.kind != ir::Kind::Tensor || actual.kind != ir::Kind::Tensor) return false;
   return is_rounded_apart(value, expected, actual) || is_empty_stack(value, expected, actual) ||
-         (witness.kind == runtime::BackendKind::Cuda && differs_in_blind_queries(value, expected, actual, tolerance));
+         (executor.kind == runtime::BackendKind::Cuda && differs_in_blind_queries(value, expected, actual, tolerance));
 }
 
 std::string input_shapes(const ir::Node& node, const Feeds& feeds) {
@@ -161,7 +161,7 @@ Divergence divergence_at(const ir::Value& value, const Feeds& feeds, std::string
 
 StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, double tolerance) {
   const std::unordered_set<std::string> shared = computed_names(*actual.model.graph);
-  Feeds known = observe(expected.witness, expected.model, feeds,
+  Feeds known = observe(expected.executor, expected.model, feeds,
                         [&](const ir::Value& value) { return value.is_output() || shared.contains(value.name); });
   for (const ir::Value* output : expected.model.graph->outputs()) {
     if (output->initializer()) known[output->name] = {ir::Kind::Tensor, {*output->initializer()}};
@@ -169,12 +169,12 @@ StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, 
   }
   const Steps steps = take_apart(actual.model, feeds, known);
   runtime::Expectations expectations;
-  for (size_t i = 0; actual.witness.compares_on_device() && i < steps.model.graph->outputs().size(); ++i) {
+  for (size_t i = 0; actual.executor.compares_on_device() && i < steps.model.graph->outputs().size(); ++i) {
     expect(expectations, i, known.at(steps.model.graph->outputs()[i]->name), tolerance);
   }
-  const runtime::RunResult run = Runner(actual.witness, steps.model).run(steps.feeds, expectations);
+  const runtime::RunResult run = Runner(actual.executor, steps.model).run(steps.feeds, expectations);
 
-  const bool across_backends = expected.witness.kind != actual.witness.kind;
+  const bool across_backends = expected.executor.kind != actual.executor.kind;
   const bool is_coarser = default_tolerance(actual.model) > default_tolerance(expected.model);
   StepwiseResult result;
   for (size_t i = 0; i < run.outputs.size() && !result.first; ++i) {
@@ -184,7 +184,7 @@ StepwiseResult compare_stepwise(Side expected, Side actual, const Feeds& feeds, 
     const Datum& wanted = known.at(value.name);
     const Comparison comparison = compare_output(wanted, run, i, tolerance);
     if (comparison.difference && across_backends &&
-        is_backends_choice(value, wanted, run.outputs[i], actual.witness, tolerance))
+        is_backends_choice(value, wanted, run.outputs[i], actual.executor, tolerance))
       continue;
     result.error = std::max(result.error, comparison.error);
     if (comparison.difference) result.first = divergence_at(value, steps.feeds, *comparison.difference);

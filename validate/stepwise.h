@@ -1,13 +1,13 @@
 #pragma once
 
 #include "validate/comparison.h"
-#include "validate/witness.h"
+#include "validate/executor.h"
 
 namespace onnxvet::validate {
 
 // A model, and what runs it.
 struct Side {
-  const Witness& witness;
+  const Executor& executor;
   const ir::Model& model;
 };
 

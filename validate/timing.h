@@ -1,6 +1,6 @@
 #pragma once
 
-#include "validate/witness.h"
+#include "validate/executor.h"
 
 namespace onnxvet::validate {
 

@@ -3,7 +3,7 @@
 #include "commands/common/models.h"
 #include "onnxvet/bench.h"
 #include "support/error.h"
-#include "validate/panel.h"
+#include "validate/executors.h"
 #include "validate/timing.h"
 
 namespace onnxvet {
@@ -36,12 +36,12 @@ std::vector<BenchReport::Node> slowest_nodes(const ir::Model& model, runtime::Ti
 
 void measure(BenchReport& report, const std::vector<ir::Model>& models, BackendKind kind, const BenchOptions& options) {
   const validate::InputPlan plan(models.front(), options.run);
-  const validate::Witness witness = validate::start_witness(kind, options.run);
-  report.device = witness.backend->device();
+  const validate::Executor executor = validate::start_executor(kind, options.run);
+  report.device = executor.backend->device();
   std::vector<std::unique_ptr<runtime::Session>> sessions;
   sessions.reserve(models.size());
   for (const ir::Model& model : models) {
-    sessions.push_back(witness.backend->open(model, {.tf32 = options.tf32, .optimize = true}));
+    sessions.push_back(executor.backend->open(model, {.tf32 = options.tf32, .optimize = true}));
   }
   const validate::FoundCases found =
       plan.find_usual([&](const runtime::Feeds& feeds) { return sessions.front()->run(feeds); });

@@ -83,7 +83,7 @@ std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, bo
   if (!result) return give_up("the repair could not be verified: " + attempt.verdict.reason, report);
   if (!made_repair(attempt)) return give_up("no equal form that the target takes is known", report);
 
-  Checkup after = check_up(*result, options);
+  CheckResult after = check_model(*result, options);
   if (!original_runs && after.verdict.status == Status::Failed) {
     return give_up("the repaired model does not run either: " + after.verdict.reason, report);
   }
@@ -121,18 +121,18 @@ Report check(const ModelSource& model, const CheckOptions& options) {
   const bool wants_repair = !options.repair_path.empty();
   if (wants_repair) require_writable(options.repair_path);
   ir::Model loaded = load(model);
-  Checkup checkup = check_up(loaded, options);
+  CheckResult checked = check_model(loaded, options);
   Report report{.command = "check",
                 .target = target_name(options.target),
                 .before = report::summarize(loaded, model.path),
-                .findings = std::move(checkup.findings),
-                .verdict = std::move(checkup.verdict),
-                .requirement_met = checkup.requirement_met};
+                .findings = std::move(checked.findings),
+                .verdict = std::move(checked.verdict),
+                .requirement_met = checked.requirement_met};
   if (wants_repair && !has_error(report.findings)) {
     report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
     write(loaded, options.repair_path, report);
   } else if (wants_repair) {
-    const std::optional<ir::Model> repaired = repair(std::move(loaded), options, checkup.runs, report);
+    const std::optional<ir::Model> repaired = repair(std::move(loaded), options, checked.runs, report);
     if (repaired) write(*repaired, options.repair_path, report);
   }
   fail_for_errors(report);

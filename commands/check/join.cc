@@ -47,9 +47,9 @@ bool reads_parameters_from_input(const ir::Model& model, const std::string& labe
 }
 
 // Why it says nothing against the model that the reference ran none of the inputs.
-std::optional<std::string> excuse_for(const Examination& examination, const ir::Model& model, Target target) {
-  if (!examination.cases.empty() || examination.refused.empty()) return std::nullopt;
-  const auto& [inputs, failure] = examination.refused.front();
+std::optional<std::string> excuse_for(const Observation& observation, const ir::Model& model, Target target) {
+  if (!observation.cases.empty() || observation.refused.empty()) return std::nullopt;
+  const auto& [inputs, failure] = observation.refused.front();
   if (failure.kind == runtime::Failure::Kind::Crashed && target != Target::OrtCpu) {
     return "the CPU provider crashed, which says nothing of the CUDA provider";
   }
@@ -82,11 +82,11 @@ void complete(Finding& seen, const ir::Model& inferred, bool runs_at_other_sizes
                  : "`onnxvet reduce` cuts the model to the nodes that show this, for a bug report.";
 }
 
-void complete_all(Examination& examination, const ir::Model& model) {
-  if (examination.findings.empty()) return;
+void complete_all(Observation& observation, const ir::Model& model) {
+  if (observation.findings.empty()) return;
   const ir::Model flat = inlined_copy(model);
   ir::Inference(flat).infer_model();
-  for (Finding& seen : examination.findings) complete(seen, flat, !examination.cases.empty());
+  for (Finding& seen : observation.findings) complete(seen, flat, !observation.cases.empty());
 }
 
 // The Note that foretold what a run on the GPU showed at some sizes.
@@ -123,44 +123,44 @@ Shapes widest(const std::vector<validate::TestCase>& cases) {
 
 // A condition is an error only at sizes that the user gave. Where generated sizes met one, its Note gets the evidence,
 // and the verdict comes from larger sizes.
-void look_past_notes(Examination& examination, const ir::Model& model, CheckOptions options,
+void look_past_notes(Observation& observation, const ir::Model& model, CheckOptions options,
                      std::vector<Finding>& findings) {
   const auto is_foretold = [&](const Finding& seen) { return note_for(seen, findings) != nullptr; };
-  if (examination.findings.empty() || !std::ranges::all_of(examination.findings, is_foretold)) return;
-  if (examination.cases.empty() || examination.cases.front().from_user) return;
-  options.run.test_shapes = {widest(examination.cases)};
-  Examination larger = examine(model, options.run, options.target);
+  if (observation.findings.empty() || !std::ranges::all_of(observation.findings, is_foretold)) return;
+  if (observation.cases.empty() || observation.cases.front().from_user) return;
+  options.run.test_shapes = {widest(observation.cases)};
+  Observation larger = observe_model(model, options.run, options.target);
   if (!larger.findings.empty()) {
-    options.run.test_shapes = {doubled(widest(examination.cases), model)};
-    larger = examine(model, options.run, options.target);
+    options.run.test_shapes = {doubled(widest(observation.cases), model)};
+    larger = observe_model(model, options.run, options.target);
   }
   if (!larger.findings.empty()) return;
-  for (const Finding& seen : examination.findings) {
+  for (const Finding& seen : observation.findings) {
     note_for(seen, findings)->evidence += text("; reproduced on this GPU: {} ({})", seen.cause, seen.evidence);
   }
-  examination = std::move(larger);
+  observation = std::move(larger);
 }
 
 }  // namespace
 
-Checkup check_up(const ir::Model& model, CheckOptions options) {
-  std::vector<Finding> findings = static_findings(model, options);
-  Examination examination = examine(model, options.run, options.target);
+CheckResult check_model(const ir::Model& model, CheckOptions options) {
+  std::vector<Finding> findings = predict_findings(model, options);
+  Observation observation = observe_model(model, options.run, options.target);
   if (!options.run.test_data.empty() || !options.run.test_inputs.empty()) {
-    for (const validate::TestCase& given : examination.cases) options.run.test_shapes.push_back(given.sizes);
-    findings = static_findings(model, options);
+    for (const validate::TestCase& given : observation.cases) options.run.test_shapes.push_back(given.sizes);
+    findings = predict_findings(model, options);
   }
-  const bool runs = !examination.cases.empty();
+  const bool runs = !observation.cases.empty();
   if (runs) make_notes_of(kInvalidModel, "ONNX Runtime runs it all the same", findings);
-  complete_all(examination, model);
-  look_past_notes(examination, model, options, findings);
-  for (Finding& seen : examination.findings) merge(std::move(seen), findings);
-  if (const std::optional<std::string> excuse = excuse_for(examination, model, options.target)) {
+  complete_all(observation, model);
+  look_past_notes(observation, model, options, findings);
+  for (Finding& seen : observation.findings) merge(std::move(seen), findings);
+  if (const std::optional<std::string> excuse = excuse_for(observation, model, options.target)) {
     make_notes_of(kCpuFailure, *excuse, findings);
-    examination.verdict = {.status = Verdict::Status::NotChecked, .reason = *excuse};
+    observation.verdict = {.status = Verdict::Status::NotChecked, .reason = *excuse};
   }
   put_errors_first(findings);
-  return {std::move(findings), std::move(examination.verdict), examination.requirement_met, runs};
+  return {std::move(findings), std::move(observation.verdict), observation.requirement_met, runs};
 }
 
 }  // namespace onnxvet::commands

@@ -6,7 +6,7 @@
 
 namespace onnxvet::commands {
 
-struct Checkup {
+struct CheckResult {
   std::vector<Finding> findings;
   Verdict verdict;  // of the run alone
   bool requirement_met = true;
@@ -14,6 +14,6 @@ struct Checkup {
 };
 
 // What the target's constraints foretell and what running the model shows, as one list.
-Checkup check_up(const ir::Model& model, CheckOptions options);
+CheckResult check_model(const ir::Model& model, CheckOptions options);
 
 }  // namespace onnxvet::commands

@@ -5,7 +5,7 @@
 
 namespace onnxvet::commands {
 
-struct Examination {
+struct Observation {
   Verdict verdict;  // Failed if there is a finding
   bool requirement_met = true;
   // "cpu-failure", "gpu-failure" and "gpu-differs" name the first node that fails or differs; "gpu-probe" each node
@@ -18,6 +18,6 @@ struct Examination {
 
 // Runs a model on the CPU reference and, if there is one, on the GPU against it: at the user's sizes, or else at
 // usual ones and at the smallest. Throws Error for options that do not fit the model.
-Examination examine(const ir::Model& model, const RunOptions& options, Target target = Target::OrtCuda);
+Observation observe_model(const ir::Model& model, const RunOptions& options, Target target = Target::OrtCuda);
 
 }  // namespace onnxvet::commands

@@ -124,7 +124,7 @@ ir::Model inlined_copy(const ir::Model& model) {
   return copy;
 }
 
-std::vector<Finding> static_findings(const ir::Model& model, const CheckOptions& options) {
+std::vector<Finding> predict_findings(const ir::Model& model, const CheckOptions& options) {
   std::vector<Finding> findings = specification_findings(model);
   const ir::Model flat = inlined_copy(model);
   append(findings, shape_findings(flat, options));

@@ -12,7 +12,7 @@ namespace onnxvet::commands {
 // Everything that is wrong with a model as far as can be told without running it: what ONNX's checker refuses, shape
 // contradictions and the target's constraints, at the declared shapes and at `options.run.test_shapes`, and the
 // nodes that would run on the CPU. Errors come first. It works on a copy, which it inlines and infers.
-std::vector<Finding> static_findings(const ir::Model& model, const CheckOptions& options);
+std::vector<Finding> predict_findings(const ir::Model& model, const CheckOptions& options);
 
 // Each call gets a body of its own, and so facts of its own.
 ir::Model inlined_copy(const ir::Model& model);

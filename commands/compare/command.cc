@@ -4,7 +4,7 @@
 #include "onnxvet/onnxvet.h"
 #include "report/summary.h"
 #include "support/error.h"
-#include "validate/referee.h"
+#include "validate/validator.h"
 
 namespace onnxvet {
 namespace {
@@ -26,13 +26,13 @@ void align_outputs(const ir::Graph& first, ir::Graph& second, Report& report) {
   }
 }
 
-Finding finding_of(const validate::Objection& objection) {
-  Finding finding{.id = objection.failure ? "second-fails" : "values-differ", .cause = objection.reason};
-  if (objection.failure) {
-    finding.node = objection.failure->node;
-    finding.op = objection.failure->op;
-    finding.fault = validate::fault_of(*objection.failure);
-  } else if (const auto& at = objection.divergence) {
+Finding finding_of(const validate::Mismatch& mismatch) {
+  Finding finding{.id = mismatch.failure ? "second-fails" : "values-differ", .cause = mismatch.reason};
+  if (mismatch.failure) {
+    finding.node = mismatch.failure->node;
+    finding.op = mismatch.failure->op;
+    finding.fault = validate::fault_of(*mismatch.failure);
+  } else if (const auto& at = mismatch.divergence) {
     finding.node = at->node;
     finding.op = at->op;
     finding.shapes = at->shapes;
@@ -53,15 +53,15 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
   align_outputs(*expected.graph, *actual.graph, report);
 
   if (options.progress) options.progress("running both models");
-  const validate::Referee referee(expected, options, Target::Onnx);
-  const validate::Judgement judgement = referee.judge(actual);
-  for (const validate::Objection& objection : judgement.objections) report.findings.push_back(finding_of(objection));
-  for (Finding finding : referee.baseline().findings) {
+  const validate::Validator validator(expected, options, Target::Onnx);
+  const validate::Validation validation = validator.validate(actual);
+  for (const validate::Mismatch& mismatch : validation.mismatches) report.findings.push_back(finding_of(mismatch));
+  for (Finding finding : validator.baseline().findings) {
     finding.severity = Finding::Severity::Note;  // a fault of the first model is no difference between the two
     report.findings.push_back(std::move(finding));
   }
-  referee.add_notes(report.notes);
-  report.verdict = judgement.verdict;
+  validator.add_notes(report.notes);
+  report.verdict = validation.verdict;
   report.requirement_met = validate::meets_requirement(report.verdict, options);
   return report;
 }

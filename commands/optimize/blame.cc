@@ -5,8 +5,8 @@
 namespace onnxvet::commands {
 namespace {
 
-Blame blame_for(size_t entry, const validate::Objection& objection) {
-  return {entry, objection.reason, objection.failure ? validate::fault_of(*objection.failure) : std::nullopt};
+Blame blame_for(size_t entry, const validate::Mismatch& mismatch) {
+  return {entry, mismatch.reason, mismatch.failure ? validate::fault_of(*mismatch.failure) : std::nullopt};
 }
 
 }  // namespace
@@ -30,9 +30,10 @@ std::vector<Blame> FragmentAudit::audit(const Attempt& attempt) {
     pairs.push_back({&fragments->before, &fragments->after});
   }
   if (pairs.empty()) return {};
-  if (!witness_) witness_ = referee_.fragment_witness();
-  const validate::FragmentInputs inputs(*witness_, referee_.original(), referee_.first_case(), pairs, options_.seed);
-  const auto outcomes = validate::check_fragments(*witness_, pairs, inputs, options_.tolerance);
+  if (!executor_) executor_ = validator_.fragment_executor();
+  const validate::FragmentInputs inputs(*executor_, validator_.original(), validator_.first_case(), pairs,
+                                        options_.seed);
+  const auto outcomes = validate::check_fragments(*executor_, pairs, inputs, options_.tolerance);
 
   std::vector<Blame> blames;
   for (size_t i = 0; i < outcomes.size(); ++i) {
@@ -52,32 +53,32 @@ std::vector<std::optional<double>> FragmentAudit::errors(const Attempt& attempt)
   return errors;
 }
 
-std::vector<Blame> blame_probes(const Attempt& attempt, const std::vector<validate::Objection>& objections) {
+std::vector<Blame> blame_probes(const Attempt& attempt, const std::vector<validate::Mismatch>& mismatches) {
   std::vector<Blame> blames;
-  for (const validate::Objection& objection : objections) {
-    if (!objection.failure || objection.failure->kind != runtime::Failure::Kind::Probe) continue;
-    const auto author = attempt.authors.find(validate::find_node(attempt.model, objection.failure->node));
-    if (author != attempt.authors.end()) blames.push_back(blame_for(author->second, objection));
+  for (const validate::Mismatch& mismatch : mismatches) {
+    if (!mismatch.failure || mismatch.failure->kind != runtime::Failure::Kind::Probe) continue;
+    const auto author = attempt.authors.find(validate::find_node(attempt.model, mismatch.failure->node));
+    if (author != attempt.authors.end()) blames.push_back(blame_for(author->second, mismatch));
   }
   return blames;
 }
 
-std::optional<Blame> bisect(const Attempt& attempt, const validate::Objection& objection, Rewriter& rewriter,
-                            const validate::Referee& referee) {
-  const auto object_to_first = [&](size_t patches) {
-    return referee.recheck(objection, rewriter.rewrite(ir::copy_model(referee.original()), patches).model);
+std::optional<Blame> bisect(const Attempt& attempt, const validate::Mismatch& mismatch, Rewriter& rewriter,
+                            const validate::Validator& validator) {
+  const auto mismatch_with_first = [&](size_t patches) {
+    return validator.recheck(mismatch, rewriter.rewrite(ir::copy_model(validator.original()), patches).model);
   };
   // The first `good` patches pass, and the first `bad` do not.
   size_t good = 0;
   size_t bad = attempt.journal.applied.size();
-  validate::Objection earliest = objection;
+  validate::Mismatch earliest = mismatch;
   while (bad - good > 1) {
     const size_t middle = good + ((bad - good) / 2);
-    std::optional<validate::Objection> found = object_to_first(middle);
+    std::optional<validate::Mismatch> found = mismatch_with_first(middle);
     (found ? bad : good) = middle;
     if (found) earliest = std::move(*found);
   }
-  if (bad == 0 || (good == 0 && object_to_first(0))) return std::nullopt;
+  if (bad == 0 || (good == 0 && mismatch_with_first(0))) return std::nullopt;
   return blame_for(good, earliest);
 }
 

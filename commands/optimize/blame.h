@@ -2,7 +2,7 @@
 
 #include "commands/optimize/rewriter.h"
 #include "validate/fragments.h"
-#include "validate/referee.h"
+#include "validate/validator.h"
 
 // Which patch is at fault. Only a failed probe, a failed fragment or a bisection of the journal says so.
 namespace onnxvet::commands {
@@ -20,7 +20,8 @@ struct Blame {
 // Runs the fragments of the patches that compute, each once over all rounds, in a worker of its own.
 class FragmentAudit {
  public:
-  FragmentAudit(const validate::Referee& referee, const RunOptions& options) : referee_(referee), options_(options) {}
+  FragmentAudit(const validate::Validator& validator, const RunOptions& options)
+      : validator_(validator), options_(options) {}
 
   std::vector<Blame> audit(const Attempt& attempt);
   // For each entry of the journal, the error of its fragments if they were run.
@@ -31,17 +32,17 @@ class FragmentAudit {
   using PatchId = std::pair<std::string, size_t>;
   static std::vector<PatchId> ids_of(const Attempt& attempt);
 
-  const validate::Referee& referee_;
+  const validate::Validator& validator_;
   const RunOptions& options_;
-  std::optional<validate::Witness> witness_;
+  std::optional<validate::Executor> executor_;
   std::map<PatchId, std::optional<double>> errors_;
 };
 
 // The patches that added the nodes whose probes failed.
-std::vector<Blame> blame_probes(const Attempt& attempt, const std::vector<validate::Objection>& objections);
+std::vector<Blame> blame_probes(const Attempt& attempt, const std::vector<validate::Mismatch>& mismatches);
 
-// The first patch with which the witness objects. Nothing if it objects even without any patch.
-std::optional<Blame> bisect(const Attempt& attempt, const validate::Objection& objection, Rewriter& rewriter,
-                            const validate::Referee& referee);
+// The first patch with which the executor finds a mismatch. Nothing if it finds one even without any patch.
+std::optional<Blame> bisect(const Attempt& attempt, const validate::Mismatch& mismatch, Rewriter& rewriter,
+                            const validate::Validator& validator);
 
 }  // namespace onnxvet::commands

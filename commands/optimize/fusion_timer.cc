@@ -52,8 +52,8 @@ FusionTimer::FusionTimer(const ir::Model& original, const OptimizeOptions& optio
   const BackendKind kind = options.target == Target::OrtCuda ? BackendKind::OrtCuda : BackendKind::OrtCpu;
   obstacle_ = runtime::why_unavailable(kind, options.run.ort_library);
   if (obstacle_) return;
-  witness_ = validate::start_witness(kind, options.run);
-  validate::Runner runner(*witness_, original);
+  executor_ = validate::start_executor(kind, options.run);
+  validate::Runner runner(*executor_, original);
   validate::FoundCases found = validate::InputPlan(original, options.run).find_usual([&](const runtime::Feeds& feeds) {
     return runner.run(feeds);
   });
@@ -69,8 +69,8 @@ std::optional<FusionTimer::Times> FusionTimer::time(const validate::FragmentPair
   try {
     // Copies to and from the host would take longer than most fusions, and hide the difference.
     constexpr runtime::SessionOptions kAsInTheModel{.tf32 = true, .optimize = true, .time_copies = false};
-    const auto unfused = witness_->backend->open(*pair.before, kAsInTheModel);
-    const auto fused = witness_->backend->open(*pair.after, kAsInTheModel);
+    const auto unfused = executor_->backend->open(*pair.before, kAsInTheModel);
+    const auto fused = executor_->backend->open(*pair.after, kAsInTheModel);
     const std::array<validate::Contender, 2> contenders{{{unfused.get(), validate::feeds_of(*pair.before, feeds)},
                                                          {fused.get(), validate::feeds_of(*pair.after, feeds)}}};
     const std::vector<double> medians = validate::time_in_turns(contenders, kRuns);
@@ -100,7 +100,7 @@ std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& r
     pairs.push_back(pair);
   }
   if (pairs.empty()) return {};
-  const validate::FragmentInputs inputs(*witness_, original_, &*inputs_, pairs, options_.run.seed);
+  const validate::FragmentInputs inputs(*executor_, original_, &*inputs_, pairs, options_.run.seed);
   std::vector<Blame> blames;
   for (size_t i = 0; i < pairs.size(); ++i) {
     const std::optional<runtime::Feeds> feeds = inputs.feeds_for(pairs[i]);
@@ -112,7 +112,7 @@ std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& r
       }
     } else if (times->fused_ms > kNoise * times->unfused_ms) {
       blames.push_back({.entry = entries[i],
-                        .reason = text("it measured slower than its parts on {}", witness_->name()),
+                        .reason = text("it measured slower than its parts on {}", executor_->name()),
                         .fused_ms = times->fused_ms,
                         .unfused_ms = times->unfused_ms,
                         .by = Rejection::By::Cost});

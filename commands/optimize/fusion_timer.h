@@ -29,7 +29,7 @@ class FusionTimer {
 
   const ir::Model& original_;
   const OptimizeOptions& options_;
-  std::optional<validate::Witness> witness_;
+  std::optional<validate::Executor> executor_;
   std::optional<validate::TestCase> inputs_;
   std::optional<std::string> obstacle_;
   std::set<std::string> untimed_;

@@ -4,7 +4,7 @@
 
 #include "commands/optimize/target_gate.h"
 #include "ir/copy.h"
-#include "validate/panel.h"
+#include "validate/executors.h"
 
 namespace onnxvet::commands {
 namespace {

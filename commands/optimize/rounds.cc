@@ -17,9 +17,9 @@ namespace {
 constexpr int kMostRounds = 8;
 
 // Rewrites, validates, and bans the patches at fault, in rounds.
-class Optimizer {
+class Rounds {
  public:
-  Optimizer(const ir::Model& original, Rewriter& rewriter, const OptimizeOptions& options, Report& report)
+  Rounds(const ir::Model& original, Rewriter& rewriter, const OptimizeOptions& options, Report& report)
       : original_(original), rewriter_(rewriter), options_(options), report_(report) {}
 
   void drop_slower_fusions(FusionTimer& timer) {
@@ -41,15 +41,15 @@ class Optimizer {
   }
 
   ir::Model with_validation() {
-    const validate::Referee referee(original_, options_.run, options_.target);
-    FragmentAudit audit(referee, options_.run);
-    if (options_.fp16) keep_wide_values(referee);
+    const validate::Validator validator(original_, options_.run, options_.target);
+    FragmentAudit audit(validator, options_.run);
+    if (options_.fp16) keep_wide_values(validator);
     std::optional<Attempt> result;
-    for (int round = 1; !result; ++round) result = play_round(referee, audit, round == kMostRounds);
+    for (int round = 1; !result; ++round) result = play_round(validator, audit, round == kMostRounds);
     record(*result, bans_, audit.errors(*result), report_);
-    const std::vector<Finding>& findings = referee.baseline().findings;
+    const std::vector<Finding>& findings = validator.baseline().findings;
     report_.findings.insert(report_.findings.end(), findings.begin(), findings.end());
-    referee.add_notes(report_.notes);
+    validator.add_notes(report_.notes);
     return std::move(result->model);
   }
 
@@ -69,15 +69,15 @@ class Optimizer {
   }
 
   // Runs the model as it will be before the conversion to half precision, to see which values would not fit.
-  void keep_wide_values(const validate::Referee& referee) {
+  void keep_wide_values(const validate::Validator& validator) {
     rewriter_.settings().fp16 = false;
     const Attempt attempt = rewrite(SIZE_MAX);
     rewriter_.settings().fp16 = true;
-    if (referee.baseline().cases.empty()) return;
+    if (validator.baseline().cases.empty()) return;
     const Stage stage("measuring ranges", report_, options_.run);
     try {
       rewriter_.settings().keep_float32 =
-          validate::values_beyond_half(referee.panel().witnesses.front(), attempt.model, referee.baseline().cases);
+          validate::values_beyond_half(validator.executors().all.front(), attempt.model, validator.baseline().cases);
     } catch (const runtime::BackendError& error) {
       report_.notes.push_back("the ranges of the values could not be measured for --fp16: " +
                               validate::describe(error.failure));
@@ -85,9 +85,9 @@ class Optimizer {
   }
 
   // Gives the attempt that stands, with its verdict in the report, or nothing if patches were banned.
-  std::optional<Attempt> play_round(const validate::Referee& referee, FragmentAudit& audit, bool is_last) {
+  std::optional<Attempt> play_round(const validate::Validator& validator, FragmentAudit& audit, bool is_last) {
     Attempt attempt = rewrite();
-    const std::vector<Blame> blames = find_blames(attempt, referee, audit);
+    const std::vector<Blame> blames = find_blames(attempt, validator, audit);
     if (blames.empty()) return attempt;
     const auto by_entry = [](const Blame& a, const Blame& b) { return a.entry < b.entry; };
     const Blame& earliest = *std::min_element(blames.begin(), blames.end(), by_entry);
@@ -99,35 +99,35 @@ class Optimizer {
     }
     ban(attempt, blames);
     if (!is_last) return std::nullopt;
-    return settle_for_prefix(attempt, earliest.entry, referee);
+    return settle_for_prefix(attempt, earliest.entry, validator);
   }
 
-  std::vector<Blame> find_blames(const Attempt& attempt, const validate::Referee& referee, FragmentAudit& audit) {
+  std::vector<Blame> find_blames(const Attempt& attempt, const validate::Validator& validator, FragmentAudit& audit) {
     const Stage stage("validating", report_, options_.run);
-    std::future<validate::Judgement> judging =
-        std::async(std::launch::async, [&] { return referee.judge(attempt.model); });
+    std::future<validate::Validation> validating =
+        std::async(std::launch::async, [&] { return validator.validate(attempt.model); });
     std::vector<Blame> blames = audit.audit(attempt);
-    const validate::Judgement judgement = judging.get();
-    report_.verdict = judgement.verdict;
-    for (Blame& blame : blame_probes(attempt, judgement.objections)) blames.push_back(std::move(blame));
-    if (!blames.empty() || judgement.objections.empty()) return blames;
+    const validate::Validation validation = validating.get();
+    report_.verdict = validation.verdict;
+    for (Blame& blame : blame_probes(attempt, validation.mismatches)) blames.push_back(std::move(blame));
+    if (!blames.empty() || validation.mismatches.empty()) return blames;
     if (options_.run.progress) options_.run.progress("looking for the rewrite at fault");
-    if (std::optional<Blame> blame = bisect(attempt, judgement.objections.front(), rewriter_, referee))
+    if (std::optional<Blame> blame = bisect(attempt, validation.mismatches.front(), rewriter_, validator))
       blames.push_back(*blame);
     return blames;
   }
 
-  Attempt settle_for_prefix(const Attempt& last, size_t length, const validate::Referee& referee) {
+  Attempt settle_for_prefix(const Attempt& last, size_t length, const validate::Validator& validator) {
     Attempt attempt = rewrite(length);
     const Stage stage("validating", report_, options_.run);
-    validate::Judgement judgement = referee.judge(attempt.model);
-    if (!judgement.objections.empty()) {
-      if (const std::optional<Blame> blame = bisect(attempt, judgement.objections.front(), rewriter_, referee)) {
+    validate::Validation validation = validator.validate(attempt.model);
+    if (!validation.mismatches.empty()) {
+      if (const std::optional<Blame> blame = bisect(attempt, validation.mismatches.front(), rewriter_, validator)) {
         attempt = rewriter_.rewrite(ir::copy_model(original_), blame->entry);
-        judgement = referee.judge(attempt.model);
+        validation = validator.validate(attempt.model);
       }
     }
-    report_.verdict = judgement.verdict;
+    report_.verdict = validation.verdict;
     const std::vector<passes::Entry>& all = last.journal.applied;
     const size_t kept = attempt.journal.applied.size();
     const std::string why = text("rewrites still broke the model after {} rounds", kMostRounds);
@@ -171,9 +171,9 @@ std::optional<ir::Model> optimize_model(ir::Model original, const passes::Rules&
   Rewriter rewriter(rules, options, gate ? *gate : target_gate);
   std::optional<ir::Model> result;
   if (options.validate || timer) {
-    Optimizer optimizer(original, rewriter, options, report);
-    if (timer) optimizer.drop_slower_fusions(*timer);
-    result = options.validate ? optimizer.with_validation() : optimizer.without_validation();
+    Rounds rounds(original, rewriter, options, report);
+    if (timer) rounds.drop_slower_fusions(*timer);
+    result = options.validate ? rounds.with_validation() : rounds.without_validation();
   } else {
     result = rewrite_in_place(std::move(original), rewriter, options, report);
   }

@@ -18,7 +18,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/text.h"
-#include "validate/panel.h"
+#include "validate/executors.h"
 
 namespace onnxvet {
 namespace {
@@ -38,7 +38,7 @@ std::optional<Complaint> find_without_running(const ir::Model& model, const Chec
   for (size_t i = 0; i <= options.run.test_shapes.size(); ++i) {
     const Shapes shapes = i == 0 ? Shapes() : options.run.test_shapes[i - 1];
     one.run.test_shapes.assign(i == 0 ? 0 : 1, shapes);
-    for (const Finding& finding : static_findings(model, one)) {
+    for (const Finding& finding : predict_findings(model, one)) {
       // Runtimes take much that the checker refuses, so that is left to a run.
       if (is_error(finding) && finding.id != kInvalidModel) return Complaint{.finding = finding, .shapes = shapes};
     }
@@ -47,13 +47,13 @@ std::optional<Complaint> find_without_running(const ir::Model& model, const Chec
 }
 
 std::optional<Complaint> find_by_running(const ir::Model& model, const CheckOptions& options, Report& report) {
-  const Examination examination = examine(model, options.run, options.target);
-  report.verdict = examination.verdict;
-  report.requirement_met = examination.requirement_met;
-  if (examination.findings.empty()) return std::nullopt;
-  Complaint complaint{.finding = examination.findings.front(), .needs_run = true};
-  std::vector<validate::TestCase> tried = examination.cases;
-  for (const validate::RefusedCase& refused : examination.refused) tried.insert(tried.begin(), refused.inputs);
+  const Observation observation = observe_model(model, options.run, options.target);
+  report.verdict = observation.verdict;
+  report.requirement_met = observation.requirement_met;
+  if (observation.findings.empty()) return std::nullopt;
+  Complaint complaint{.finding = observation.findings.front(), .needs_run = true};
+  std::vector<validate::TestCase> tried = observation.cases;
+  for (const validate::RefusedCase& refused : observation.refused) tried.insert(tried.begin(), refused.inputs);
   const auto blamed = std::ranges::find_if(
       tried, [&](const validate::TestCase& one) { return complaint.finding.evidence.ends_with(one.shapes); });
   if (tried.empty()) return complaint;
@@ -79,7 +79,7 @@ Shapes sizes_that_show(const Finding& finding, const ir::Model& model, CheckOpti
     }
     ir::Model sized = ir::copy_model(model);
     ir::fix_input_shapes(sized, shapes);
-    const std::vector<Finding> found = static_findings(sized, options);
+    const std::vector<Finding> found = predict_findings(sized, options);
     const auto is_same = [&](const Finding& again) {
       return again.node == finding.node && is_same_failure(finding, again);
     };
@@ -132,8 +132,9 @@ class Reducer {
     ir::Model part = make_excerpt(model_, nodes, weights, [&](const ir::Value& value) {
       return memory_ ? memory_->recall(value) : std::nullopt;
     });
-    const std::vector<Finding> findings =
-        complaint_.needs_run ? examine(part, options_.run, options_.target).findings : static_findings(part, options_);
+    const std::vector<Finding> findings = complaint_.needs_run
+                                              ? observe_model(part, options_.run, options_.target).findings
+                                              : predict_findings(part, options_);
     for (const Finding& finding : findings) {
       if (is_same_failure(complaint_.finding, finding)) return Result{std::move(part), finding};
     }

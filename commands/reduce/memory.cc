@@ -2,8 +2,8 @@
 
 #include "commands/reduce/excerpt.h"
 #include "ir/copy.h"
+#include "validate/executors.h"
 #include "validate/fragments.h"
-#include "validate/panel.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -15,7 +15,7 @@ std::optional<ir::Tensor> tensor_of(const runtime::Datum& datum) {
 }  // namespace
 
 Memory::Memory(const ir::Model& model, const runtime::Feeds& feeds, const RunOptions& options)
-    : model_(model), feeds_(feeds), witness_(validate::start_witness(runtime::BackendKind::OrtCpu, options)) {}
+    : model_(model), feeds_(feeds), executor_(validate::start_executor(runtime::BackendKind::OrtCpu, options)) {}
 
 std::optional<ir::Tensor> Memory::recall(const ir::Value& value) {
   const auto found = known_.find(&value);
@@ -28,7 +28,7 @@ std::optional<ir::Tensor> Memory::compute(const ir::Value& value) const {
   const ir::Value* wanted = &value;
   const ir::Model part = ir::extract(model_, ancestors_of(value), {&wanted, 1});
   try {
-    return tensor_of(validate::Runner(witness_, part).run(validate::feeds_of(part, feeds_)).outputs.front());
+    return tensor_of(validate::Runner(executor_, part).run(validate::feeds_of(part, feeds_)).outputs.front());
   } catch (const runtime::BackendError&) {
     return std::nullopt;
   }

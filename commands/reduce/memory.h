@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "validate/witness.h"
+#include "validate/executor.h"
 
 namespace onnxvet::commands {
 
@@ -21,7 +21,7 @@ class Memory {
 
   const ir::Model& model_;
   const runtime::Feeds& feeds_;
-  validate::Witness witness_;
+  validate::Executor executor_;
   std::unordered_map<const ir::Value*, std::optional<ir::Tensor>> known_;
 };
 

@@ -11,7 +11,7 @@
 #include "support/file.h"
 #include "support/text.h"
 #include "tests/ir/infer/folders.h"
-#include "tests/ir/infer/witness.h"
+#include "tests/ir/infer/real_runs.h"
 
 namespace onnxvet::testing {
 namespace {

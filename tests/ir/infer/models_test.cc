@@ -6,7 +6,7 @@
 #include "ir/io/io.h"
 #include "support/error.h"
 #include "tests/ir/infer/folders.h"
-#include "tests/ir/infer/witness.h"
+#include "tests/ir/infer/real_runs.h"
 
 namespace onnxvet::testing {
 namespace {

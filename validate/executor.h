@@ -9,13 +9,13 @@
 namespace onnxvet::validate {
 
 // What a model gave for a list of cases.
-struct Trial {
+struct Runs {
   std::vector<runtime::RunResult> results;  // up to the case that failed
   std::optional<runtime::Failure> failure;
 };
 
 // A backend, and how its sessions are set up.
-struct Witness {
+struct Executor {
   runtime::BackendKind kind;
   std::shared_ptr<runtime::Backend> backend;
   runtime::SessionOptions options = {};
@@ -26,20 +26,20 @@ struct Witness {
   // "cuda", "ort-cuda with its own optimizations"
   std::string name() const;
   // `expectations` is empty, or has an entry for each case.
-  Trial run(const ir::Model& model, std::span<const TestCase> cases,
-            std::span<const runtime::Expectations> expectations = {}) const;
+  Runs run(const ir::Model& model, std::span<const TestCase> cases,
+           std::span<const runtime::Expectations> expectations = {}) const;
 };
 
-// A model on a witness. Its random operators draw the same numbers in every run. Throws BackendError.
+// A model on an executor. Its random operators draw the same numbers in every run. Throws BackendError.
 class Runner {
  public:
-  Runner(const Witness& witness, const ir::Model& model);
+  Runner(const Executor& executor, const ir::Model& model);
   // Opens the session now; otherwise the first run does.
   void open();
   runtime::RunResult run(const runtime::Feeds& feeds, const runtime::Expectations& expectations = {});
 
  private:
-  const Witness& witness_;
+  const Executor& executor_;
   const ir::Model& model_;
   std::optional<ir::Model> seeded_;
   std::unique_ptr<runtime::Session> session_;
@@ -49,7 +49,7 @@ class Runner {
 bool draws_random_numbers(const ir::Model& model, const ir::Node& node);
 
 // The wanted outputs of the main graph's nodes, by name. Throws BackendError.
-runtime::Feeds observe(const Witness& witness, const ir::Model& model, const runtime::Feeds& feeds,
+runtime::Feeds observe(const Executor& executor, const ir::Model& model, const runtime::Feeds& feeds,
                        const std::function<bool(const ir::Value&)>& wanted);
 
 // The backend could not try: that says nothing about the model.

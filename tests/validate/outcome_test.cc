@@ -1,4 +1,4 @@
-#include "validate/testimony.h"
+#include "validate/outcome.h"
 
 #include <gtest/gtest.h>
 
@@ -6,12 +6,12 @@ namespace onnxvet::validate {
 namespace {
 
 Verdict with_a_full_gpu(bool needs_gpu) {
-  const Panel panel{.witnesses = {{runtime::BackendKind::OrtCpu}, {runtime::BackendKind::Cuda}},
-                    .needs_gpu = needs_gpu};
-  const std::vector<Testimony> testimonies = {
+  const Executors executors{.all = {{runtime::BackendKind::OrtCpu}, {runtime::BackendKind::Cuda}},
+                            .needs_gpu = needs_gpu};
+  const std::vector<Outcome> outcomes = {
       {.agreement = {.has_evidence = true}},
-      abstain(panel.witnesses[1], {runtime::Failure::Kind::OutOfMemory, "out of GPU memory"})};
-  return reach_verdict(panel, {.standings = std::vector<Standing>(2)}, testimonies);
+      unchecked_outcome(executors.all[1], {runtime::Failure::Kind::OutOfMemory, "out of GPU memory"})};
+  return reach_verdict(executors, {.original_runs = std::vector<OriginalRun>(2)}, outcomes);
 }
 
 TEST(Verdict, AFullGpuLeavesWhatTheCpuFound) {

@@ -1,4 +1,4 @@
-#include "validate/panel.h"
+#include "validate/executors.h"
 
 #include "support/error.h"
 #include "support/file.h"
@@ -12,25 +12,25 @@ bool rules_out_gpu(const RunOptions& options) {
   return options.device == Device::Cpu || options.backend == BackendChoice::OrtCpu;
 }
 
-void add_gpu_witnesses(Panel& panel, const RunOptions& options, Target target) {
+void add_gpu_executors(Executors& executors, const RunOptions& options, Target target) {
   const auto available = [&](BackendKind kind) {
     const std::optional<std::string> why = runtime::why_unavailable(kind, options.ort_library);
-    if (why && panel.why_no_gpu.empty()) panel.why_no_gpu = *why;
+    if (why && executors.why_no_gpu.empty()) executors.why_no_gpu = *why;
     return !why;
   };
   if (options.backend != BackendChoice::OrtCuda && available(BackendKind::Cuda)) {
-    panel.witnesses.push_back(start_witness(BackendKind::Cuda, options));
-    panel.witnesses.back().options.probe = target != Target::OrtCpu;
+    executors.all.push_back(start_executor(BackendKind::Cuda, options));
+    executors.all.back().options.probe = target != Target::OrtCpu;
   }
-  const bool second_witness = options.backend == BackendChoice::Auto && target == Target::OrtCuda;
-  const bool wanted = options.backend != BackendChoice::Cuda && (second_witness || panel.witnesses.empty());
+  const bool second_executor = options.backend == BackendChoice::Auto && target == Target::OrtCuda;
+  const bool wanted = options.backend != BackendChoice::Cuda && (second_executor || executors.all.empty());
   if (wanted && available(BackendKind::OrtCuda)) {
-    Witness witness = start_witness(BackendKind::OrtCuda, options);
-    panel.witnesses.push_back(witness);
-    witness.options.optimize = true;
-    if (target == Target::OrtCuda) panel.witnesses.push_back(witness);
+    Executor executor = start_executor(BackendKind::OrtCuda, options);
+    executors.all.push_back(executor);
+    executor.options.optimize = true;
+    if (target == Target::OrtCuda) executors.all.push_back(executor);
   }
-  if (!panel.witnesses.empty()) panel.why_no_gpu.clear();
+  if (!executors.all.empty()) executors.why_no_gpu.clear();
 }
 
 }  // namespace
@@ -42,28 +42,28 @@ runtime::BackendOptions backend_options(const RunOptions& options) {
   return {options.ort_library, options.timeout_seconds};
 }
 
-Witness start_witness(BackendKind kind, const RunOptions& options) {
+Executor start_executor(BackendKind kind, const RunOptions& options) {
   return {kind, runtime::start_backend(kind, backend_options(options))};
 }
 
-Panel convene(const RunOptions& options, Target target) {
+Executors start_executors(const RunOptions& options, Target target) {
   if (rules_out_gpu(options) && demands_gpu(options)) {
     fail("--device, --backend and --require ask for both the CPU alone and a GPU");
   }
-  Panel panel{.needs_gpu = demands_gpu(options)};
+  Executors executors{.needs_gpu = demands_gpu(options)};
   if (!rules_out_gpu(options) && (target != Target::OrtCpu || demands_gpu(options))) {
-    add_gpu_witnesses(panel, options, target);
+    add_gpu_executors(executors, options, target);
   }
-  const bool has_gpu = !panel.witnesses.empty();
+  const bool has_gpu = !executors.all.empty();
   if (has_gpu ? options.cpu_reference : !demands_gpu(options)) {
-    panel.witnesses.insert(panel.witnesses.begin(), start_witness(BackendKind::OrtCpu, options));
+    executors.all.insert(executors.all.begin(), start_executor(BackendKind::OrtCpu, options));
   }
-  if (target == Target::OrtCpu && !panel.witnesses.empty() && !panel.witnesses.front().on_gpu()) {
-    Witness deployed = panel.witnesses.front();
+  if (target == Target::OrtCpu && !executors.all.empty() && !executors.all.front().on_gpu()) {
+    Executor deployed = executors.all.front();
     deployed.options.optimize = true;
-    panel.witnesses.push_back(deployed);
+    executors.all.push_back(deployed);
   }
-  return panel;
+  return executors;
 }
 
 bool demands_gpu(const RunOptions& options) {

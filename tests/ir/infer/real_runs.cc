@@ -1,4 +1,4 @@
-#include "tests/ir/infer/witness.h"
+#include "tests/ir/infer/real_runs.h"
 
 #include <gtest/gtest.h>
 

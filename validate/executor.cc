@@ -1,4 +1,4 @@
-#include "validate/witness.h"
+#include "validate/executor.h"
 
 #include "ir/copy.h"
 #include "ir/randomness.h"
@@ -30,30 +30,30 @@ std::optional<ir::Model> with_seeds(const ir::Model& model) {
 
 }  // namespace
 
-std::string Witness::name() const {
+std::string Executor::name() const {
   return runtime::name_of(kind) + (options.optimize ? " with its own optimizations" : "");
 }
 
-Trial Witness::run(const ir::Model& model, std::span<const TestCase> cases,
+Runs Executor::run(const ir::Model& model, std::span<const TestCase> cases,
                    std::span<const runtime::Expectations> expectations) const {
-  Trial trial;
+  Runs runs;
   try {
     Runner runner(*this, model);
     for (size_t i = 0; i < cases.size(); ++i) {
-      trial.results.push_back(
+      runs.results.push_back(
           runner.run(cases[i].feeds, expectations.empty() ? runtime::Expectations() : expectations[i]));
     }
   } catch (const runtime::BackendError& error) {
-    trial.failure = error.failure;
+    runs.failure = error.failure;
   }
-  return trial;
+  return runs;
 }
 
-Runner::Runner(const Witness& witness, const ir::Model& model)
-    : witness_(witness), model_(model), seeded_(with_seeds(model)) {}
+Runner::Runner(const Executor& executor, const ir::Model& model)
+    : executor_(executor), model_(model), seeded_(with_seeds(model)) {}
 
 void Runner::open() {
-  if (!session_) session_ = witness_.backend->open(seeded_ ? *seeded_ : model_, witness_.options);
+  if (!session_) session_ = executor_.backend->open(seeded_ ? *seeded_ : model_, executor_.options);
 }
 
 runtime::RunResult Runner::run(const runtime::Feeds& feeds, const runtime::Expectations& expectations) {
@@ -74,7 +74,7 @@ bool draws_random_numbers(const ir::Model& model, const ir::Node& node) {
   return found;
 }
 
-runtime::Feeds observe(const Witness& witness, const ir::Model& model, const runtime::Feeds& feeds,
+runtime::Feeds observe(const Executor& executor, const ir::Model& model, const runtime::Feeds& feeds,
                        const std::function<bool(const ir::Value&)>& wanted) {
   ir::Model tapped = ir::copy_model(model);
   std::vector<ir::Value*> taps;
@@ -87,7 +87,7 @@ runtime::Feeds observe(const Witness& witness, const ir::Model& model, const run
   }
   if (taps.empty()) return {};
   tapped.graph->set_outputs(taps);
-  runtime::RunResult result = Runner(witness, tapped).run(feeds);
+  runtime::RunResult result = Runner(executor, tapped).run(feeds);
   runtime::Feeds values;
   for (size_t i = 0; i < taps.size(); ++i) values[taps[i]->name] = std::move(result.outputs.at(i));
   return values;

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <future>
+
+#include "validate/outcome.h"
+
+namespace onnxvet::validate {
+
+struct Validation {
+  Verdict verdict;
+  std::vector<Mismatch> mismatches;  // none unless the verdict is Failed
+};
+
+// Validates models that should equal an original.
+class Validator {
+ public:
+  // Starts to run the original in the background. It must stay as it is while the validator lives.
+  // Throws Error for options that do not fit it.
+  Validator(const ir::Model& original, const RunOptions& options, Target target);
+
+  Validation validate(const ir::Model& candidate) const;
+  // Asks only the executor that made `mismatch`: what is wrong with this candidate, if anything.
+  std::optional<Mismatch> recheck(const Mismatch& mismatch, const ir::Model& candidate) const;
+
+  // Tells of the test inputs that the original refused.
+  void add_notes(std::vector<std::string>& notes) const;
+  // One that can run fragments while the others run the model.
+  Executor fragment_executor() const;
+  // Null if the original does not run.
+  const TestCase* first_case() const { return baseline().cases.empty() ? nullptr : &baseline().cases.front(); }
+
+  // Waits for the original's runs.
+  const Baseline& baseline() const { return baseline_.get(); }
+  const Executors& executors() const { return executors_; }
+  const ir::Model& original() const { return original_; }
+
+ private:
+  Outcome validate_on(size_t executor, const ir::Model& candidate) const;
+  void add_probe_mismatches(Outcome& outcome, size_t executor, const ir::Model& candidate, const Runs& runs) const;
+  Verdict without_cases(const ir::Model& candidate) const;
+
+  const ir::Model& original_;
+  const RunOptions& options_;
+  Executors executors_;
+  InputPlan plan_;
+  std::shared_future<Baseline> baseline_;
+};
+
+}  // namespace onnxvet::validate
