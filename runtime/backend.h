@@ -29,6 +29,13 @@ struct Failure {
     TimedOut,
     OutOfMemory,
   };
+  // Whether the GPU's memory is to blame.
+  enum class GpuShortage : uint8_t {
+    None,      // also where the host's memory ran out
+    Possible,  // a library gave a vague status, which a full GPU causes too
+    Certain,
+    Measured,  // and the message gives the sizes
+  };
   Kind kind = Kind::Failed;
   std::string message;
   // As far as known:
@@ -37,6 +44,9 @@ struct Failure {
   std::string call = {};    // "cudnnAddTensor"
   std::string status = {};  // "CUDNN_STATUS_BAD_PARAM"
   std::string shapes = {};
+  std::string signal = {};  // of a crash: "Segmentation fault"
+  GpuShortage gpu_shortage = GpuShortage::None;
+  bool spoils_gpu = false;  // after a fault in a kernel, every later call in that CUDA context fails too
 };
 
 class BackendError : public std::runtime_error {
@@ -51,6 +61,8 @@ struct SessionOptions {
   bool tf32 = false;
   bool optimize = false;    // ort: with its own graph optimizations on
   bool time_copies = true;  // ort-cuda: if not, `time` keeps the inputs and outputs on the GPU
+  // ort: an execution provider to append, by ONNX Runtime's name for it. If that is refused, it is Unavailable.
+  std::string provider = {};
 };
 
 // What an output should be: integers exactly, and floats by `element_error`.

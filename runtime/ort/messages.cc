@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/gpu_failure.h"
 #include "runtime/median.h"
 #include "support/text.h"
 
@@ -88,7 +89,7 @@ Failure parse_failure(Failure::Kind kind, std::string_view message) {
   }
   failure.call = between(message, "expr=", "(");
   failure.status = library_status(message);
-  return failure;
+  return with_gpu_signs(failure, failure.status + failure.message);
 }
 
 std::optional<int64_t> newest_ir_version(std::string_view message) {

@@ -1,6 +1,5 @@
 #include "runtime/ort/ort_backend.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,6 +7,7 @@
 #include <cstdlib>
 
 #include "ir/io/io.h"
+#include "runtime/gpu_driver.h"
 #include "runtime/median.h"
 #include "runtime/ort/messages.h"
 #include "runtime/ort/values.h"
@@ -123,6 +123,10 @@ class OrtSessionRunner : public Session {
       const char* no_fallback = options_.cpu_fallback ? "0" : "1";
       ort_.check(ort_->AddSessionConfigEntry(options, "session.disable_cpu_ep_fallback", no_fallback));
     }
+    if (!options_.provider.empty()) {
+      ort_.check(ort_->SessionOptionsAppendExecutionProvider(options, options_.provider.c_str(), nullptr, nullptr, 0),
+                 Failure::Kind::Unavailable);
+    }
     return owned;
   }
 
@@ -208,20 +212,13 @@ class OrtSessionRunner : public Session {
   int warm_ups_ = 0;
 };
 
-// Asks the driver, which the CUDA provider has loaded.
-std::string gpu_name() {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  auto* get_name = driver ? reinterpret_cast<int (*)(char*, int, int)>(dlsym(driver, "cuDeviceGetName")) : nullptr;
-  std::array<char, 256> name{};
-  return get_name && get_name(name.data(), name.size(), 0) == 0 ? name.data() : "GPU";
-}
-
 class OrtBackend : public Backend {
  public:
   OrtBackend(const Library& ort, Provider provider) : ort_(ort), provider_(provider) {}
 
   std::string device() override {
-    return text("{}, ONNX Runtime {}", provider_ == Provider::Cuda ? gpu_name() : "CPU", ort_.version());
+    return text("{}, ONNX Runtime {}", provider_ == Provider::Cuda ? gpu_name().value_or("GPU") : "CPU",
+                ort_.version());
   }
   std::unique_ptr<Session> open(const ir::Model& model, const SessionOptions& options) override {
     return std::make_unique<OrtSessionRunner>(ort_, provider_, model, options);

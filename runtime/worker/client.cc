@@ -22,13 +22,6 @@ Writer request(Request kind, uint64_t session) {
   return writer;
 }
 
-// After a fault in a kernel, every later call in that CUDA context fails too.
-bool poisons_cuda(const Failure& failure) {
-  const std::string words = failure.status + failure.message;
-  const auto mentions = [&](const char* sign) { return words.find(sign) != std::string::npos; };
-  return mentions("cudaError") || mentions("CUDA failure") || mentions("EXECUTION_FAILED");
-}
-
 class RemoteBackend : public Backend {
  public:
   RemoteBackend(BackendKind kind, BackendOptions options) : kind_(kind), options_(std::move(options)) {
@@ -76,7 +69,7 @@ class RemoteBackend : public Backend {
     Reader reply(std::move(*packet));
     if (reply.number() != 0) return reply;
     Failure failure = reply.failure();
-    if (poisons_cuda(failure)) process_.reset();
+    if (failure.spoils_gpu) process_.reset();
     throw BackendError(std::move(failure));
   }
 

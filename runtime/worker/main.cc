@@ -11,7 +11,7 @@
 
 #include "runtime/backends.h"
 #include "runtime/describe_library.h"
-#include "runtime/gpu_memory.h"
+#include "runtime/gpu_failure.h"
 #include "runtime/worker/message.h"
 
 namespace onnxvet::runtime::worker {

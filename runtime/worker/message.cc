@@ -100,7 +100,8 @@ Writer& Writer::options(const SessionOptions& value) {
       .number(value.cpu_fallback)
       .number(value.tf32)
       .number(value.optimize)
-      .number(value.time_copies);
+      .number(value.time_copies)
+      .string(value.provider);
 }
 
 Writer& Writer::feeds(const Feeds& value) {
@@ -120,7 +121,8 @@ Writer& Writer::expectations(const Expectations& value) {
 
 Writer& Writer::failure(const Failure& value) {
   number(static_cast<uint64_t>(value.kind)).string(value.message).string(value.node).string(value.op);
-  return string(value.call).string(value.status).string(value.shapes);
+  string(value.call).string(value.status).string(value.shapes).string(value.signal);
+  return number(static_cast<uint64_t>(value.gpu_shortage)).number(value.spoils_gpu);
 }
 
 Writer& Writer::result(const RunResult& value) {
@@ -195,7 +197,9 @@ Datum Reader::datum() {
   return value;
 }
 
-SessionOptions Reader::options() { return {number() != 0, number() != 0, number() != 0, number() != 0, number() != 0}; }
+SessionOptions Reader::options() {
+  return {number() != 0, number() != 0, number() != 0, number() != 0, number() != 0, string()};
+}
 
 Feeds Reader::feeds() {
   Feeds value;
@@ -216,7 +220,16 @@ Expectations Reader::expectations() {
 }
 
 Failure Reader::failure() {
-  return {static_cast<Failure::Kind>(number()), string(), string(), string(), string(), string(), string()};
+  return {.kind = static_cast<Failure::Kind>(number()),
+          .message = string(),
+          .node = string(),
+          .op = string(),
+          .call = string(),
+          .status = string(),
+          .shapes = string(),
+          .signal = string(),
+          .gpu_shortage = static_cast<Failure::GpuShortage>(number()),
+          .spoils_gpu = number() != 0};
 }
 
 RunResult Reader::result() {

@@ -93,7 +93,10 @@ Failure Process::cause_of_death() {
   const int signal = WTERMSIG(status);
   if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP) fail("interrupted");
   if (signal == SIGKILL) return {Failure::Kind::OutOfMemory, "the worker was killed, most likely for lack of memory"};
-  return {Failure::Kind::Crashed, text("the backend crashed ({}){}", strsignal(signal), last_words())};
+  const std::string name = strsignal(signal);
+  return {.kind = Failure::Kind::Crashed,
+          .message = text("the backend crashed ({}){}", name, last_words()),
+          .signal = name};
 }
 
 }  // namespace onnxvet::runtime::worker

@@ -39,7 +39,9 @@ Feeds division(int64_t a, int64_t b) {
 TEST(Worker, ACrashIsAFailureAndTheSessionLivesOn) {
   const auto backend = start_backend(BackendKind::OrtCpu);
   const auto session = backend->open(model_of(kDivision), {});
-  EXPECT_EQ(failure_of([&] { session->run(division(INT64_MIN, -1)); }).kind, Failure::Kind::Crashed);
+  const Failure crash = failure_of([&] { session->run(division(INT64_MIN, -1)); });
+  EXPECT_EQ(crash.kind, Failure::Kind::Crashed);
+  EXPECT_EQ(crash.signal, "Floating point exception");
   EXPECT_THAT(session->run(division(6, 3)).outputs[0].tensors[0].ints(), ElementsAre(2));
 }
 
@@ -55,6 +57,22 @@ TEST(Worker, AMissingLibraryIsUnavailable) {
   const Failure failure = failure_of([] { start_backend(BackendKind::OrtCpu, {"libnothing.so"})->device(); });
   EXPECT_EQ(failure.kind, Failure::Kind::Unavailable);
   EXPECT_THAT(failure.message, HasSubstr("libnothing.so"));
+}
+
+TEST(Worker, AnUnknownProviderIsUnavailable) {
+  const auto backend = start_backend(BackendKind::OrtCpu);
+  const Failure failure = failure_of([&] { backend->open(model_of(kDivision), {.provider = "Abacus"}); });
+  EXPECT_EQ(failure.kind, Failure::Kind::Unavailable);
+  EXPECT_THAT(failure.message, HasSubstr("Abacus"));
+}
+
+TEST(Worker, CarriesWhatAFailureSaysOfTheGpu) {
+  worker::Writer writer;
+  writer.failure({.signal = "Aborted", .gpu_shortage = Failure::GpuShortage::Measured, .spoils_gpu = true});
+  const Failure failure = worker::Reader({writer.body()}).failure();
+  EXPECT_EQ(failure.signal, "Aborted");
+  EXPECT_EQ(failure.gpu_shortage, Failure::GpuShortage::Measured);
+  EXPECT_TRUE(failure.spoils_gpu);
 }
 
 TEST(Worker, CarriesStringsSequencesAndEmptyTensors) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/backend.h"
+#include "runtime/gpu_failure.h"
 #include "support/text.h"
 
 namespace onnxvet::cuda::device {
@@ -42,10 +43,9 @@ void check(cudaError_t status, const char* call, Failure::Kind kind = Failure::K
   if (status == cudaSuccess) return;
   cudaGetLastError();
   if (status == cudaErrorMemoryAllocation) kind = Failure::Kind::OutOfMemory;
-  throw BackendError({.kind = kind,
-                      .message = text("{}: {}", call, cudaGetErrorString(status)),
-                      .call = call,
-                      .status = cudaGetErrorName(status)});
+  const char* name = cudaGetErrorName(status);
+  throw BackendError(runtime::with_gpu_signs(
+      {.kind = kind, .message = text("{}: {}", call, cudaGetErrorString(status)), .call = call, .status = name}, name));
 }
 
 void create_context() {
@@ -75,7 +75,8 @@ const std::shared_future<void>& startup() {
   throw BackendError(
       {.kind = Failure::Kind::OutOfMemory,
        .message = text("out of GPU memory: {} more is needed, with {} in use here and {} of {} free", size_text(wanted),
-                       size_text(context.bytes_held), size_text(free), size_text(total))});
+                       size_text(context.bytes_held), size_text(free), size_text(total)),
+       .gpu_shortage = Failure::GpuShortage::Measured});
 }
 
 std::shared_ptr<void> allocate_in_stream(size_t bytes) {

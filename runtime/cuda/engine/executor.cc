@@ -31,8 +31,7 @@ Failure located(Failure failure, const Step& step, const std::string& shapes = {
 }
 
 Failure no_kernel(const Step& step, std::string_view what) {
-  const ir::Node& node = step.node;
-  const std::string op = node.domain.empty() ? node.op : text("{}.{}", node.domain, node.op);
+  const std::string op = step.node.qualified_op();
   return {.kind = Failure::Kind::Unsupported,
           .message = what.empty() ? text("the CUDA backend has no kernel for {} of opset {}", op, step.opset)
                                   : text("the CUDA backend has no kernel for {} with {}", op, what)};

@@ -4,6 +4,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/cuda/libraries/shared_library.h"
+#include "runtime/gpu_failure.h"
 #include "support/text.h"
 
 namespace onnxvet::cuda::cublas {
@@ -21,11 +22,9 @@ const SharedLibrary& library() {
 void check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   const char* name = ONNXVET_FUNCTION(library(), cublasGetStatusName)(status);
-  throw runtime::BackendError(
-      {.kind = status == CUBLAS_STATUS_ALLOC_FAILED ? Failure::Kind::OutOfMemory : Failure::Kind::Failed,
-       .message = text("{}: {}", call, name),
-       .call = call,
-       .status = name});
+  const auto kind = status == CUBLAS_STATUS_ALLOC_FAILED ? Failure::Kind::OutOfMemory : Failure::Kind::Failed;
+  throw runtime::BackendError(runtime::with_gpu_signs(
+      {.kind = kind, .message = text("{}: {}", call, name), .call = call, .status = name}, name));
 }
 
 cublasHandle_t create_handle() {

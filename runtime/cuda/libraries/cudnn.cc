@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "runtime/gpu_memory.h"
+#include "runtime/gpu_failure.h"
 #include "support/text.h"
 
 namespace onnxvet::cuda::cudnn {
@@ -12,7 +12,8 @@ using runtime::Failure;
 
 Failure describe(Failure::Kind kind, const char* call, cudnnStatus_t status) {
   const char* name = CUDNN_FUNCTION(cudnnGetErrorString)(status);
-  return {.kind = kind, .message = text("{}: {}", call, name), .call = call, .status = name};
+  return runtime::with_gpu_signs({.kind = kind, .message = text("{}: {}", call, name), .call = call, .status = name},
+                                 name);
 }
 
 cudnnHandle_t create_handle() {

@@ -79,7 +79,7 @@ std::optional<Failure> try_sequence(Sequence sequence, const Call& call) {
 
 std::optional<Failure> probe(const Call& call) {
   const ir::Node& node = call.node();
-  const Sequence sequence = sequence_for(node.domain.empty() ? node.op : text("{}.{}", node.domain, node.op));
+  const Sequence sequence = sequence_for(node.qualified_op());
   if (!sequence || target::why_on_cpu({node, call.opset(), call.input(0).dtype(), call.input_count()}))
     return std::nullopt;
   static std::map<std::string, std::optional<Failure>> known;
