@@ -68,9 +68,9 @@ std::optional<FusionTimer::Times> FusionTimer::time(const validate::FragmentPair
                                                     const runtime::Feeds& feeds) const {
   try {
     // Copies to and from the host would take longer than most fusions, and hide the difference.
-    constexpr runtime::SessionOptions kAsInTheModel{.tf32 = true, .optimize = true, .time_copies = false};
-    const auto unfused = executor_->backend->open(*pair.before, kAsInTheModel);
-    const auto fused = executor_->backend->open(*pair.after, kAsInTheModel);
+    const runtime::SessionOptions as_in_the_model{.tf32 = true, .optimize = true, .time_copies = false};
+    const auto unfused = executor_->backend->open(*pair.before, as_in_the_model);
+    const auto fused = executor_->backend->open(*pair.after, as_in_the_model);
     const std::array<validate::Contender, 2> contenders{{{unfused.get(), validate::feeds_of(*pair.before, feeds)},
                                                          {fused.get(), validate::feeds_of(*pair.after, feeds)}}};
     const std::vector<double> medians = validate::time_in_turns(contenders, kRuns);
