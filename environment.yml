@@ -19,7 +19,7 @@ dependencies:
   - fmt 12.*
   - nlohmann_json 3.*
   - tomlplusplus 3.3.*
-  - zlib 1.*
+  - miniz 3.*
   - xxhash 0.8.*
   # Development: the build of a wheel reads no further than this line
   - nanobind 2.*

@@ -1,7 +1,7 @@
 set(THREADS_PREFER_PTHREAD_FLAG ON)  # as GTest does, so that a build without tests has the same flags
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
-find_package(ZLIB REQUIRED)
+find_package(miniz REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -1,5 +1,7 @@
 """--test-data: the given values reach the model, and a file that does not fit is named."""
 
+import zipfile
+
 import numpy as np
 import onnx
 import pytest
@@ -31,6 +33,33 @@ def test_every_layout_of_an_array(onnxvet, compare, tmp_path, array):
     assert (verdict["status"], len(verdict["test_shapes"])) == ("verified", 4)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_zip64_archive(onnxvet, compare, tmp_path, monkeypatch, save):
+    # With the limit lowered, a small archive is written as one of over 4 GB would be.
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 16)
+    save(tmp_path / "x.npz", x=X)
+    archive = (tmp_path / "x.npz").read_bytes()
+    sizes = archive.index(b"PK\1\2") + 20
+    assert b"PK\6\6" in archive
+    assert archive[sizes : sizes + 8] == b"\xff" * 8
+    assert onnxvet.json(*compare, "x.npz")["verdict"]["status"] == "verified"
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_one_wrong_bit_in_an_archive_is_noticed(onnxvet, compare, tmp_path, compression):
+    # Level 0 leaves the numbers as they are, so only the CRC can tell.
+    with (
+        zipfile.ZipFile(tmp_path / "x.npz", "w", compression, compresslevel=0) as archive,
+        archive.open("x.npy", "w") as member,
+    ):
+        np.save(member, X)
+    onnxvet(*compare, "x.npz")
+    damaged = bytearray((tmp_path / "x.npz").read_bytes())
+    damaged[damaged.index(X.tobytes())] ^= 1
+    (tmp_path / "x.npz").write_bytes(damaged)
+    assert "'x.npy' is damaged: CRC" in onnxvet.error(*compare, "x.npz")
+
+
 def test_a_models_folder_gives_each_of_its_sets(onnxvet, compare, tmp_path):
     save_set(tmp_path / "data/test_data_set_0", X)
     save_set(tmp_path / "data/test_data_set_1", X + 1)
@@ -43,6 +72,10 @@ def test_a_file_that_does_not_fit_is_named(onnxvet, compare, tmp_path):
     np.save(tmp_path / "record.npy", np.zeros(2, [("a", "f4")]))
     np.savez(tmp_path / "other.npz", image=X)
     np.savez(tmp_path / "none.npz")
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "other.npz").read_bytes()[:-30])
+    (tmp_path / "empty.npz").touch()
+    with zipfile.ZipFile(tmp_path / "bzip2.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.write(tmp_path / "flat.npy", "x.npy")
     (tmp_path / "set").mkdir()
     (tmp_path / "set/input_0.pb").write_text("no tensor")
     causes = {
@@ -50,6 +83,9 @@ def test_a_file_that_does_not_fit_is_named(onnxvet, compare, tmp_path):
         "record.npy": "structured",
         "other.npz": "no input 'image'",
         "none.npz": "holds no array",
+        "cut.npz": "not a whole one",
+        "empty.npz": "not a zip archive",
+        "bzip2.npz": "compressed in a way",
         "set": "input_0.pb",
         "absent": "no such file",
     }

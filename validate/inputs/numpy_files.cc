@@ -1,10 +1,11 @@
 #include "validate/inputs/numpy_files.h"
 
-#include <zlib.h>
+#include <miniz.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <memory>
 
 #include "support/error.h"
 
@@ -92,42 +93,38 @@ ir::Tensor decode_npy(const Bytes& file) {
   return fortran || code[0] == '>' ? rearranged(stored, fortran, code[0] == '>') : stored;
 }
 
-Bytes inflated(const Bytes& packed, size_t size) {
-  constexpr size_t kBestRatio = 1032;  // of the deflate format
-  if (size / kBestRatio > packed.size()) fail("its compressed data is damaged");
-  Buffer buffer(size);
-  z_stream stream{.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(packed.data())),
-                  .avail_in = static_cast<uInt>(packed.size()),
-                  .next_out = reinterpret_cast<Bytef*>(buffer.data()),
-                  .avail_out = static_cast<uInt>(size)};
-  const bool whole = inflateInit2(&stream, -MAX_WBITS) == Z_OK && inflate(&stream, Z_FINISH) == Z_STREAM_END;
-  inflateEnd(&stream);
-  if (!whole || stream.avail_out != 0) fail("its compressed data is damaged");
-  return std::move(buffer).freeze();
+std::string last_error(mz_zip_archive& zip) { return mz_zip_get_error_string(mz_zip_get_last_error(&zip)); }
+
+std::string member_name(mz_zip_archive& zip, mz_uint index) {
+  std::vector<char> name(mz_zip_reader_get_filename(&zip, index, nullptr, 0) + 1);
+  mz_zip_reader_get_filename(&zip, index, name.data(), static_cast<mz_uint>(name.size()));
+  return name.data();
 }
 
-// `entry` is the offset of a record in the zip file's central directory.
-Bytes zip_member(const Bytes& zip, size_t entry) {
-  const size_t packed_size = number_at(zip, entry + 20, 4);
-  const size_t size = number_at(zip, entry + 24, 4);
-  const size_t local = number_at(zip, entry + 42, 4);
-  if (size == UINT32_MAX || local == UINT32_MAX) fail("it is too large; give each array as NAME=FILE.npy");
-  const Bytes packed =
-      part(zip, local + 30 + number_at(zip, local + 26, 2) + number_at(zip, local + 28, 2), packed_size);
-  return number_at(zip, entry + 10, 2) == 0 ? packed : inflated(packed, size);
+// The library holds the content to its CRC.
+Bytes member_content(mz_zip_archive& zip, mz_uint index, const std::string& name) {
+  constexpr uint64_t kBestRatio = 1032;  // of the deflate format
+  mz_zip_archive_file_stat member{};
+  if (!mz_zip_reader_file_stat(&zip, index, &member)) fail("'{}' is damaged: {}", name, last_error(zip));
+  if (!member.m_is_supported) fail("'{}' is encrypted, or compressed in a way that NumPy does not use", name);
+  if (member.m_uncomp_size / kBestRatio > zip.m_archive_size) fail("'{}' is damaged: its size cannot be true", name);
+  Buffer content(member.m_uncomp_size);
+  if (!mz_zip_reader_extract_to_mem(&zip, index, content.data(), content.size(), 0))
+    fail("'{}' is damaged: {}", name, last_error(zip));
+  return std::move(content).freeze();
 }
 
-std::map<std::string, ir::Tensor> decode_npz(const Bytes& zip) {
-  const size_t end = zip.view().rfind("PK\x05\x06");
-  if (end == kNone) fail("it is not a zip archive");
+std::map<std::string, ir::Tensor> decode_npz(const Bytes& file) {
+  mz_zip_archive zip{};
+  if (!mz_zip_reader_init_mem(&zip, file.data(), file.size(), 0))
+    fail("it is not a zip archive, or not a whole one: {}", last_error(zip));
+  const std::unique_ptr<mz_zip_archive, decltype(&mz_zip_reader_end)> closer(&zip, mz_zip_reader_end);
   std::map<std::string, ir::Tensor> arrays;
-  size_t entry = number_at(zip, end + 16, 4);
-  for (size_t left = number_at(zip, end + 10, 2); left > 0; --left) {
-    std::string name(part(zip, entry + 46, number_at(zip, entry + 28, 2)).view());
-    const size_t next = entry + 46 + name.size() + number_at(zip, entry + 30, 2) + number_at(zip, entry + 32, 2);
+  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
+    std::string name = member_name(zip, index);
+    ir::Tensor array = decode_npy(member_content(zip, index, name));
     if (name.ends_with(".npy")) name.resize(name.size() - 4);
-    arrays.emplace(std::move(name), decode_npy(zip_member(zip, entry)));
-    entry = next;
+    arrays.emplace(std::move(name), std::move(array));
   }
   if (arrays.empty()) fail("it holds no array");
   return arrays;
