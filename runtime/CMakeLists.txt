@@ -1,5 +1,6 @@
 onnxvet_floor(runtime ON target EXCLUDE "^cuda/|main\\.cc$")
 target_include_directories(onnxvet_runtime SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+target_link_libraries(onnxvet_runtime PRIVATE nlohmann_json::nlohmann_json)
 
 find_library(ORT_LIBRARY onnxruntime REQUIRED)
 cmake_path(GET ORT_LIBRARY PARENT_PATH ort_folder)

@@ -4,8 +4,6 @@
 #include <cstdlib>
 
 #include "runtime/gpu_failure.h"
-#include "runtime/median.h"
-#include "support/text.h"
 
 namespace onnxvet::runtime::ort {
 namespace {
@@ -95,19 +93,6 @@ Failure parse_failure(Failure::Kind kind, std::string_view message) {
 std::optional<int64_t> newest_ir_version(std::string_view message) {
   const int64_t version = std::strtoll(between(message, "max supported IR version: ", "").c_str(), nullptr, 10);
   return version > 0 ? std::optional(version) : std::nullopt;
-}
-
-std::vector<std::pair<std::string, double>> parse_profile(std::string_view trace) {
-  std::map<std::string, std::vector<double>> samples;
-  for (const std::string& event : split(trace, '\n')) {
-    if (!has(event, "_kernel_time\"")) continue;
-    const double microseconds = std::strtod(between(event, "\"dur\" :", ",").c_str(), nullptr);
-    samples[between(event, "\"name\" :\"", "_kernel_time\"")].push_back(microseconds / 1000);
-  }
-  std::vector<std::pair<std::string, double>> times;
-  times.reserve(samples.size());
-  for (auto& [node, milliseconds] : samples) times.emplace_back(node, median(std::move(milliseconds)));
-  return times;
 }
 
 }  // namespace onnxvet::runtime::ort

@@ -10,6 +10,7 @@
 #include "runtime/gpu_driver.h"
 #include "runtime/median.h"
 #include "runtime/ort/messages.h"
+#include "runtime/ort/profile.h"
 #include "runtime/ort/values.h"
 #include "runtime/ort/weightless.h"
 #include "support/text.h"
@@ -192,6 +193,7 @@ class OrtSessionRunner : public Session {
     const char* temporary = std::getenv("TMPDIR");
     std::string folder = text("{}/onnxvet-XXXXXX", temporary ? temporary : "/tmp");
     if (!mkdtemp(folder.data())) return {};
+    const ProfileReader reader(model_.graph());
     const Owned<OrtSession> session = create(folder + "/profile");
     for (int i = 0; i < kProfiledRuns; ++i) run(session.get(), feeds);
     char* path = nullptr;
@@ -200,7 +202,7 @@ class OrtSessionRunner : public Session {
     unlink(path);
     rmdir(folder.c_str());
     ort_.check(ort_->AllocatorFree(ort_.allocator(), path));
-    return parse_profile(trace.view());
+    return reader.node_times(trace.view());
   }
 
   const Library& ort_;

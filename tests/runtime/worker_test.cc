@@ -4,6 +4,7 @@
 #include "ir/io/io.h"
 #include "runtime/backends.h"
 #include "runtime/ort/messages.h"
+#include "runtime/ort/profile.h"
 #include "runtime/worker/message.h"
 #include "support/text.h"
 
@@ -135,6 +136,33 @@ TEST(Ort, NamesTheNodeThatFails) {
   EXPECT_EQ(failure.op, "Add");
   EXPECT_THAT(failure.message, HasSubstr("2 by 3"));
   EXPECT_THAT(failure.message, testing::Not(HasSubstr("onnxruntime::")));
+}
+
+TEST(Ort, TimesEachNodeWhateverItsName) {
+  const ir::Model model = model_of("(float[8] x) => (float[8] y) { a = Exp(x) b = Sin(a) c = Cos(b) y = Tanh(c) }");
+  const std::vector<std::string> names{"/plain/Exp", R"(a "quote" and \b)", "line\nbreak", "no UTF-8: \xff"};
+  size_t next = 0;
+  ir::for_each_node(*model.graph, [&](ir::Node& node) { node.name = names.at(next++); });
+  const auto backend = start_backend(BackendKind::OrtCpu);
+  const auto session = backend->open(model, {});
+  for (int round = 0; round < 2; ++round) {
+    const Timing timing = session->time({{"x", datum_of(Tensor::filled(DType::Float32, {8}, 1))}}, 1, true);
+    std::vector<std::string> timed;
+    for (const auto& [node, milliseconds] : timing.node_ms) timed.push_back(node);
+    EXPECT_EQ(timed, names);
+  }
+}
+
+TEST(Ort, ReadsTheMedianOfEachKernelFromAProfile) {
+  const ir::Model model = model_of(kDivision);
+  const auto times = ort::ProfileReader(*model.graph).node_times(R"([
+{"cat" : "Session","dur" :900,"name" :"model_run","args" : {}},
+{"cat" : "Node","dur" :1000,"name" :"div_kernel_time","args" : {"name" : "other"}},
+{"cat" : "Node","dur" :5000,"name" :"made from a "value"_kernel_time","args" : {}},
+{"name": "div_kernel_time", "dur": 9000},
+{"cat" : "Node","dur" :2000,"name" :"div_kernel_time","args" : {}}
+])");
+  EXPECT_THAT(times, ElementsAre(testing::Pair("div", 2.0)));
 }
 
 TEST(Ort, ReadsCallAndStatusFromACudnnFailure) {
