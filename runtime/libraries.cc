@@ -1,23 +1,22 @@
 #include "runtime/libraries.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <link.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <fstream>
+#include <map>
 #include <mutex>
 
 #include "support/file.h"
+#include "support/glob.h"
 #include "support/program_output.h"
 #include "support/text.h"
 
 namespace onnxvet::runtime {
 namespace {
 
-constexpr double kPythonSeconds = 5;
+constexpr double kPythonSeconds = 30;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -25,22 +24,6 @@ std::string variable(const char* name) {
 }
 
 std::string resolved(const std::string& path) { return real_path(path).value_or(path); }
-
-// The paths below `folder` that match `pattern`, sorted.
-std::vector<std::string> matches(const std::string& folder, const std::string& pattern) {
-  std::string escaped;
-  for (const char c : folder) {
-    if (c == '*' || c == '?' || c == '[' || c == '\\') escaped += '\\';
-    escaped += c;
-  }
-  glob_t found{};
-  std::vector<std::string> paths;
-  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0) {
-    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  }
-  globfree(&found);
-  return paths;
-}
 
 void add_once(std::vector<std::string>& paths, const std::string& path) {
   std::string real = resolved(path);
@@ -58,27 +41,32 @@ std::optional<std::string> active_python() {
   return std::nullopt;
 }
 
-std::string start_of_file(const std::string& path) {
-  std::array<char, 1024> start{};
-  const std::streamsize size = std::ifstream(path).read(start.data(), start.size()).gcount();
-  return {start.data(), static_cast<size_t>(size)};
+// Python is run once to ask.
+std::vector<std::string> packages_of_active_python() {
+  const std::optional<std::string> python = active_python();
+  if (!python) return {};
+  static std::mutex mutex;
+  static std::map<std::string, std::vector<std::string>> known;
+  const std::scoped_lock lock(mutex);
+  const auto [entry, is_new] = known.try_emplace(*python);
+  std::vector<std::string>& folders = entry->second;
+  if (is_new) {
+    folders = program_output({*python, "-c", "import sys; print('\\n'.join(sys.path))"}, {}, kPythonSeconds);
+    std::erase_if(folders, [](const std::string& folder) { return !folder.ends_with("-packages"); });
+  }
+  return folders;
 }
 
-// Starting Python is slow, so it is asked only where its place does not tell: a version manager's script stands in for
-// it, or its environment borrows another's packages.
-std::vector<std::string> packages_of(const std::string& python) {
-  const std::string prefix = folder_of(folder_of(python));
-  const bool borrows = start_of_file(prefix + "/pyvenv.cfg").find("system-site-packages = true") != std::string::npos;
+// Those in ONNXVET_PYTHON_PATH, and the ones that onnxvet is installed among.
+std::vector<std::string> packages_known_without_python() {
   std::vector<std::string> folders;
-  if (borrows || start_of_file(python).starts_with("#!")) {
-    folders = program_output({python, "-c", "import sys; print('\\n'.join(sys.path))"}, {}, kPythonSeconds);
-    std::erase_if(folders, [](const std::string& folder) { return !folder.ends_with("-packages"); });
-    if (!folders.empty()) return folders;
+  for (const std::string& folder : split(variable("ONNXVET_PYTHON_PATH"), ':')) {
+    if (!folder.empty()) add_once(folders, folder);
   }
-  const bool is_system = prefix == "/usr" || prefix == "/usr/local";
-  const std::vector<std::string> for_system{variable("HOME") + "/.local", "/usr/local", "/usr"};
-  for (const std::string& place : is_system ? for_system : std::vector{prefix}) {
-    for (const std::string& folder : matches(place, "lib*/python3*/*-packages")) folders.push_back(folder);
+  const std::string own = own_folder() + "/";
+  for (const std::string_view name : {"/site-packages/", "/dist-packages/"}) {
+    const size_t at = own.rfind(name);
+    if (at != std::string::npos) add_once(folders, own.substr(0, at + name.size() - 1));
   }
   return folders;
 }
@@ -93,8 +81,15 @@ std::optional<std::string> find_nearby(const char* name, std::initializer_list<c
 }
 
 std::optional<std::string> ort_library_in(const std::string& folder) {
-  const std::vector<std::string> found = matches(folder, "libonnxruntime.so*");
+  const std::vector<std::string> found = paths_matching(glob_escaped(folder) + "/libonnxruntime.so*");
   return found.empty() ? std::nullopt : std::optional(found.back());
+}
+
+std::optional<std::string> ort_library_among(const std::vector<std::string>& package_folders) {
+  for (const std::string& packages : package_folders) {
+    if (auto library = ort_library_in(resolved(packages) + "/onnxruntime/capi")) return library;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -108,31 +103,16 @@ std::string own_folder() {
 }
 
 std::vector<std::string> python_package_folders() {
-  std::vector<std::string> folders;
-  for (const std::string& folder : split(variable("ONNXVET_PYTHON_PATH"), ':')) {
-    if (!folder.empty()) add_once(folders, folder);
-  }
-  const std::string own = own_folder() + "/";
-  for (const std::string_view name : {"/site-packages/", "/dist-packages/"}) {
-    const size_t at = own.rfind(name);
-    if (at != std::string::npos) add_once(folders, own.substr(0, at + name.size() - 1));
-  }
-  const std::optional<std::string> python = active_python();
-  if (!python) return folders;
-  static std::mutex mutex;
-  static std::map<std::string, std::vector<std::string>> known;
-  const std::scoped_lock lock(mutex);
-  if (!known.contains(*python)) known[*python] = packages_of(*python);
-  for (const std::string& folder : known[*python]) add_once(folders, folder);
+  std::vector<std::string> folders = packages_known_without_python();
+  for (const std::string& folder : packages_of_active_python()) add_once(folders, folder);
   return folders;
 }
 
 std::string find_ort_library(const std::string& chosen) {
   const std::string named = chosen.empty() ? variable("ONNXVET_ORT_LIBRARY") : chosen;
   if (!named.empty()) return ort_library_in(named).value_or(resolved(named));
-  for (const std::string& packages : python_package_folders()) {
-    if (auto library = ort_library_in(packages + "/onnxruntime/capi")) return *library;
-  }
+  if (auto library = ort_library_among(packages_known_without_python())) return *library;
+  if (auto library = ort_library_among(packages_of_active_python())) return *library;
   const std::string own = own_folder();
   for (const std::string& folder : {own + "/../lib", own + "/lib", own, std::string(ONNXVET_ORT_FOLDER)}) {
     if (auto library = ort_library_in(folder)) return resolved(*library);
@@ -150,7 +130,8 @@ std::optional<std::string> find_cuda_plugin() { return find_nearby("libonnxvet_c
 std::vector<std::string> nvidia_package_folders() {
   std::vector<std::string> folders;
   for (const std::string& packages : python_package_folders()) {
-    for (const std::string& folder : matches(packages, "nvidia/*/lib")) add_once(folders, folder);
+    for (const std::string& folder : paths_matching(glob_escaped(packages) + "/nvidia/*/lib"))
+      add_once(folders, folder);
   }
   return folders;
 }

@@ -11,6 +11,7 @@ namespace onnxvet::runtime {
 std::string own_folder();
 
 // Those in ONNXVET_PYTHON_PATH, the site-packages that onnxvet is installed in, and the active Python environment's.
+// That Python is run for it, once.
 std::vector<std::string> python_package_folders();
 
 // The first of: `chosen` (a file, or a folder that holds one), ONNXVET_ORT_LIBRARY, Python's `onnxruntime` package,

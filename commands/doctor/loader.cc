@@ -1,13 +1,12 @@
 #include "commands/doctor/loader.h"
 
-#include <glob.h>
-
 #include <algorithm>
 #include <cstdlib>
 
 #include "runtime/describe_library.h"
 #include "runtime/libraries.h"
 #include "support/file.h"
+#include "support/glob.h"
 #include "support/program_output.h"
 #include "support/text.h"
 
@@ -15,15 +14,6 @@ namespace onnxvet::commands {
 namespace {
 
 constexpr const char* kSystemLoader = "/lib64/ld-linux-x86-64.so.2";
-
-std::string glob_escaped(const std::string& path) {
-  std::string escaped;
-  for (const char c : path) {
-    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
-    escaped += c;
-  }
-  return escaped;
-}
 
 std::vector<std::string> folder_globs(const std::string& search_path) {
   std::vector<std::string> globs;
@@ -84,13 +74,10 @@ std::map<std::string, std::string> Loader::linked_dependencies(const std::string
 std::vector<std::string> Loader::copies(const std::string& stem) const {
   std::vector<std::string> paths;
   for (const std::string& folder : folder_globs(search_path_)) {
-    glob_t found{};
-    glob(text("{}/{}.so*", folder, stem).c_str(), 0, nullptr, &found);
-    for (size_t i = 0; i < found.gl_pathc; ++i) {
-      const auto path = real_path(found.gl_pathv[i]);
+    for (const std::string& found : paths_matching(text("{}/{}.so*", folder, stem))) {
+      const auto path = real_path(found);
       if (path && std::find(paths.begin(), paths.end(), *path) == paths.end()) paths.push_back(*path);
     }
-    globfree(&found);
   }
   return paths;
 }

@@ -82,22 +82,50 @@ def borrowing_venv(prefix, packages):
     )
 
 
-def lib64_python(prefix, packages):
+def own_venv(prefix, packages):
     (prefix / "bin/python3").symlink_to(sys.executable)
-    (prefix / "lib64").symlink_to(packages.parents[1])
+    (prefix / "pyvenv.cfg").write_text(
+        f"home = {os.path.dirname(sys.executable)}\ninclude-system-site-packages = false\n"
+    )
+    (prefix / "lib").symlink_to(packages.parents[1])
 
 
-@pytest.mark.parametrize("install", [wrapper_script, borrowing_venv, lib64_python])
+def only_python_in(prefix):
+    (prefix / "bin").mkdir(parents=True)
+    unset = ["VIRTUAL_ENV", "CONDA_PREFIX", "ONNXVET_ORT_LIBRARY", "ONNXVET_PYTHON_PATH", "PYTHONNOUSERSITE"]
+    return dict.fromkeys(unset, "") | {"PATH": str(prefix / "bin")}
+
+
+@pytest.mark.parametrize("install", [wrapper_script, borrowing_venv, own_venv])
 def test_onnxruntime_is_found_in_the_active_python(onnxvet, tmp_path, install):
-    # The user's own folder, which only a Python that borrows packages looks into by itself.
-    packages = tmp_path / "user/lib/python{}.{}/site-packages".format(*sys.version_info)
+    # The user's own folder, which a Python that borrows packages looks into by itself.
+    user = tmp_path / "user [1]"
+    packages = user / "lib/python{}.{}/site-packages".format(*sys.version_info)
     (packages / "onnxruntime").mkdir(parents=True)
     library = build_library(packages / "onnxruntime/capi/libonnxruntime.so.1.8.0", ONNXRUNTIME)
-    (tmp_path / "python/bin").mkdir(parents=True)
+    variables = only_python_in(tmp_path / "python") | {"PYTHONUSERBASE": str(user)}
     install(tmp_path / "python", packages)
-    variables = {"PATH": str(tmp_path / "python/bin"), "PYTHONUSERBASE": str(tmp_path / "user")}
-    variables |= dict.fromkeys(["VIRTUAL_ENV", "CONDA_PREFIX", "ONNXVET_ORT_LIBRARY", "PYTHONNOUSERSITE"], "")
     assert str(library) in onnxvet("doctor", "--json", status=1, env=variables).stdout
+
+
+def test_python_is_run_once_and_only_where_it_is_needed(onnxvet, save_model, tmp_path):
+    variables = only_python_in(tmp_path / "python")
+    python, log = tmp_path / "python/bin/python3", tmp_path / "runs"
+    python.write_text(f'#!/bin/sh\necho run >>"{log}"\n')
+    python.chmod(0o755)
+    (tmp_path / "packages/onnxruntime").mkdir(parents=True)
+    build_library(tmp_path / "packages/onnxruntime/capi/libonnxruntime.so.1.8.0", ONNXRUNTIME)
+    model = save_model('<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) { y = Relu(x) }')
+
+    def runs(*arguments, **more):
+        log.write_text("")
+        onnxvet(*arguments, env=variables | more)
+        return log.read_text().count("run")
+
+    assert runs("check", model, "--device", "cpu") == 1
+    assert runs("doctor") == 1
+    assert runs(model, "out.onnx", "--no-validate") == 0
+    assert runs(model, "out.onnx", "--device", "cpu", ONNXVET_PYTHON_PATH=str(tmp_path / "packages")) == 0
 
 
 def test_a_missing_cudnn_is_an_error(onnxvet, stack):
