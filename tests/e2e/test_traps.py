@@ -15,12 +15,8 @@ def test_trap(trap, onnxvet, save_model, tmp_path):
     original, result = save_model(model), tmp_path / "result.onnx"
     conversion = ["--opset", settings["opset"]] if "opset" in settings else []
 
-    done = onnxvet(original, result, "--no-validate", *conversion, status=None)
+    onnxvet(original, result, "--no-validate", *conversion)
 
-    if settings.get("may_refuse") and done.returncode == 2:
-        assert not result.exists()
-        return
-    assert done.returncode == 0, done.stderr
     optimized = assert_equivalent(original, result, settings)
     left = operators(optimized)
     assert Counter(settings.get("keep_ops", [])) <= Counter(left)

@@ -71,6 +71,7 @@ std::vector<std::string> paths_in(const char* variable) {
 }
 
 std::string name_for_test(const testing::TestParamInfo<std::string>& path) {
+  if (path.param.empty()) return "none";
   const std::filesystem::path file(path.param);
   std::string name = file.parent_path().filename() / file.stem();
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');

@@ -15,10 +15,11 @@ namespace {
 
 constexpr uint64_t kSeeds = 5;
 
+// With no folder, one empty path, so that the suite shows as skipped.
 std::vector<std::string> model_paths() {
   std::vector<std::string> paths = paths_in("ONNXVET_MODELS");
   std::erase_if(paths, [](const std::string& path) { return !path.ends_with(".onnx") && !path.ends_with(".onnxtxt"); });
-  return paths;
+  return paths.empty() ? std::vector<std::string>{""} : paths;
 }
 
 target::Version release(const std::string& name) {
@@ -27,7 +28,13 @@ target::Version release(const std::string& name) {
 
 class Model : public GpuTest, public testing::WithParamInterface<std::string> {
  protected:
-  Model() {
+  void SetUp() override {
+    if (GetParam().empty()) {
+      ASSERT_EQ(std::getenv("ONNXVET_MODELS"), nullptr) << "the folders of ONNXVET_MODELS hold no model";
+      GTEST_SKIP() << "set ONNXVET_MODELS to folders of models";
+    }
+    GpuTest::SetUp();
+    model = ir::load_model(GetParam());
     const std::string sidecar = std::filesystem::path(GetParam()).replace_extension(".json");
     if (std::filesystem::exists(sidecar)) spec = nlohmann::json::parse(Bytes::map_file(sidecar).view());
     options.test_shapes = spec.value("shapes", std::vector<Shapes>());
@@ -41,7 +48,7 @@ class Model : public GpuTest, public testing::WithParamInterface<std::string> {
     return release(device.substr(device.rfind(' ') + 1)) < release(spec.value("cpu_from", "1.0"));
   }
 
-  ir::Model model = ir::load_model(GetParam());
+  ir::Model model;
   nlohmann::json spec = nlohmann::json::object();
   RunOptions options;
 };
@@ -111,7 +118,6 @@ TEST_P(Model, FailsTheProbeWhereCudnnFailsTheProvider) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Folder, Model, testing::ValuesIn(model_paths()), name_for_test);
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Model);
 
 }  // namespace
 }  // namespace onnxvet::cuda

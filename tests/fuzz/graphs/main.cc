@@ -1,7 +1,8 @@
-// random_graphs COUNT [FIRST_SEED] [--every-rule] [--save FOLDER]
+// random_graphs COUNT [FIRST_SEED] [--every-rule] [--least-compared N] [--save FOLDER]
 //
 // Tries seeds until COUNT of them gave a valid graph. Prints one reproducer for each kind of fault, or saves the
-// smallest of each kind in FOLDER. Exits with 1 on a fault, and with --every-rule also if a rule never fired.
+// smallest of each kind in FOLDER. Exits with 1 on a fault, if fewer than N results were compared by value, and with
+// --every-rule also if a rule never fired.
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -35,6 +36,7 @@ struct Arguments {
   uint64_t count = 0;
   uint64_t first_seed = 1;
   bool every_rule = false;
+  uint64_t least_compared = 0;
   std::string folder;
 };
 
@@ -67,6 +69,8 @@ Arguments parse(const std::vector<std::string>& words) {
   for (size_t i = 0; i < words.size(); ++i) {
     if (words[i] == "--every-rule") {
       arguments.every_rule = true;
+    } else if (words[i] == "--least-compared" && i + 1 < words.size()) {
+      arguments.least_compared = std::stoull(words[++i]);
     } else if (words[i] == "--save" && i + 1 < words.size()) {
       arguments.folder = words[++i];
     } else if (!words[i].empty() && words[i].find_first_not_of("0123456789") == std::string::npos) {
@@ -76,7 +80,7 @@ Arguments parse(const std::vector<std::string>& words) {
     }
   }
   if (numbers.empty() || numbers.size() > 2)
-    fail("usage: random_graphs COUNT [FIRST_SEED] [--every-rule] [--save FOLDER]");
+    fail("usage: random_graphs COUNT [FIRST_SEED] [--every-rule] [--least-compared N] [--save FOLDER]");
   arguments.count = numbers[0];
   if (numbers.size() == 2) arguments.first_seed = numbers[1];
   return arguments;
@@ -104,7 +108,9 @@ class Campaign {
     say(text("{} of {} rules fired{}{}", rules_.size() - idle.size(), rules_.size(), idle.empty() ? "" : "; not ",
              join(idle, " ")));
     if (!unchecked.empty()) say("Only on graphs that ONNX Runtime cannot judge: " + join(unchecked, " "));
-    return tally_->faults == 0 && (idle.empty() || !arguments_.every_rule);
+    const bool compared_enough = tally_->compared >= arguments_.least_compared;
+    if (!compared_enough) say(text("Too few were compared: {} are wanted", arguments_.least_compared));
+    return tally_->faults == 0 && compared_enough && (idle.empty() || !arguments_.every_rule);
   }
 
  private:
