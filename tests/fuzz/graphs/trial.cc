@@ -111,9 +111,9 @@ class Trial {
     }
     for (const passes::Entry& entry : journal.applied) outcome.rules_fired.push_back(entry.rule);
     if (journal.applied.empty()) return;
-    outcome.compared = !options_.fp16 && std::ranges::any_of(observations_, &Observation::comparable);
     result = ir::decode_model(Bytes::from_string(ir::encode_model(result)));
     outcome.fault = judge(result) ? blame(journal) : find_leftover(result, journal);
+    outcome.compared = values_compared_;
   }
 
  private:
@@ -160,6 +160,7 @@ class Trial {
       if (options_.fp16) continue;
       const bool same_shape = expected.tensors.front().dims() == outputs[i].tensors.front().dims();
       const std::optional<std::string> difference = validate::compare(expected, outputs[i], tolerance).difference;
+      if (!difference && seen.comparable) values_compared_ = true;
       if (!difference || (same_shape && !seen.comparable) ||
           !is_well_conditioned(original_, seen, *laboratory_.backend, tolerance)) {
         continue;
@@ -208,6 +209,7 @@ class Trial {
   std::vector<Observation> observations_;
   OptimizeOptions options_;
   Laboratory& laboratory_;
+  mutable bool values_compared_ = false;
 };
 
 }  // namespace

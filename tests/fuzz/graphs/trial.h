@@ -16,8 +16,8 @@ struct Fault {
 };
 
 struct Outcome {
-  bool valid = false;  // the sample passes the checker and runs; otherwise only a crash is a fault
-  bool compared = false;
+  bool valid = false;     // the sample passes the checker and runs; otherwise only a crash is a fault
+  bool compared = false;  // the result ran, and an output was seen to have the right values
   std::vector<std::string> rules_fired;
   std::optional<Fault> fault;
 };
