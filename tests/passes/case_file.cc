@@ -16,9 +16,9 @@ namespace onnxvet::testing {
 namespace {
 
 bool is_directive(const std::string& key) {
-  static const std::set<std::string> keys = {"rules",   "opset",    "target",    "convert",  "fp16", "fold-limit",
-                                             "weights", "shapes",   "ranges",    "values",   "runs", "ops",
-                                             "fires",   "declines", "unchanged", "contains", "fails"};
+  static const std::set<std::string> keys = {"rules",   "opset",    "target",    "convert",  "fp16",  "fold-limit",
+                                             "weights", "shapes",   "ranges",    "values",   "runs",  "ops",
+                                             "fires",   "declines", "unchanged", "contains", "fails", "violates"};
   return keys.contains(key);
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <set>
 
 #include "ir/check/checker.h"
 #include "ir/copy.h"
@@ -43,6 +44,22 @@ class ReferenceEvaluator : public passes::Evaluator {
     }
     return tensors;
   }
+};
+
+// Says that the nodes of a case's own model break the constraints that it names. What a rule makes breaks none.
+class CaseGate : public passes::Gate {
+ public:
+  CaseGate(const ir::Model& model, std::vector<std::string> violated) : violated_(std::move(violated)) {
+    ir::for_each_node(*model.graph, [&](const ir::Node& node) { given_.insert(&node); });
+  }
+
+  bool violates(const ir::Model& /*model*/, const ir::Node& node, std::string_view id) override {
+    return given_.contains(&node) && std::ranges::count(violated_, id) > 0;
+  }
+
+ private:
+  std::vector<std::string> violated_;
+  std::set<const ir::Node*> given_;
 };
 
 void expect_close(const ir::Tensor& expected, const ir::Tensor& actual, bool half) {
@@ -89,7 +106,7 @@ class CaseTest : public ::testing::Test {
       EXPECT_THAT([&] { run(model); }, ::testing::ThrowsMessage<Error>(HasSubstr(case_.last("fails"))));
       return;
     }
-    const passes::Journal journal = run(model);
+    const passes::Journal journal = run(model, case_.words("violates"));
     ir::Model result = ir::decode_model(Bytes::from_string(ir::encode_model(model)));
     const std::string printed = ir::print_model(result);
     SCOPED_TRACE("the result:\n" + printed);
@@ -103,9 +120,10 @@ class CaseTest : public ::testing::Test {
   }
 
  private:
-  passes::Journal run(ir::Model& model) {
+  passes::Journal run(ir::Model& model, std::vector<std::string> violated = {}) {
+    CaseGate gate(model, std::move(violated));
     return passes::run_rules(model, case_.rules(),
-                             {.settings = case_.settings(), .explain = {"*"}, .evaluator = &evaluator_});
+                             {.settings = case_.settings(), .explain = {"*"}, .gate = &gate, .evaluator = &evaluator_});
   }
 
   void expect_journal(const passes::Journal& journal) const {
@@ -167,6 +185,20 @@ class CaseTest : public ::testing::Test {
   RuleCase case_;
   ReferenceEvaluator evaluator_;
 };
+
+TEST(Cases, EachRepairFiresInOneAndDeclinesInAnother) {
+  std::set<std::string> firing;
+  std::set<std::string> declining;
+  for (const RuleCase& one : read_cases(case_folder())) {
+    for (const std::string& rule : one.words("fires")) firing.insert(rule);
+    for (const std::string& line : one.all("declines")) declining.insert(line.substr(0, line.find(": ")));
+  }
+  for (const passes::Rule& rule : passes::builtin_rules()) {
+    if (rule.phase != passes::Phase::Repair) continue;
+    EXPECT_TRUE(firing.contains(rule.name)) << "no case says `fires: " << rule.name << "`";
+    EXPECT_TRUE(declining.contains(rule.name)) << "no case says `declines: " << rule.name << ": ...`";
+  }
+}
 
 std::string as_identifier(std::string name) {
   std::replace_if(name.begin(), name.end(), [](char letter) { return std::isalnum(letter) == 0; }, '_');
