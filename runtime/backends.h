@@ -5,11 +5,12 @@
 #include <string>
 
 #include "runtime/backend.h"
+#include "target/executor_plan.h"
 
 // How to get a backend.
 namespace onnxvet::runtime {
 
-enum class BackendKind : uint8_t { OrtCpu, OrtCuda, Cuda };
+using target::BackendKind;
 
 // "ort-cpu", "ort-cuda" or "cuda"
 std::string name_of(BackendKind kind);

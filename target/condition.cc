@@ -1,5 +1,7 @@
 #include "target/condition.h"
 
+#include <algorithm>
+
 #include "ir/symbolic/symbols.h"
 #include "support/text.h"
 
@@ -9,29 +11,46 @@ namespace {
 using Truth = Condition::Truth;
 using Source = ir::Symbol::Source;
 
-std::string joined(const Condition& a, std::string_view conjunction, const Condition& b) {
-  if (a.words().find(b.words()) != std::string::npos) return a.words();
-  return text("{} {} {}", a.words(), conjunction, b.words());
-}
-
-std::string grouped(const Condition& condition) {
-  const bool has_alternatives = condition.words().find(" or ") != std::string::npos;
-  return has_alternatives ? "(" + condition.words() + ")" : condition.words();
-}
-
 }  // namespace
+
+std::string Condition::words() const {
+  if (join_ == Join::None) return words_;
+  std::vector<std::string> parts;
+  for (const Condition& part : parts_) {
+    const bool needs_brackets = join_ == Join::And && part.join_ == Join::Or;
+    parts.push_back(needs_brackets ? "(" + part.words() + ")" : part.words());
+  }
+  return onnxvet::join(parts, join_ == Join::And ? " and " : " or ");
+}
+
+bool Condition::means_zero(const ir::Dim& size) const {
+  return !std::holds_alternative<std::monostate>(empty_) && empty_ == is_zero(size).empty_;
+}
+
+bool Condition::includes(const Condition& other) const { return std::ranges::find(parts_, other) != parts_.end(); }
+
+Condition Condition::join(Join how, Truth truth, const Condition& a, const Condition& b) {
+  Condition joined(truth, "");
+  joined.join_ = how;
+  for (const Condition* side : {&a, &b}) {
+    for (const Condition& part : side->join_ == how ? side->parts_ : std::vector{*side}) {
+      if (!joined.includes(part)) joined.parts_.push_back(part);
+    }
+  }
+  return joined.parts_.size() == 1 ? a : joined;
+}
 
 Condition operator&(const Condition& a, const Condition& b) {
   if (a.never() || b.never()) return false;
-  if (a.always()) return b.always() && b.words().empty() ? a : b;
+  if (a.always()) return b.always() && b.words_.empty() ? a : b;
   if (b.always()) return a;
-  return {std::min(a.truth(), b.truth()), joined({a.truth(), grouped(a)}, "and", {b.truth(), grouped(b)})};
+  return Condition::join(Condition::Join::And, std::min(a.truth(), b.truth()), a, b);
 }
 
 Condition operator|(const Condition& a, const Condition& b) {
   if (a.always() || b.never()) return a;
   if (b.always() || a.never()) return b;
-  return {std::max(a.truth(), b.truth()), joined(a, "or", b)};
+  return Condition::join(Condition::Join::Or, std::max(a.truth(), b.truth()), a, b);
 }
 
 Condition exceeds(const ir::Dim& dim, int64_t limit) {
@@ -57,13 +76,17 @@ Condition is_one(const ir::Dim& dim) { return equal(dim, 1); }
 Condition is_zero(const ir::Dim& dim) {
   Condition zero = equal(dim, 0);
   if (zero.truth() != Truth::If) return zero;
+  zero.truth_ = Truth::IfEmpty;
+  zero.empty_ = dim;
   for (const ir::Symbol* symbol : ir::symbols_of(dim)) {
-    if (symbol->source == Source::Data)
-      return {Truth::IfNothingFound, text("the node '{}' finds nothing", symbol->origin)};
-    if (symbol->source == Source::Untracked)
-      return {Truth::IfNothingFound, text("the result of '{}' is empty", symbol->origin)};
+    if (symbol->source != Source::Data && symbol->source != Source::Untracked) continue;
+    zero.truth_ = Truth::IfNothingFound;
+    zero.empty_ = symbol->origin;
+    zero.words_ = symbol->source == Source::Data ? text("the node '{}' finds nothing", symbol->origin)
+                                                 : text("the result of '{}' is empty", symbol->origin);
+    break;
   }
-  return {Truth::IfEmpty, zero.words()};
+  return zero;
 }
 
 Condition is_empty(const ir::Value* value) {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+#include <variant>
+#include <vector>
 
 #include "ir/graph.h"
 
@@ -22,15 +24,27 @@ class Condition {
   bool never() const { return truth_ == Truth::Never; }
   bool always() const { return truth_ == Truth::Always; }
   // At which sizes it is true ("batch > 65535"). Where it always is, optionally the numbers that make it so.
-  const std::string& words() const { return words_; }
+  std::string words() const;
+  // Whether it says just that `size` is 0.
+  bool means_zero(const ir::Dim& size) const;
+
+  bool operator==(const Condition&) const = default;
+  friend Condition operator&(const Condition& a, const Condition& b);
+  friend Condition operator|(const Condition& a, const Condition& b);
+  friend Condition is_zero(const ir::Dim& dim);
 
  private:
-  Truth truth_;
-  std::string words_;
-};
+  enum class Join : uint8_t { None, And, Or };
+  static Condition join(Join how, Truth truth, const Condition& a, const Condition& b);
+  bool includes(const Condition& other) const;
 
-Condition operator&(const Condition& a, const Condition& b);
-Condition operator|(const Condition& a, const Condition& b);
+  Truth truth_;
+  std::string words_;  // of a single statement
+  // For a statement that something is empty: the size, or the node whose findings it counts.
+  std::variant<std::monostate, ir::Dim, std::string> empty_;
+  Join join_ = Join::None;
+  std::vector<Condition> parts_;
+};
 
 inline Condition violated(std::string numbers) { return {Condition::Truth::Always, std::move(numbers)}; }
 inline Condition violated_if(std::string when) { return {Condition::Truth::If, std::move(when)}; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -29,9 +30,14 @@ struct Site {
   }
 };
 
+// An `axis` attribute counted from the front, or -1 if it is out of range.
+inline int64_t normal_axis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) return -1;
+  return axis < 0 ? axis + rank : axis;
+}
+
 // One thing that a deployment does not take. Its id is public, and kept forever.
 struct Constraint {
-  enum class Where : uint8_t { Cuda, Cpu, Both };
   enum class Effect : uint8_t { Fails, WrongValues };
 
   std::string_view id;
@@ -41,35 +47,49 @@ struct Constraint {
   std::string_view symptom;  // the text that a user would see
   std::string_view fix;
   Effect effect = Effect::Fails;
-  Where where = Where::Cuda;
   Versions ort = {};
   Versions cudnn = {};
   std::string_view source = {};  // for a row that could not be run: where it was read
 };
 
-// Every row, for every version.
-const std::vector<Constraint>& all_constraints();
-bool is_constraint(std::string_view id);
-// How the row is known, and to which versions it applies.
-std::string evidence_for(const Constraint& constraint, const Stack& stack);
+// The rows of one provider, or of ONNX itself, for every release.
+struct ConstraintSet {
+  std::vector<Constraint> rows;
+  std::string method;  // "measured on ONNX Runtime 1.30": how the rows without a `source` are known
+  // The release that `method` speaks of. None for what holds in every release.
+  std::optional<Version> release = {};
+  bool on_gpu = false;
+
+  // How the row is known, and to which versions it applies.
+  std::string evidence_for(const Constraint& row, const Stack& stack) const;
+};
+
+// Which nodes a set of rows is about.
+enum class Scope : uint8_t {
+  Provider,     // those that the target's own provider runs
+  CpuFallback,  // those that it leaves to the CPU provider
+  Everywhere,
+};
 
 struct Hazard {
   const Constraint* constraint;
-  Condition condition;  // not Never
+  const ConstraintSet* set;
+  Scope scope;
+  Condition condition = {};  // not Never
 };
 
-// The rows that apply to one stack.
+// The rows that apply to one stack, by operator.
 class ConstraintTable {
  public:
-  explicit ConstraintTable(const Stack& stack);
+  // `set` must outlive the table.
+  void add(const ConstraintSet& set, Scope scope, const Stack& stack);
 
-  const Stack& stack() const { return stack_; }
-  // `result` is Site::result, by default the node's own output.
-  std::vector<Hazard> hazards(const ir::Model& model, const ir::Node& node, const ir::Value* result = nullptr) const;
+  bool has_rows_for(const ir::Node& node) const { return by_operator_.contains(node.qualified_op()); }
+  // `placed` is where the node runs: Provider or CpuFallback.
+  std::vector<Hazard> hazards(const Site& site, Scope placed) const;
 
  private:
-  Stack stack_;
-  std::unordered_map<std::string, std::vector<const Constraint*>> by_operator_;
+  std::unordered_map<std::string, std::vector<Hazard>> by_operator_;
 };
 
 }  // namespace onnxvet::target

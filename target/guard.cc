@@ -42,7 +42,7 @@ bool is_guarded_against(const ir::Node& node, const Condition& condition) {
     if (!holder->is("If")) continue;
     const bool in_then_branch = holder->subgraph("then_branch") == &inner->graph();
     const std::optional<ir::Dim> size = size_proven_positive(holder->input(0), in_then_branch);
-    if (size && is_zero(*size).words() == condition.words()) return true;
+    if (size && condition.means_zero(*size)) return true;
   }
   return false;
 }

@@ -38,12 +38,10 @@ std::string to_string(Versions versions) {
   return to_string(versions.first) + " to " + to_string(versions.last);
 }
 
-Stack stack_for(Target target, const Deployment& deployment) {
-  Stack stack;
-  if (target == Target::OrtCpu) stack = {Provider::Cpu, kMeasuredCpuOrt};
-  if (!deployment.ort_version.empty()) stack.ort = parse_version(deployment.ort_version, "ONNX Runtime", kMeasuredOrt);
-  if (!deployment.cudnn_version.empty()) stack.cudnn = parse_version(deployment.cudnn_version, "cuDNN", kMeasuredCudnn);
-  return stack;
+Stack stack_for(const Deployment& deployment, Stack usual) {
+  if (!deployment.ort_version.empty()) usual.ort = parse_version(deployment.ort_version, "ONNX Runtime", usual.ort);
+  if (!deployment.cudnn_version.empty()) usual.cudnn = parse_version(deployment.cudnn_version, "cuDNN", usual.cudnn);
+  return usual;
 }
 
 }  // namespace onnxvet::target

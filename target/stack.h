@@ -28,21 +28,13 @@ struct Versions {
 // "1.7 to 1.19", "up to 1.7", "from 1.20"; empty for all.
 std::string to_string(Versions versions);
 
-// What the constraints were measured on.
-inline constexpr Version kMeasuredOrt = {1, 30};
-inline constexpr Version kMeasuredCpuOrt = {1, 26};
-inline constexpr Version kMeasuredCudnn = {9, 19};
-
-enum class Provider : uint8_t { Cuda, Cpu };
-
 // The software that a model is to run on.
 struct Stack {
-  Provider provider = Provider::Cuda;
-  Version ort = kMeasuredOrt;
-  Version cudnn = kMeasuredCudnn;
+  Version ort;
+  Version cudnn;
 };
 
-// Target::Onnx is held to the CUDA provider. Throws Error for a version that cannot be read.
-Stack stack_for(Target target, const Deployment& deployment);
+// `usual`, with the versions that `deployment` names. Throws Error for one that cannot be read.
+Stack stack_for(const Deployment& deployment, Stack usual);
 
 }  // namespace onnxvet::target

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <future>
 
-#include "support/text.h"
-
 namespace onnxvet::validate {
 namespace {
 
@@ -60,65 +58,54 @@ OriginalRun run_beside(Side side, const Baseline& baseline, const std::shared_fu
   return original_run;
 }
 
-Finding difference_finding(const Agreement& agreement, const Executor& executor, const TestCase& inputs) {
-  Finding finding{.id = executor.on_gpu() ? "gpu-differs" : "cpu-differs",
-                  .cause = text("{} differs from the CPU: {}", executor.name(), *agreement.difference)};
-  finding.evidence = text("run on {} with {}", executor.name(), inputs.shapes);
-  if (const std::optional<Divergence>& at = agreement.divergence) {
-    finding.node = at->node;
-    finding.op = at->op;
-    finding.shapes = at->shapes;
-    finding.cause = text("from the same inputs, {} and the CPU compute different values for '{}': {}", executor.name(),
-                         at->value, at->how);
-  }
-  return finding;
+void add_once(std::vector<Symptom>& symptoms, Symptom symptom) {
+  const auto same = [&](const Symptom& other) {
+    return other.kind == symptom.kind && other.on_gpu == symptom.on_gpu && other.node() == symptom.node();
+  };
+  if (std::ranges::none_of(symptoms, same)) symptoms.push_back(std::move(symptom));
 }
 
-void add_once(std::vector<Finding>& findings, Finding finding) {
-  const auto same = [&](const Finding& other) { return other.id == finding.id && other.node == finding.node; };
-  if (std::none_of(findings.begin(), findings.end(), same)) findings.push_back(std::move(finding));
-}
-
-void add_probe_findings(Baseline& baseline, const Executor& executor, const Runs& runs) {
+void add_probe_symptoms(Baseline& baseline, const Executors& executors, size_t index) {
+  const Runs& runs = baseline.original_runs[index].runs;
   for (size_t i = 0; i < runs.results.size(); ++i) {
     for (const Failure& failure : runs.results[i].probe_failures) {
-      add_once(baseline.findings, finding_of("gpu-probe", failure, executor, baseline.cases[i]));
+      add_once(baseline.symptoms, symptom_on(executors, index, Symptom::Kind::ProbeFails, baseline.cases[i], failure));
     }
   }
 }
 
 // Holds the executor to the reference: a wrong kernel would be equally wrong in the original and in the result.
-void assess(OriginalRun& original_run, Baseline& baseline, Side reference, const Executor& executor,
+void assess(Baseline& baseline, const Executors& executors, size_t index, const ir::Model& model,
             const RunOptions& options) {
+  OriginalRun& original_run = baseline.original_runs[index];
   const Runs& runs = original_run.runs;
   if (runs.failure) {
     original_run.why = describe(*runs.failure);
     if (is_inconclusive(*runs.failure) || runs.failure->kind == Failure::Kind::TimedOut) return;
     original_run.kind = Kind::Faulty;
-    add_once(baseline.findings, finding_of(executor.on_gpu() ? "gpu-failure" : "cpu-failure", *runs.failure, executor,
-                                           baseline.cases[runs.results.size()]));
+    add_once(baseline.symptoms,
+             symptom_on(executors, index, Symptom::Kind::Fails, baseline.cases[runs.results.size()], *runs.failure));
     return;
   }
-  Tolerances tolerances = tolerances_for(reference.model, reference.model, options, true);
+  Tolerances tolerances = tolerances_for(model, model, options, true);
   tolerances.steps_suffice = true;
-  original_run.agreement = find_agreement(reference, baseline.original_runs.front().runs.results,
-                                          {executor, reference.model}, runs.results, baseline.cases, tolerances);
+  original_run.agreement = find_agreement({executors.all.front(), model}, baseline.original_runs.front().runs.results,
+                                          {executors.all[index], model}, runs.results, baseline.cases, tolerances);
   const Agreement& agreement = original_run.agreement;
   original_run.kind = agreement.difference ? Kind::Faulty : Kind::Works;
   if (!agreement.difference) return;
   original_run.why = "it differs from the CPU";
-  add_once(baseline.findings, difference_finding(agreement, executor, baseline.cases[agreement.case_index]));
+  Symptom symptom = symptom_on(executors, index, Symptom::Kind::Differs, baseline.cases[agreement.case_index]);
+  symptom.difference = *agreement.difference;
+  symptom.divergence = agreement.divergence;
+  add_once(baseline.symptoms, std::move(symptom));
 }
 
 }  // namespace
 
-Finding finding_of(std::string id, const Failure& failure, const Executor& executor, const TestCase& inputs) {
-  return {.id = std::move(id),
-          .node = failure.node,
-          .op = failure.op,
-          .cause = failure.message,
-          .evidence = text("run on {} with {}", executor.name(), inputs.shapes),
-          .fault = fault_of(failure)};
+Symptom symptom_on(const Executors& executors, size_t executor, Symptom::Kind kind, const TestCase& inputs,
+                   const Failure& failure) {
+  return {kind, executor, executors.all[executor].name(), executors.all[executor].on_gpu(), inputs, failure};
 }
 
 Baseline run_baseline(const ir::Model& model, const Executors& executors, const InputPlan& plan,
@@ -137,9 +124,9 @@ Baseline run_baseline(const ir::Model& model, const Executors& executors, const 
   cases_found.get();
   for (size_t i = 1; i < all.size(); ++i) {
     baseline.original_runs[i] = others[i - 1].get();
-    if (!baseline.cases.empty()) assess(baseline.original_runs[i], baseline, reference, all[i], options);
+    if (!baseline.cases.empty()) assess(baseline, executors, i, model, options);
   }
-  for (size_t i = 0; i < all.size(); ++i) add_probe_findings(baseline, all[i], baseline.original_runs[i].runs);
+  for (size_t i = 0; i < all.size(); ++i) add_probe_symptoms(baseline, executors, i);
   return baseline;
 }
 

@@ -2,6 +2,7 @@
 
 #include "validate/agreement.h"
 #include "validate/executors.h"
+#include "validate/symptom.h"
 
 namespace onnxvet::validate {
 
@@ -24,7 +25,7 @@ struct Baseline {
   std::vector<TestCase> cases;
   std::vector<RefusedCase> refused;        // by the reference
   std::vector<OriginalRun> original_runs;  // one for each executor
-  std::vector<Finding> findings;           // about the original on the other executors
+  std::vector<Symptom> symptoms;           // of the original, on the cases that the reference ran
 
   // A session that optimizes is slow to start and to meet new shapes, so it gets one case.
   std::span<const TestCase> cases_for(const Executor& executor) const {
@@ -36,6 +37,7 @@ struct Baseline {
 Baseline run_baseline(const ir::Model& model, const Executors& executors, const InputPlan& plan,
                       const RunOptions& options, std::span<const Recipe> extra = {});
 
-Finding finding_of(std::string id, const runtime::Failure& failure, const Executor& executor, const TestCase& inputs);
+Symptom symptom_on(const Executors& executors, size_t executor, Symptom::Kind kind, const TestCase& inputs,
+                   const runtime::Failure& failure = {});
 
 }  // namespace onnxvet::validate

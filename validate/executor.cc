@@ -31,7 +31,9 @@ std::optional<ir::Model> with_seeds(const ir::Model& model) {
 }  // namespace
 
 std::string Executor::name() const {
-  return runtime::name_of(kind) + (options.optimize ? " with its own optimizations" : "");
+  const std::string runs_it =
+      options.provider.empty() ? runtime::name_of(kind) : text("ONNX Runtime's {} provider", options.provider);
+  return runs_it + (options.optimize ? " with its own optimizations" : "");
 }
 
 Runs Executor::run(const ir::Model& model, std::span<const TestCase> cases,

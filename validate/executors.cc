@@ -1,5 +1,7 @@
 #include "validate/executors.h"
 
+#include <algorithm>
+
 #include "support/error.h"
 #include "support/file.h"
 
@@ -7,30 +9,40 @@ namespace onnxvet::validate {
 namespace {
 
 using runtime::BackendKind;
+using target::ExecutorPlan;
 
 bool rules_out_gpu(const RunOptions& options) {
   return options.device == Device::Cpu || options.backend == BackendChoice::OrtCpu;
 }
 
-void add_gpu_executors(Executors& executors, const RunOptions& options, Target target) {
-  const auto available = [&](BackendKind kind) {
-    const std::optional<std::string> why = runtime::why_unavailable(kind, options.ort_library);
-    if (why && executors.why_no_gpu.empty()) executors.why_no_gpu = *why;
-    return !why;
-  };
-  if (options.backend != BackendChoice::OrtCuda && available(BackendKind::Cuda)) {
-    executors.all.push_back(start_executor(BackendKind::Cuda, options));
-    executors.all.back().options.probe = target != Target::OrtCpu;
+// `--backend` picks one of the GPU backends.
+bool is_chosen(BackendKind kind, BackendChoice choice) {
+  if (choice == BackendChoice::Cuda) return kind == BackendKind::Cuda;
+  return choice != BackendChoice::OrtCuda || kind == BackendKind::OrtCuda;
+}
+
+// The target's GPU plans that take part. `why_none` gets the first obstacle.
+std::vector<const ExecutorPlan*> plans_on_gpu(const RunOptions& options, const target::Spec& target,
+                                              std::string& why_none) {
+  std::vector<const ExecutorPlan*> plans;
+  if (rules_out_gpu(options) || !(target.on_gpu || demands_gpu(options))) return plans;
+  for (const ExecutorPlan& plan : target.executors) {
+    if (!plan.on_gpu() || !is_chosen(plan.backend, options.backend)) continue;
+    if (plan.substitute && !plans.empty()) continue;
+    const std::optional<std::string> obstacle = runtime::why_unavailable(plan.backend, options.ort_library);
+    if (!obstacle) plans.push_back(&plan);
+    if (obstacle && why_none.empty()) why_none = *obstacle;
   }
-  const bool second_executor = options.backend == BackendChoice::Auto && target == Target::OrtCuda;
-  const bool wanted = options.backend != BackendChoice::Cuda && (second_executor || executors.all.empty());
-  if (wanted && available(BackendKind::OrtCuda)) {
-    Executor executor = start_executor(BackendKind::OrtCuda, options);
-    executors.all.push_back(executor);
-    executor.options.optimize = true;
-    if (target == Target::OrtCuda) executors.all.push_back(executor);
-  }
-  if (!executors.all.empty()) executors.why_no_gpu.clear();
+  if (!plans.empty()) why_none.clear();
+  return plans;
+}
+
+// Executors on one backend share its worker.
+Executor executor_for(const ExecutorPlan& plan, const std::vector<Executor>& started, const RunOptions& options) {
+  const auto twin = std::ranges::find(started, plan.backend, &Executor::kind);
+  Executor executor = twin == started.end() ? start_executor(plan.backend, options) : *twin;
+  executor.options = {.probe = plan.probe, .optimize = plan.optimize, .provider = plan.provider};
+  return executor;
 }
 
 }  // namespace
@@ -46,22 +58,17 @@ Executor start_executor(BackendKind kind, const RunOptions& options) {
   return {kind, runtime::start_backend(kind, backend_options(options))};
 }
 
-Executors start_executors(const RunOptions& options, Target target) {
+Executors start_executors(const RunOptions& options, const target::Spec& target) {
   if (rules_out_gpu(options) && demands_gpu(options)) {
     fail("--device, --backend and --require ask for both the CPU alone and a GPU");
   }
   Executors executors{.needs_gpu = demands_gpu(options)};
-  if (!rules_out_gpu(options) && (target != Target::OrtCpu || demands_gpu(options))) {
-    add_gpu_executors(executors, options, target);
-  }
-  const bool has_gpu = !executors.all.empty();
-  if (has_gpu ? options.cpu_reference : !demands_gpu(options)) {
-    executors.all.insert(executors.all.begin(), start_executor(BackendKind::OrtCpu, options));
-  }
-  if (target == Target::OrtCpu && !executors.all.empty() && !executors.all.front().on_gpu()) {
-    Executor deployed = executors.all.front();
-    deployed.options.optimize = true;
-    executors.all.push_back(deployed);
+  const std::vector<const ExecutorPlan*> on_gpu = plans_on_gpu(options, target, executors.why_no_gpu);
+  // The CPU is a GPU's reference, and stands in for a GPU that nobody demands.
+  const bool uses_cpu = on_gpu.empty() ? !executors.needs_gpu : options.cpu_reference;
+  for (const ExecutorPlan& plan : target.executors) {
+    const bool takes_part = plan.on_gpu() ? std::ranges::count(on_gpu, &plan) > 0 : uses_cpu;
+    if (takes_part) executors.all.push_back(executor_for(plan, executors.all, options));
   }
   return executors;
 }

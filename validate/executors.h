@@ -1,5 +1,6 @@
 #pragma once
 
+#include "target/spec.h"
 #include "validate/executor.h"
 
 namespace onnxvet::validate {
@@ -11,9 +12,9 @@ struct Executors {
   bool needs_gpu = false;  // the user demands one
 };
 
-// The reference is ort-cpu. Our CUDA runtime joins it where there is a GPU, and so does the user's ONNX Runtime
-// where the target is its CUDA provider. Throws Error for options that contradict each other.
-Executors start_executors(const RunOptions& options, Target target);
+// Those of the target's list that the options allow and this machine has. Throws Error for options that contradict
+// each other.
+Executors start_executors(const RunOptions& options, const target::Spec& target);
 
 runtime::BackendOptions backend_options(const RunOptions& options);
 Executor start_executor(runtime::BackendKind kind, const RunOptions& options);

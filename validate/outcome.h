@@ -29,4 +29,7 @@ Outcome unchecked_outcome(const Executor& executor, const runtime::Failure& fail
 // One outcome for each executor of the list.
 Verdict reach_verdict(const Executors& executors, const Baseline& baseline, std::span<const Outcome> outcomes);
 
+// For a model that is compared with nothing but itself: whether it runs, and gives the reference's values everywhere.
+Verdict verdict_on_original(const Executors& executors, const Baseline& baseline, double tolerance);
+
 }  // namespace onnxvet::validate

@@ -43,7 +43,7 @@ bool is_excused(const Failure& failure, const Executor& executor, bool same_opse
 
 }  // namespace
 
-Validator::Validator(const ir::Model& original, const RunOptions& options, Target target)
+Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target)
     : original_(original), options_(options), executors_(start_executors(options, target)), plan_(original, options) {
   require_outputs(*original.graph, options.output_tolerances);
   baseline_ = std::async(std::launch::async, [this] { return run_baseline(original_, executors_, plan_, options_); });

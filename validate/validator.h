@@ -16,7 +16,7 @@ class Validator {
  public:
   // Starts to run the original in the background. It must stay as it is while the validator lives.
   // Throws Error for options that do not fit it.
-  Validator(const ir::Model& original, const RunOptions& options, Target target);
+  Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target);
 
   Validation validate(const ir::Model& candidate) const;
   // Asks only the executor that made `mismatch`: what is wrong with this candidate, if anything.

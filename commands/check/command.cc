@@ -3,7 +3,7 @@
 
 #include "commands/check/join.h"
 #include "commands/check/predict.h"
-#include "commands/common/findings.h"
+#include "commands/common/hazards.h"
 #include "commands/common/models.h"
 #include "commands/optimize/rounds.h"
 #include "commands/optimize/target_gate.h"
@@ -14,6 +14,7 @@
 #include "report/summary.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "target/registry.h"
 
 namespace onnxvet {
 namespace {
@@ -22,34 +23,32 @@ using namespace commands;
 
 using Status = Verdict::Status;
 
-size_t count_errors(const std::vector<Finding>& findings) { return std::ranges::count_if(findings, is_error); }
+size_t count_errors(const Problems& problems) { return std::ranges::count_if(problems, &Problem::is_error); }
 
 // Functions are inlined only if a hazard does not show without.
-passes::Rules repair_rules(const ir::Model& model, const CheckOptions& options, const std::vector<Finding>& findings) {
+passes::Rules repair_rules(const ir::Model& model, const target::Spec& target, const Problems& problems) {
   passes::Selection selection{.only = {"repair/*"}};
   if (!model.functions.empty()) {
     ir::Inference(model).infer_model();
-    if (count_errors(hazard_findings(model, options.target, options.deployment)) < count_errors(findings)) {
-      selection.only.emplace_back(kInlineRules);
-    }
+    if (count_errors(find_hazards(model, target)) < count_errors(problems)) selection.only.emplace_back(kInlineRules);
   }
-  return passes::select_rules(passes::builtin_rules(), selection, dialect_of(options.target));
+  return passes::select_rules(passes::builtin_rules(), selection, target);
 }
 
-// Each Error of `before` is repaired unless `after` has it still; what only `after` has is added.
-void settle_findings(std::vector<Finding>& before, std::vector<Finding> after) {
+// Each error of `before` is repaired unless `after` has it still; what only `after` has is added.
+void settle_problems(Problems& before, Problems after) {
   std::set<std::pair<std::string, std::string>> known;
   std::set<std::pair<std::string, std::string>> remaining;
-  for (const Finding& finding : after) {
-    if (is_error(finding)) remaining.emplace(finding.id, finding.node);
+  for (const Problem& problem : after) {
+    if (problem.is_error()) remaining.insert(problem.key());
   }
-  for (Finding& finding : before) {
-    if (!is_error(finding)) continue;
-    known.emplace(finding.id, finding.node);
-    finding.repaired = !remaining.contains({finding.id, finding.node});
+  for (Problem& problem : before) {
+    if (!problem.is_error()) continue;
+    known.insert(problem.key());
+    problem.repaired = !remaining.contains(problem.key());
   }
-  for (Finding& finding : after) {
-    if (is_error(finding) && !known.contains({finding.id, finding.node})) before.push_back(std::move(finding));
+  for (Problem& problem : after) {
+    if (problem.is_error() && !known.contains(problem.key())) before.push_back(std::move(problem));
   }
   put_errors_first(before);
 }
@@ -65,20 +64,22 @@ std::nullopt_t give_up(const std::string& why, Report& report) {
 }
 
 // Nothing if no repair applies or the result is not equal.
-std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, bool original_runs, Report& report) {
+std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, CheckResult& checked, Report& report) {
+  const bool original_runs = checked.runs;
   const OptimizeOptions settings{.target = options.target,
                                  .deployment = options.deployment,
                                  .fuse = Fuse::Always,
                                  .validate = original_runs,
                                  .sketches = options.sketches,
                                  .run = options.run};
-  TargetGate gate(settings);
-  for (const Finding& finding : report.findings) {
-    if (is_error(finding)) gate.demand_repair(finding.node, finding.id);
+  const target::Spec target = target::spec_for(options.target, options.deployment);
+  TargetGate gate(target, settings);
+  for (const Problem& problem : checked.problems) {
+    if (problem.is_error() && problem.hazard) gate.demand_repair(problem.place.origin, problem.id());
   }
-  const passes::Rules rules = repair_rules(model, options, report.findings);
+  const passes::Rules rules = repair_rules(model, target, checked.problems);
   Report attempt;
-  std::optional<ir::Model> result = optimize_model(std::move(model), rules, settings, attempt, &gate);
+  std::optional<ir::Model> result = optimize_model(std::move(model), rules, settings, attempt, &gate).model;
   report.rejections = std::move(attempt.rejections);
   if (!result) return give_up("the repair could not be verified: " + attempt.verdict.reason, report);
   if (!made_repair(attempt)) return give_up("no equal form that the target takes is known", report);
@@ -87,8 +88,8 @@ std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, bo
   if (!original_runs && after.verdict.status == Status::Failed) {
     return give_up("the repaired model does not run either: " + after.verdict.reason, report);
   }
-  if (has_error(after.findings)) report.notes.emplace_back("no equal form is known for the errors that remain");
-  settle_findings(report.findings, std::move(after.findings));
+  if (has_error(after.problems)) report.notes.emplace_back("no equal form is known for the errors that remain");
+  settle_problems(checked.problems, std::move(after.problems));
   report.rewrites = std::move(attempt.rewrites);
   report.verdict = attempt.verdict;
   report.requirement_met = attempt.requirement_met;
@@ -108,7 +109,9 @@ void write(const ir::Model& model, const std::string& path, Report& report) {
 
 // A run that went well here says nothing against an Error that is about another provider or release.
 void fail_for_errors(Report& report) {
-  const auto is_open = [](const Finding& finding) { return is_error(finding) && !finding.repaired; };
+  const auto is_open = [](const Finding& finding) {
+    return finding.severity == Finding::Severity::Error && !finding.repaired;
+  };
   const auto open = std::ranges::count_if(report.findings, is_open);
   if (open == 0) return;
   report.verdict.status = Status::Failed;
@@ -123,22 +126,20 @@ Report check(const ModelSource& model, const CheckOptions& options) {
   ir::Model loaded = load(model);
   CheckResult checked = check_model(loaded, options);
   Report report{.command = "check",
-                .target = target_name(options.target),
+                .target = target::spec_for(options.target).name,
                 .before = report::summarize(loaded, model.path),
-                .findings = std::move(checked.findings),
+
                 .verdict = std::move(checked.verdict),
                 .requirement_met = checked.requirement_met};
-  if (wants_repair && !has_error(report.findings)) {
+  if (wants_repair && !has_error(checked.problems)) {
     report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
     write(loaded, options.repair_path, report);
   } else if (wants_repair) {
-    const std::optional<ir::Model> repaired = repair(std::move(loaded), options, checked.runs, report);
+    const std::optional<ir::Model> repaired = repair(std::move(loaded), options, checked, report);
     if (repaired) write(*repaired, options.repair_path, report);
   }
+  report.findings = to_findings(checked.problems, options.sketches);
   fail_for_errors(report);
-  for (Finding& finding : report.findings) {
-    if (!options.sketches) finding.sketch.clear();
-  }
   return report;
 }
 

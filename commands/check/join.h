@@ -1,13 +1,12 @@
 #pragma once
 
-#include "ir/model.h"
+#include "commands/common/problem.h"
 #include "onnxvet/options.h"
-#include "onnxvet/report.h"
 
 namespace onnxvet::commands {
 
 struct CheckResult {
-  std::vector<Finding> findings;
+  Problems problems;
   Verdict verdict;  // of the run alone
   bool requirement_met = true;
   bool runs = false;  // on the reference, with some input

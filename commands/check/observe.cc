@@ -1,72 +1,57 @@
 #include "commands/check/observe.h"
 
-#include <algorithm>
 #include <array>
 
-#include "support/text.h"
+#include "commands/check/predict.h"
+#include "ir/infer/inference.h"
+#include "target/registry.h"
 #include "validate/outcome.h"
 
 namespace onnxvet::commands {
 namespace {
 
-validate::Outcome outcome_of(const validate::OriginalRun& original_run, const validate::Executor& executor,
-                             bool is_reference, double tolerance) {
-  if (original_run.kind == validate::OriginalRun::Kind::NotRun && !original_run.why.empty())
-    return validate::unchecked_outcome(executor, *original_run.runs.failure);
-  if (original_run.kind != validate::OriginalRun::Kind::Works) {
-    return {.why_unchecked = original_run.why.empty() ? "" : text("{}: {}", executor.name(), original_run.why)};
+using validate::Recipe;
+using validate::Symptom;
+
+// GPU kernels have their own faults at the smallest sizes, and at real ones.
+constexpr std::array<Recipe, 3> kSizesForGpu{{{Recipe::Scale::One}, {Recipe::Scale::Tiny}, {Recipe::Scale::Usual}}};
+
+void add_refusals(validate::Baseline& baseline, const validate::Executors& executors) {
+  for (const auto& [inputs, failure] : baseline.refused) {
+    if (validate::is_inconclusive(failure) || failure.kind == runtime::Failure::Kind::TimedOut) continue;
+    baseline.symptoms.push_back(validate::symptom_on(executors, 0, Symptom::Kind::Fails, inputs, failure));
   }
-  validate::Outcome outcome{.agreement = original_run.agreement, .tolerance = tolerance};
-  // All that the reference has to show is that the model runs.
-  if (is_reference) outcome.agreement.has_evidence = true;
-  outcome.nodes_on_cpu = original_run.runs.results.front().nodes_on_cpu;
-  return outcome;
 }
 
-void fail_verdict(Verdict& verdict, const validate::Executors& executors, const validate::Baseline& baseline,
-                  const Finding& finding) {
-  const bool on_gpu = finding.id.starts_with("gpu");
-  const auto found = std::find_if(executors.all.begin(), executors.all.end(),
-                                  [&](const validate::Executor& executor) { return executor.on_gpu() == on_gpu; });
-  verdict = {
-      .status = Verdict::Status::Failed,
-      .reason = finding.node.empty() ? finding.cause : text("{} '{}': {}", finding.op, finding.node, finding.cause),
-      .backend = runtime::name_of(found->kind),
-      .device = baseline.original_runs[static_cast<size_t>(found - executors.all.begin())].device,
-      .on_gpu = on_gpu,
-      .test_shapes = verdict.test_shapes};
+Problems problems_of(const validate::Baseline& baseline, const ir::Model& model) {
+  Problems problems;
+  if (baseline.symptoms.empty()) return problems;
+  const ir::Model flat = inlined_copy(model);
+  ir::Inference(flat).infer_model();
+  for (const Symptom& symptom : baseline.symptoms) {
+    Problem& problem = problems.emplace_back(problem_seen(symptom, flat));
+    if (symptom.kind != Symptom::Kind::Fails || symptom.on_gpu || baseline.cases.empty()) continue;
+    problem.fix =
+        "The model runs with other inputs. If it is meant to take these, the exporter has probably fixed a size that "
+        "is declared dynamic: export it again, with an example whose dynamic axes are all over 1.";
+  }
+  return problems;
 }
 
 }  // namespace
 
-Observation observe_model(const ir::Model& model, const RunOptions& options, Target target) {
-  const validate::Executors executors = validate::start_executors(options, target);
-  const validate::InputPlan plan(model, options);
+Observation observe_model(const ir::Model& model, const CheckOptions& options) {
+  const validate::Executors executors =
+      validate::start_executors(options.run, target::spec_for(options.target, options.deployment));
+  const validate::InputPlan plan(model, options.run);
   const bool has_gpu = !executors.all.empty() && executors.all.back().on_gpu();
-  const std::array<validate::Recipe, 3> further{
-      {{validate::Recipe::Scale::One}, {validate::Recipe::Scale::Tiny}, {validate::Recipe::Scale::Usual}}};
   validate::Baseline baseline =
-      validate::run_baseline(model, executors, plan, options, std::span(further).first(has_gpu ? further.size() : 0));
-
-  Observation observation{.findings = baseline.findings};
-  for (const auto& [inputs, failure] : baseline.refused) {
-    if (validate::is_inconclusive(failure) || failure.kind == runtime::Failure::Kind::TimedOut) continue;
-    const validate::Executor& reference = executors.all.front();
-    observation.findings.push_back(
-        validate::finding_of(reference.on_gpu() ? "gpu-failure" : "cpu-failure", failure, reference, inputs));
-  }
-  std::vector<validate::Outcome> outcomes;
-  for (size_t i = 0; i < executors.all.size() && (i == 0 || !baseline.cases.empty()); ++i) {
-    const double tolerance = validate::tolerances_for(model, model, options, true).relative;
-    outcomes.push_back(outcome_of(baseline.original_runs[i], executors.all[i], i == 0, tolerance));
-  }
-  Verdict& verdict = observation.verdict = validate::reach_verdict(executors, baseline, outcomes);
-  if (!verdict.on_gpu || executors.all.front().on_gpu()) verdict.largest_error = verdict.tolerance = std::nullopt;
-  if (!observation.findings.empty()) fail_verdict(verdict, executors, baseline, observation.findings.front());
-  observation.requirement_met = validate::meets_requirement(verdict, options);
-  observation.cases = std::move(baseline.cases);
-  observation.refused = std::move(baseline.refused);
-  return observation;
+      validate::run_baseline(model, executors, plan, options.run, has_gpu ? kSizesForGpu : std::span<const Recipe>());
+  add_refusals(baseline, executors);
+  const double tolerance = validate::tolerances_for(model, model, options.run, true).relative;
+  const Verdict verdict = validate::verdict_on_original(executors, baseline, tolerance);
+  return {verdict, validate::meets_requirement(verdict, options.run), problems_of(baseline, model),
+          std::move(baseline.cases), std::move(baseline.refused)};
 }
 
 }  // namespace onnxvet::commands

@@ -1,23 +1,21 @@
 #pragma once
 
-#include "onnxvet/report.h"
-#include "validate/inputs/test_cases.h"
+#include "commands/common/problem.h"
+#include "onnxvet/options.h"
 
 namespace onnxvet::commands {
 
+// What running a model showed.
 struct Observation {
-  Verdict verdict;  // Failed if there is a finding
+  Verdict verdict;  // Failed if there is a problem
   bool requirement_met = true;
-  // "cpu-failure", "gpu-failure" and "gpu-differs" name the first node that fails or differs; "gpu-probe" each node
-  // whose cuDNN call fails.
-  std::vector<Finding> findings;
-  std::vector<validate::TestCase> cases;  // that ran on the CPU
-  std::vector<validate::RefusedCase>
-      refused;  // see FoundCases; each has a "cpu-failure" finding, unless the backend could not try
+  Problems problems;                           // all of Kind::Seen
+  std::vector<validate::TestCase> cases;       // that the reference ran
+  std::vector<validate::RefusedCase> refused;  // see FoundCases; each is a problem, unless the backend could not try
 };
 
 // Runs a model on the CPU reference and, if there is one, on the GPU against it: at the user's sizes, or else at
 // usual ones and at the smallest. Throws Error for options that do not fit the model.
-Observation observe_model(const ir::Model& model, const RunOptions& options, Target target = Target::OrtCuda);
+Observation observe_model(const ir::Model& model, const CheckOptions& options);
 
 }  // namespace onnxvet::commands

@@ -4,54 +4,53 @@
 #include <map>
 #include <set>
 
-#include "commands/common/findings.h"
+#include "commands/common/hazards.h"
 #include "ir/check/checker.h"
 #include "ir/copy.h"
 #include "ir/edit/edit.h"
 #include "ir/infer/requirements.h"
 #include "passes/engine/driver.h"
+#include "target/registry.h"
 
 namespace onnxvet::commands {
 namespace {
 
 using Severity = Finding::Severity;
 
-std::vector<Finding> specification_findings(const ir::Model& model) {
-  std::vector<Finding> findings;
-  for (ir::Flaw& flaw : ir::check_against_specification(model)) {
-    findings.push_back({.id = kInvalidModel,
-                        .node = std::move(flaw.node),
-                        .op = std::move(flaw.op),
+Problems specification_problems(const ir::Model& model) {
+  Problems problems;
+  for (const ir::Flaw& flaw : ir::check_against_specification(model)) {
+    problems.push_back({.kind = Problem::Kind::InvalidModel,
+                        .place = {flaw.node, flaw.node, flaw.op},
                         .cause = "ONNX's checker refuses it: " + flaw.message,
                         .fix = "Export the model again, or correct the tool that last edited it."});
   }
-  return findings;
+  return problems;
 }
 
-Finding finding_for(const ir::Contradiction& contradiction) {
-  Finding finding = finding_at(*contradiction.node, kShapeContradiction, contradiction.cause);
-  finding.fix = "Feed a size that the model was built for, or export it again.";
-  if (contradiction.node->graph().parent()) {
-    finding.severity = Severity::Note;
-    finding.cause += " (It fails only if this subgraph is entered.)";
-  }
-  return finding;
+Problem problem_for(const ir::Contradiction& contradiction) {
+  Problem problem{.kind = Problem::Kind::ShapeContradiction,
+                  .place = place_of(*contradiction.node),
+                  .cause = contradiction.cause,
+                  .fix = "Feed a size that the model was built for, or export it again."};
+  if (contradiction.node->graph().parent()) problem.excuse_as_note("It fails only if this subgraph is entered.");
+  return problem;
 }
 
-std::vector<Finding> shape_findings(const ir::Model& model, const CheckOptions& options) {
+Problems shape_problems(const ir::Model& model, const target::Spec& target) {
   ir::Inference inference(model);
   inference.infer_model();
-  std::vector<Finding> findings = hazard_findings(model, options.target, options.deployment);
+  Problems problems = find_hazards(model, target);
   // A constraint says more than a contradiction at the same node.
   std::set<std::string> explained;
-  for (const Finding& finding : findings) {
-    if (finding.severity == Severity::Error) explained.insert(finding.node);
+  for (const Problem& problem : problems) {
+    if (problem.is_error()) explained.insert(problem.place.path);
   }
   for (const ir::Contradiction& contradiction : inference.contradictions()) {
-    Finding finding = finding_for(contradiction);
-    if (explained.insert(finding.node).second) findings.push_back(std::move(finding));
+    Problem problem = problem_for(contradiction);
+    if (explained.insert(problem.place.path).second) problems.push_back(std::move(problem));
   }
-  return findings;
+  return problems;
 }
 
 bool mentions(const ir::Dim& dim, const ir::Dim& symbol) {
@@ -72,21 +71,22 @@ const ir::Node* node_that_ties(const ir::InputAxis& axis, const ir::SizeRequirem
 }
 
 // A batch that is stuck at 1 is an exporter's fault. Other axes are often declared dynamic for no reason.
-std::vector<Finding> fixed_axis_findings(const ir::Model& model) {
+Problems fixed_axis_problems(const ir::Model& model) {
   const ir::SizeRequirements sizes = ir::find_size_requirements(model);
-  std::vector<Finding> findings;
+  Problems problems;
   for (const ir::InputAxis& axis : sizes.axes) {
     const std::optional<int64_t> size = axis.size.number();
     const ir::Node* node = size ? node_that_ties(axis, sizes, model) : nullptr;
     if (!node) continue;
-    Finding finding = finding_at(*node, kFixedDynamicAxis,
-                                 text("Axis {} of '{}' is declared dynamic, but this node fails unless it is {}.",
-                                      axis.axis, axis.input, *size));
-    finding.fix = "Declare the axis as fixed, or export again with an example whose size on that axis is over 1.";
-    if (axis.axis != 0 || *size != 1) finding.severity = Severity::Note;
-    findings.push_back(std::move(finding));
+    problems.push_back(
+        {.kind = Problem::Kind::FixedDynamicAxis,
+         .severity = axis.axis == 0 && *size == 1 ? Severity::Error : Severity::Note,
+         .place = place_of(*node),
+         .cause = text("Axis {} of '{}' is declared dynamic, but this node fails unless it is {}.", axis.axis,
+                       axis.input, *size),
+         .fix = "Declare the axis as fixed, or export again with an example whose size on that axis is over 1."});
   }
-  return findings;
+  return problems;
 }
 
 std::string describe(const Shapes& shapes) {
@@ -96,20 +96,19 @@ std::string describe(const Shapes& shapes) {
 }
 
 // An Error at a test shape takes the place of the Note that foretold it.
-void add_errors_at(const Shapes& shapes, const ir::Model& model, const CheckOptions& options,
-                   std::vector<Finding>& findings) {
+void add_errors_at(const Shapes& shapes, const ir::Model& model, const target::Spec& target, Problems& problems) {
   ir::Model sized = ir::copy_model(model);
   ir::fix_input_shapes(sized, shapes);
   std::map<std::pair<std::string, std::string>, size_t> known;
-  for (size_t i = 0; i < findings.size(); ++i) known.emplace(std::pair(findings[i].id, findings[i].node), i);
-  for (Finding& found : shape_findings(sized, options)) {
-    if (found.severity != Severity::Error) continue;
+  for (size_t i = 0; i < problems.size(); ++i) known.emplace(problems[i].key(), i);
+  for (Problem& found : shape_problems(sized, target)) {
+    if (!found.is_error()) continue;
     found.cause = text("At the test shape {}: {}", describe(shapes), found.cause);
-    const auto earlier = known.find({found.id, found.node});
+    const auto earlier = known.find(found.key());
     if (earlier == known.end()) {
-      findings.push_back(std::move(found));
-    } else if (findings[earlier->second].severity == Severity::Note) {
-      findings[earlier->second] = std::move(found);
+      problems.push_back(std::move(found));
+    } else if (!problems[earlier->second].is_error()) {
+      problems[earlier->second] = std::move(found);
     }
   }
 }
@@ -120,20 +119,25 @@ ir::Model inlined_copy(const ir::Model& model) {
   ir::Model copy = ir::copy_model(model);
   ir::settle_old_initializers(copy);
   if (copy.functions.empty()) return copy;
-  passes::run_rules(copy, passes::select_rules(passes::builtin_rules(), {.only = {kInlineRules}}, {}), {});
+  passes::run_rules(
+      copy, passes::select_rules(passes::builtin_rules(), {.only = {kInlineRules}}, target::portable_spec()), {});
   return copy;
 }
 
-std::vector<Finding> predict_findings(const ir::Model& model, const CheckOptions& options) {
-  std::vector<Finding> findings = specification_findings(model);
+Problems predict_problems(const ir::Model& model, const CheckOptions& options) {
+  const target::Spec target = target::spec_for(options.target, options.deployment);
+  Problems problems = specification_problems(model);
   const ir::Model flat = inlined_copy(model);
-  append(findings, shape_findings(flat, options));
-  append(findings, older_release_findings(flat, options.target, options.deployment));
-  append(findings, placement_findings(flat, options.target, options.deployment));
-  append(findings, fixed_axis_findings(flat));
-  for (const Shapes& shapes : options.run.test_shapes) add_errors_at(shapes, flat, options, findings);
-  put_errors_first(findings);
-  return findings;
+  append(problems, shape_problems(flat, target));
+  if (options.deployment.ort_version.empty()) {
+    append(problems,
+           find_older_release_hazards(flat, target, target::spec_for(options.target, {.ort_version = "1.7"})));
+  }
+  append(problems, find_nodes_on_cpu(flat, target));
+  append(problems, fixed_axis_problems(flat));
+  for (const Shapes& shapes : options.run.test_shapes) add_errors_at(shapes, flat, target, problems);
+  put_errors_first(problems);
+  return problems;
 }
 
 }  // namespace onnxvet::commands

@@ -1,27 +1,18 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "ir/model.h"
+#include "commands/common/problem.h"
 #include "onnxvet/options.h"
-#include "onnxvet/report.h"
 
 namespace onnxvet::commands {
 
 // Everything that is wrong with a model as far as can be told without running it: what ONNX's checker refuses, shape
 // contradictions and the target's constraints, at the declared shapes and at `options.run.test_shapes`, and the
 // nodes that would run on the CPU. Errors come first. It works on a copy, which it inlines and infers.
-std::vector<Finding> predict_findings(const ir::Model& model, const CheckOptions& options);
+Problems predict_problems(const ir::Model& model, const CheckOptions& options);
 
 // Each call gets a body of its own, and so facts of its own.
 ir::Model inlined_copy(const ir::Model& model);
 
 inline constexpr const char* kInlineRules = "inline/*";
-
-// Ids of findings that are no constraint.
-inline constexpr const char* kInvalidModel = "invalid-model";
-inline constexpr const char* kFixedDynamicAxis = "fixed-dynamic-axis";
-inline constexpr const char* kShapeContradiction = "shape-contradiction";
 
 }  // namespace onnxvet::commands

@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "commands/common/models.h"
+#include "commands/common/problem.h"
 #include "onnxvet/onnxvet.h"
 #include "report/summary.h"
 #include "support/error.h"
+#include "target/registry.h"
 #include "validate/validator.h"
 
 namespace onnxvet {
@@ -53,12 +55,13 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
   align_outputs(*expected.graph, *actual.graph, report);
 
   if (options.progress) options.progress("running both models");
-  const validate::Validator validator(expected, options, Target::Onnx);
+  const validate::Validator validator(expected, options, target::portable_spec());
   const validate::Validation validation = validator.validate(actual);
   for (const validate::Mismatch& mismatch : validation.mismatches) report.findings.push_back(finding_of(mismatch));
-  for (Finding finding : validator.baseline().findings) {
-    finding.severity = Finding::Severity::Note;  // a fault of the first model is no difference between the two
-    report.findings.push_back(std::move(finding));
+  for (const validate::Symptom& symptom : validator.baseline().symptoms) {
+    commands::Problem problem = commands::problem_seen(symptom, expected);
+    problem.severity = Finding::Severity::Note;  // a fault of the first model is no difference between the two
+    report.findings.push_back(commands::to_findings({problem}).front());
   }
   validator.add_notes(report.notes);
   report.verdict = validation.verdict;

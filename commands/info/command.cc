@@ -10,7 +10,7 @@ ModelSummary info(const ModelSource& model) { return report::summarize(commands:
 std::vector<RuleInfo> rules() {
   std::vector<RuleInfo> infos;
   for (const passes::Rule& rule : passes::builtin_rules()) {
-    infos.push_back({rule.name, rule.summary, rule.on_by_default, rule.ort_only});
+    infos.push_back({rule.name, rule.summary, rule.on_by_default, !rule.domain.empty()});
   }
   return infos;
 }

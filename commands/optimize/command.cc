@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "commands/common/findings.h"
+#include "commands/common/hazards.h"
 #include "commands/common/models.h"
+#include "commands/common/reproduction.h"
 #include "commands/common/stage.h"
 #include "commands/optimize/idle_options.h"
 #include "commands/optimize/rounds.h"
-#include "commands/optimize/target_gate.h"
 #include "ir/edit/edit.h"
 #include "ir/infer/inference.h"
 #include "ir/io/io.h"
@@ -14,6 +14,7 @@
 #include "report/summary.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "target/registry.h"
 
 namespace onnxvet {
 namespace {
@@ -22,12 +23,12 @@ using namespace commands;
 
 constexpr uint64_t kLargestEncodedModel = (uint64_t{1} << 31) - 1;
 
-passes::Rules select_rules(const OptimizeOptions& options) {
+passes::Rules select_rules(const OptimizeOptions& options, const target::Spec& target) {
   passes::Selection selection{options.only, options.enable, options.disable};
   // `--only` does not take back a conversion that another flag asks for.
   if (options.opset) selection.enable.emplace_back("opset/convert");
   if (options.fp16) selection.enable.emplace_back("half/convert");
-  passes::Rules rules = passes::select_rules(passes::builtin_rules(), selection, dialect_of(options.target));
+  passes::Rules rules = passes::select_rules(passes::builtin_rules(), selection, target);
   const auto lacks = [&](std::string_view name) {
     return std::none_of(rules.begin(), rules.end(), [&](const passes::Rule& rule) { return rule.name == name; });
   };
@@ -62,49 +63,47 @@ ir::Model load_edited(const ModelSource& source, const OptimizeOptions& options,
   return model;
 }
 
-// No patch adds a hazard, so those that remain are the input's own. What running the input found is dropped where
-// a constraint explains it better.
-void add_hazards(const ir::Model& result, const OptimizeOptions& options, Report& report) {
-  std::vector<Finding> hazards = hazard_findings(result, options.target, options.deployment);
-  if (options.target == Target::Onnx) {
-    std::erase_if(hazards, [](const Finding& hazard) { return hazard.severity == Finding::Severity::Note; });
-  }
-  for (Finding& seen : report.findings) {
-    const auto known = std::find_if(hazards.begin(), hazards.end(), [&](const Finding& hazard) {
-      return hazard.severity == Finding::Severity::Error && hazard.node == seen.node;
-    });
-    if (known == hazards.end()) {
-      hazards.push_back(std::move(seen));
-    } else if (!known->fault) {
-      known->fault = seen.fault;
-    }
-  }
-  report.findings = std::move(hazards);
+// No patch adds a hazard, so those that remain are the input's own.
+Problems remaining_hazards(const ir::Model& result, const target::Spec& target) {
+  Problems hazards = find_hazards(result, target);
+  if (target.portable) std::erase_if(hazards, [](const Problem& hazard) { return !hazard.is_error(); });
+  return hazards;
 }
 
-// A session whose CUDA provider does not load falls back on the CPU provider without an error.
-void note_cpu_fallback(const ir::Model& result, Report& report) {
-  const std::vector<Finding> hazards = hazard_findings(result, Target::OrtCpu, {});
-  const auto misplaced = std::ranges::find(hazards, "cpu-fusedconv-addend-layout", &Finding::id);
-  if (misplaced == hazards.end()) return;
-  report.notes.push_back(
-      text("the result is for the CUDA provider only: the CPU provider of ONNX Runtime 1.26 gives wrong values for a "
-           "FusedConv with an addend ({})",
-           misplaced->id));
+// A session whose GPU provider does not load falls back on the CPU provider without an error.
+void note_wrong_values_on_cpu(const ir::Model& result, const target::Spec& target, Report& report) {
+  if (!target.on_gpu || target.portable) return;
+  const target::Spec cpu = target::spec_for(Target::OrtCpu);
+  for (const Problem& problem : find_hazards(result, cpu)) {
+    if (problem.hazard->constraint->effect != target::Constraint::Effect::WrongValues) continue;
+    report.notes.push_back(
+        text("the result is for the {} provider only: the CPU provider of ONNX Runtime {} gives wrong values for its "
+             "{} ({})",
+             target.provider, to_string(cpu.stack.ort), problem.place.op, problem.id()));
+    return;
+  }
 }
 
 std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  const target::Spec target = target::spec_for(options.target, options.deployment);
   report.command = "optimize";
-  report.target = target_name(options.target);
-  const passes::Rules rules = select_rules(options);
-  std::optional<ir::Model> result = optimize_model(load_edited(source, options, report), rules, options, report);
+  report.target = target.name;
+  const passes::Rules rules = select_rules(options, target);
+  auto [result, symptoms] = optimize_model(load_edited(source, options, report), rules, options, report);
   if (result) note_idle_options(*result, options, report);
-  if (result && options.constraints) add_hazards(*result, options, report);
-  if (result && options.constraints && options.target == Target::OrtCuda) note_cpu_fallback(*result, report);
+  Problems problems;
+  if (result && options.constraints) {
+    problems = remaining_hazards(*result, target);
+    note_wrong_values_on_cpu(*result, target, report);
+  }
+  const ir::Model nothing;
+  for (validate::Symptom& symptom : symptoms)
+    join_with_predictions(problem_seen(std::move(symptom), result ? *result : nothing), problems);
+  report.findings = to_findings(problems);
   if (result && options.fp16 && !options.validate) {
     report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");
   }
-  return result;
+  return std::move(result);
 }
 
 }  // namespace

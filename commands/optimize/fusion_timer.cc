@@ -3,7 +3,6 @@
 #include <array>
 
 #include "support/text.h"
-#include "target/cost.h"
 #include "validate/timing.h"
 
 namespace onnxvet::commands {
@@ -35,21 +34,21 @@ std::string signature_of(const ir::Model& fragment, const runtime::Feeds& feeds)
   return signature;
 }
 
-std::optional<std::string> why_known_slower(const validate::FragmentPair& pair, const target::Stack& stack) {
+std::optional<std::string> why_known_slower(const validate::FragmentPair& pair, const target::Spec& target) {
   for (const ir::Node& node : *pair.after->graph) {
     bool was_there = false;
     for (const ir::Node& old : *pair.before->graph) was_there = was_there || old.is(node.domain, node.op);
     if (was_there) continue;
-    if (auto reason = target::why_slower({node, stack, pair.after->opset(), node.output()})) return reason;
+    if (auto reason = target.why_slower(*pair.after, node)) return reason;
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-FusionTimer::FusionTimer(const ir::Model& original, const OptimizeOptions& options)
-    : original_(original), options_(options) {
-  const BackendKind kind = options.target == Target::OrtCuda ? BackendKind::OrtCuda : BackendKind::OrtCpu;
+FusionTimer::FusionTimer(const ir::Model& original, const target::Spec& target, const OptimizeOptions& options)
+    : original_(original), target_(target), options_(options) {
+  const BackendKind kind = target.deployed()->backend;
   obstacle_ = runtime::why_unavailable(kind, options.run.ort_library);
   if (obstacle_) return;
   executor_ = validate::start_executor(kind, options.run);
@@ -68,9 +67,10 @@ std::optional<FusionTimer::Times> FusionTimer::time(const validate::FragmentPair
                                                     const runtime::Feeds& feeds) const {
   try {
     // Copies to and from the host would take longer than most fusions, and hide the difference.
-    const runtime::SessionOptions as_in_the_model{.tf32 = true, .optimize = true, .time_copies = false};
-    const auto unfused = executor_->backend->open(*pair.before, as_in_the_model);
-    const auto fused = executor_->backend->open(*pair.after, as_in_the_model);
+    const runtime::SessionOptions as_deployed{
+        .tf32 = true, .optimize = true, .time_copies = false, .provider = target_.deployed()->provider};
+    const auto unfused = executor_->backend->open(*pair.before, as_deployed);
+    const auto fused = executor_->backend->open(*pair.after, as_deployed);
     const std::array<validate::Contender, 2> contenders{{{unfused.get(), validate::feeds_of(*pair.before, feeds)},
                                                          {fused.get(), validate::feeds_of(*pair.after, feeds)}}};
     const std::vector<double> medians = validate::time_in_turns(contenders, kRuns);
@@ -88,14 +88,13 @@ std::optional<FusionTimer::Times> FusionTimer::time_once(const validate::Fragmen
 }
 
 std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& rewriter) {
-  const target::Stack stack = target::stack_for(options_.target, options_.deployment);
   std::vector<size_t> entries;
   std::vector<validate::FragmentPair> pairs;
   for (size_t i = 0; i < attempt.traces.size() && !obstacle_; ++i) {
     const auto& fragments = attempt.traces[i].fragments;
     if (!fragments) continue;
     const validate::FragmentPair pair{&fragments->before, &fragments->after};
-    if (!rewriter.rule_of(attempt.journal.applied[i]).ort_only && !why_known_slower(pair, stack)) continue;
+    if (rewriter.rule_of(attempt.journal.applied[i]).domain.empty() && !why_known_slower(pair, target_)) continue;
     entries.push_back(i);
     pairs.push_back(pair);
   }
@@ -107,7 +106,7 @@ std::vector<Blame> FusionTimer::losers(const Attempt& attempt, const Rewriter& r
     const std::optional<Times> times = feeds ? time_once(pairs[i], *feeds) : std::nullopt;
     if (!times) {
       untimed_.insert(attempt.journal.applied[entries[i]].key);
-      if (auto reason = why_known_slower(pairs[i], stack)) {
+      if (auto reason = why_known_slower(pairs[i], target_)) {
         blames.push_back({.entry = entries[i], .reason = std::move(*reason), .by = Rejection::By::Cost});
       }
     } else if (times->fused_ms > kNoise * times->unfused_ms) {

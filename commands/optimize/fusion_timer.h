@@ -9,8 +9,8 @@ namespace onnxvet::commands {
 // For Fuse::Measured: times each distinct fusion against its parts, on the runtime that the model is meant for.
 class FusionTimer {
  public:
-  // Both must outlive it.
-  FusionTimer(const ir::Model& original, const OptimizeOptions& options);
+  // All three must outlive it, and the target is not portable.
+  FusionTimer(const ir::Model& original, const target::Spec& target, const OptimizeOptions& options);
 
   // Why nothing can be timed here, if so.
   const std::optional<std::string>& obstacle() const { return obstacle_; }
@@ -28,6 +28,7 @@ class FusionTimer {
   std::optional<Times> time_once(const validate::FragmentPair& pair, const runtime::Feeds& feeds);
 
   const ir::Model& original_;
+  const target::Spec& target_;
   const OptimizeOptions& options_;
   std::optional<validate::Executor> executor_;
   std::optional<validate::TestCase> inputs_;

@@ -5,6 +5,7 @@
 
 #include "passes/engine/driver.h"
 #include "support/text.h"
+#include "target/registry.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -54,7 +55,7 @@ void note_unknown_keys(const std::vector<std::string>& keys, Report& report) {
 
 void note_rules_of_other_targets(const std::vector<std::string>& globs, Report& report) {
   for (const std::string& glob : globs) {
-    if (!passes::select_rules(passes::builtin_rules(), {.only = {glob}}, passes::Dialect::Standard).empty()) continue;
+    if (!passes::select_rules(passes::builtin_rules(), {.only = {glob}}, target::portable_spec()).empty()) continue;
     report.notes.push_back(text("'{}' runs only with --target ort-cuda or ort-cpu", glob));
   }
 }
@@ -69,7 +70,7 @@ void note_idle_options(const ir::Model& result, const OptimizeOptions& options, 
   }
   for (const std::string& glob : options.explain) note_explained_rewrites(glob, report);
   if (!options.stop_after) note_unknown_keys(options.reject, report);
-  if (options.target != Target::Onnx) return;
+  if (!target::spec_for(options.target).portable) return;
   note_rules_of_other_targets(options.only, report);
   note_rules_of_other_targets(options.enable, report);
 }

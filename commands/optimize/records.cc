@@ -16,8 +16,10 @@ Rejection::By source_of(const passes::Declined& declined) {
   switch (declined.by) {
     case passes::Declined::By::Rule:
       return Rejection::By::Rule;
-    case passes::Declined::By::Gate:
-      return declined.id == "slower" ? Rejection::By::Cost : Rejection::By::Constraint;
+    case passes::Declined::By::Constraint:
+      return Rejection::By::Constraint;
+    case passes::Declined::By::Cost:
+      return Rejection::By::Cost;
     default:
       return Rejection::By::User;
   }
@@ -25,7 +27,7 @@ Rejection::By source_of(const passes::Declined& declined) {
 
 Rejection rejection_of(const Attempt& attempt, const passes::Declined& declined) {
   Rejection rejection{declined.rule, declined.key, labels_of(declined.origins), source_of(declined)};
-  if (rejection.by == Rejection::By::Constraint) rejection.constraint = declined.id;
+  rejection.constraint = declined.constraint;
   rejection.reason = declined.by == passes::Declined::By::Ban ? "--reject names it" : declined.reason;
   if (const auto sketches = attempt.refused.find(declined.key); sketches != attempt.refused.end()) {
     rejection.before = sketches->second.before;

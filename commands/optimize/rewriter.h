@@ -28,15 +28,19 @@ struct Attempt {
 // Runs the passes as the options say, as often as it is asked.
 class Rewriter {
  public:
-  // All three must outlive it.
-  Rewriter(const passes::Rules& rules, const OptimizeOptions& options, passes::Gate& gate);
+  // All four must outlive it.
+  Rewriter(const passes::Rules& rules, const target::Spec& target, const OptimizeOptions& options, passes::Gate& gate);
 
   // Only the first `stop_after` patches, if given. Fragments are kept only for a whole run that will be validated.
   Attempt rewrite(ir::Model model, std::optional<size_t> stop_after = {});
 
+  // The model as it is when that phase begins.
+  ir::Model rewrite_until(ir::Model model, passes::Phase phase);
+
   // Returns whether the ban is new.
   bool ban(const std::string& key) { return driver_.banned.insert(key).second; }
-  passes::Settings& settings() { return driver_.settings; }
+  void keep_float32(std::vector<std::string> values) { driver_.settings.keep_float32 = std::move(values); }
+  const target::Spec& target() const { return *driver_.settings.target; }
   const passes::Rule& rule_of(const passes::Entry& entry) const;
 
  private:
@@ -46,8 +50,5 @@ class Rewriter {
   WorkerEvaluator evaluator_;
   passes::DriverOptions driver_;
 };
-
-// The entry of a whole-model transform that the user asked for, such as the opset conversion.
-bool is_transform(const passes::Entry& entry);
 
 }  // namespace onnxvet::commands

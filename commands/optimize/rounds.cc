@@ -8,6 +8,7 @@
 #include "commands/optimize/target_gate.h"
 #include "ir/copy.h"
 #include "support/text.h"
+#include "target/registry.h"
 #include "validate/half_range.h"
 
 namespace onnxvet::commands {
@@ -15,6 +16,8 @@ namespace {
 
 // A round may ban many patches, but a bisection finds one.
 constexpr int kMostRounds = 8;
+
+bool is_transform(const passes::Entry& entry) { return entry.kind == passes::Entry::Kind::Transform; }
 
 // Rewrites, validates, and bans the patches at fault, in rounds.
 class Rounds {
@@ -40,17 +43,15 @@ class Rounds {
     return std::move(attempt.model);
   }
 
-  ir::Model with_validation() {
-    const validate::Validator validator(original_, options_.run, options_.target);
+  Optimized with_validation() {
+    const validate::Validator validator(original_, options_.run, rewriter_.target());
     FragmentAudit audit(validator, options_.run);
     if (options_.fp16) keep_wide_values(validator);
     std::optional<Attempt> result;
     for (int round = 1; !result; ++round) result = play_round(validator, audit, round == kMostRounds);
     record(*result, bans_, audit.errors(*result), report_);
-    const std::vector<Finding>& findings = validator.baseline().findings;
-    report_.findings.insert(report_.findings.end(), findings.begin(), findings.end());
     validator.add_notes(report_.notes);
-    return std::move(result->model);
+    return {std::move(result->model), validator.baseline().symptoms};
   }
 
  private:
@@ -70,14 +71,12 @@ class Rounds {
 
   // Runs the model as it will be before the conversion to half precision, to see which values would not fit.
   void keep_wide_values(const validate::Validator& validator) {
-    rewriter_.settings().fp16 = false;
-    const Attempt attempt = rewrite(SIZE_MAX);
-    rewriter_.settings().fp16 = true;
+    const ir::Model model = rewriter_.rewrite_until(ir::copy_model(original_), passes::Phase::Half);
     if (validator.baseline().cases.empty()) return;
     const Stage stage("measuring ranges", report_, options_.run);
     try {
-      rewriter_.settings().keep_float32 =
-          validate::values_beyond_half(validator.executors().all.front(), attempt.model, validator.baseline().cases);
+      rewriter_.keep_float32(
+          validate::values_beyond_half(validator.executors().all.front(), model, validator.baseline().cases));
     } catch (const runtime::BackendError& error) {
       report_.notes.push_back("the ranges of the values could not be measured for --fp16: " +
                               validate::describe(error.failure));
@@ -155,11 +154,12 @@ ir::Model rewrite_in_place(ir::Model model, Rewriter& rewriter, const OptimizeOp
 
 }  // namespace
 
-std::optional<ir::Model> optimize_model(ir::Model original, const passes::Rules& rules, const OptimizeOptions& given,
-                                        Report& report, passes::Gate* gate) {
+Optimized optimize_model(ir::Model original, const passes::Rules& rules, const OptimizeOptions& given, Report& report,
+                         passes::Gate* gate) {
   OptimizeOptions options = given;
+  const target::Spec target = target::spec_for(options.target, options.deployment);
   std::optional<FusionTimer> timer;
-  if (options.fuse == Fuse::Measured && options.target != Target::Onnx) timer.emplace(original, options);
+  if (options.fuse == Fuse::Measured && target.deployed()) timer.emplace(original, target, options);
   if (timer && timer->obstacle()) {
     report.notes.push_back(text("the fusions could not be timed, so --fuse faster chose them: {}", *timer->obstacle()));
     timer.reset();
@@ -167,18 +167,18 @@ std::optional<ir::Model> optimize_model(ir::Model original, const passes::Rules&
   if (options.fuse == Fuse::Measured && !timer) options.fuse = Fuse::Faster;
   if (!options.validate) report.verdict.reason = "validation is off";
 
-  TargetGate target_gate(options);
-  Rewriter rewriter(rules, options, gate ? *gate : target_gate);
-  std::optional<ir::Model> result;
+  TargetGate target_gate(target, options);
+  Rewriter rewriter(rules, target, options, gate ? *gate : target_gate);
+  Optimized result;
   if (options.validate || timer) {
     Rounds rounds(original, rewriter, options, report);
     if (timer) rounds.drop_slower_fusions(*timer);
-    result = options.validate ? rounds.with_validation() : rounds.without_validation();
+    result = options.validate ? rounds.with_validation() : Optimized{rounds.without_validation()};
   } else {
-    result = rewrite_in_place(std::move(original), rewriter, options, report);
+    result.model = rewrite_in_place(std::move(original), rewriter, options, report);
   }
   report.requirement_met = validate::meets_requirement(report.verdict, options.run);
-  if (report.verdict.status == Verdict::Status::Failed || !report.requirement_met) return std::nullopt;
+  if (report.verdict.status == Verdict::Status::Failed || !report.requirement_met) result.model.reset();
   return result;
 }
 

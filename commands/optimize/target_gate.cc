@@ -4,7 +4,6 @@
 
 #include "passes/engine/patch.h"
 #include "support/text.h"
-#include "target/cost.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -21,20 +20,20 @@ const ir::Value* replaced_by(const passes::Patch& patch, const ir::Node& node) {
   return nullptr;
 }
 
-std::vector<Hazard> hazards_of_draft(const target::ConstraintTable& table, const passes::Proposal& proposal) {
+std::vector<Hazard> hazards_of_draft(const target::Spec& target, const passes::Proposal& proposal) {
   std::vector<Hazard> hazards;
   ir::for_each_node(proposal.patch.draft(), [&](const ir::Node& node) {
-    for (Hazard& hazard : table.hazards(proposal.model, node, replaced_by(proposal.patch, node))) {
+    for (Hazard& hazard : target.hazards(proposal.model, node, replaced_by(proposal.patch, node))) {
       if (hazard.condition.truth() >= Truth::If) hazards.push_back(std::move(hazard));
     }
   });
   return hazards;
 }
 
-std::vector<Hazard> hazards_removed(const target::ConstraintTable& table, const passes::Proposal& proposal) {
+std::vector<Hazard> hazards_removed(const target::Spec& target, const passes::Proposal& proposal) {
   std::vector<Hazard> hazards;
   const auto collect = [&](const ir::Node& node) {
-    for (Hazard& hazard : table.hazards(proposal.model, node)) hazards.push_back(std::move(hazard));
+    for (Hazard& hazard : target.hazards(proposal.model, node)) hazards.push_back(std::move(hazard));
   };
   for (const ir::Node* node : proposal.removed) {
     collect(*node);
@@ -60,7 +59,7 @@ bool makes_first_fusion(const passes::Proposal& proposal) {
 
 passes::Refusal refusal_for(const Hazard& hazard) {
   const target::Constraint& row = *hazard.constraint;
-  const std::string& words = hazard.condition.words();
+  const std::string words = hazard.condition.words();
   std::string reason(row.cause);
   if (!words.empty()) reason += (hazard.condition.always() ? ": " : ", so it would break when ") + words;
   return {std::string(row.id), text("{} ({})", reason, row.symptom)};
@@ -68,20 +67,8 @@ passes::Refusal refusal_for(const Hazard& hazard) {
 
 }  // namespace
 
-passes::Dialect dialect_of(Target target) {
-  if (target == Target::Onnx) return passes::Dialect::Standard;
-  return target == Target::OrtCuda ? passes::Dialect::OrtCuda : passes::Dialect::OrtCpu;
-}
-
-std::string target_name(Target target) {
-  if (target == Target::Onnx) return "onnx";
-  return target == Target::OrtCuda ? "ort-cuda" : "ort-cpu";
-}
-
-TargetGate::TargetGate(const OptimizeOptions& options)
-    : table_(target::stack_for(options.target, options.deployment)),
-      constraints_(options.constraints),
-      only_faster_(options.target != Target::Onnx && options.fuse == Fuse::Faster) {}
+TargetGate::TargetGate(const target::Spec& target, const OptimizeOptions& options)
+    : target_(target), constraints_(options.constraints), only_faster_(options.fuse == Fuse::Faster) {}
 
 std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposal) {
   if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;
@@ -92,9 +79,9 @@ std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposa
 }
 
 std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal& proposal) const {
-  const std::vector<Hazard> added = hazards_of_draft(table_, proposal);
+  const std::vector<Hazard> added = hazards_of_draft(target_, proposal);
   if (added.empty()) return std::nullopt;
-  const std::vector<Hazard> removed = hazards_removed(table_, proposal);
+  const std::vector<Hazard> removed = hazards_removed(target_, proposal);
   for (const Hazard& hazard : added) {
     // A repair would take such a fusion apart again.
     if (makes_first_fusion(proposal) && hazard.condition.always()) return refusal_for(hazard);
@@ -107,23 +94,20 @@ std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal&
 }
 
 std::optional<passes::Refusal> TargetGate::judge_cost(const passes::Proposal& proposal) const {
-  const auto cost_of = [&](const ir::Node& node) {
-    return target::why_slower({node, table_.stack(), proposal.model.opset(), node.output()});
-  };
   for (const ir::Node& node : proposal.patch.draft()) {
-    const std::optional<std::string> reason = cost_of(node);
+    const std::optional<std::string> reason = target_.why_slower(proposal.model, node);
     if (!reason) continue;
     const bool was_there = std::ranges::any_of(proposal.removed, [&](const ir::Node* old) {
       return old->is(node.domain, node.op) || !old->subgraphs().empty();
     });
-    if (!was_there) return passes::Refusal{"slower", *reason};
+    if (!was_there) return passes::Refusal{.reason = *reason};
   }
   return std::nullopt;
 }
 
 bool TargetGate::violates(const ir::Model& model, const ir::Node& node, std::string_view id) {
   if (!constraints_) return false;
-  return std::ranges::any_of(table_.hazards(model, node), [&](const Hazard& hazard) {
+  return std::ranges::any_of(target_.hazards(model, node), [&](const Hazard& hazard) {
     if (hazard.constraint->id != id) return false;
     return hazard.condition.always() || (!demanded_.empty() && demanded_.contains({node.label(), std::string(id)}));
   });

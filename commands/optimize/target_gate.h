@@ -6,22 +6,17 @@
 #include <vector>
 
 #include "onnxvet/options.h"
-#include "onnxvet/report.h"
 #include "passes/engine/context.h"
-#include "target/constraint.h"
+#include "target/spec.h"
 
 namespace onnxvet::commands {
-
-passes::Dialect dialect_of(Target target);
-// As the command line spells it.
-std::string target_name(Target target);
 
 // Refuses a patch that adds a hazard for the target or, with Fuse::Faster, a fusion that is slower there.
 // Tells the repair rules where to fire. One gate may serve several runs of the driver.
 class TargetGate : public passes::Gate {
  public:
-  // Reads target, deployment, fuse and constraints. Throws Error for a version that cannot be read.
-  explicit TargetGate(const OptimizeOptions& options);
+  // Reads `fuse` and `constraints` of the options. The target must outlive it.
+  TargetGate(const target::Spec& target, const OptimizeOptions& options);
 
   std::optional<passes::Refusal> judge(const passes::Proposal& proposal) override;
   bool violates(const ir::Model& model, const ir::Node& node, std::string_view id) override;
@@ -35,7 +30,7 @@ class TargetGate : public passes::Gate {
   std::optional<passes::Refusal> judge_hazards(const passes::Proposal& proposal) const;
   std::optional<passes::Refusal> judge_cost(const passes::Proposal& proposal) const;
 
-  target::ConstraintTable table_;
+  const target::Spec& target_;
   bool constraints_;
   bool only_faster_;
   std::set<std::pair<std::string, std::string>> demanded_;

@@ -2,13 +2,11 @@
 
 #include "commands/check/observe.h"
 #include "commands/check/predict.h"
-#include "commands/common/findings.h"
 #include "commands/common/models.h"
-#include "commands/optimize/target_gate.h"
 #include "commands/reduce/excerpt.h"
 #include "commands/reduce/memory.h"
+#include "commands/reduce/same_failure.h"
 #include "commands/reduce/search.h"
-#include "commands/reduce/symptom.h"
 #include "ir/copy.h"
 #include "ir/edit/edit.h"
 #include "ir/infer/inference.h"
@@ -18,6 +16,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/text.h"
+#include "target/registry.h"
 #include "validate/executors.h"
 
 namespace onnxvet {
@@ -27,10 +26,11 @@ using namespace commands;
 
 // What is wrong with a model, and the inputs that show it.
 struct Complaint {
-  Finding finding;
-  bool needs_run = false;
+  Problem problem;
   Shapes shapes;
-  std::optional<runtime::Feeds> feeds;
+
+  // Null for a problem that shows without a run.
+  const validate::Symptom* symptom() const { return problem.symptoms.empty() ? nullptr : &problem.symptoms.front(); }
 };
 
 std::optional<Complaint> find_without_running(const ir::Model& model, const CheckOptions& options) {
@@ -38,34 +38,34 @@ std::optional<Complaint> find_without_running(const ir::Model& model, const Chec
   for (size_t i = 0; i <= options.run.test_shapes.size(); ++i) {
     const Shapes shapes = i == 0 ? Shapes() : options.run.test_shapes[i - 1];
     one.run.test_shapes.assign(i == 0 ? 0 : 1, shapes);
-    for (const Finding& finding : predict_findings(model, one)) {
+    for (const Problem& problem : predict_problems(model, one)) {
       // Runtimes take much that the checker refuses, so that is left to a run.
-      if (is_error(finding) && finding.id != kInvalidModel) return Complaint{.finding = finding, .shapes = shapes};
+      if (problem.is_error() && problem.kind != Problem::Kind::InvalidModel) return Complaint{problem, shapes};
     }
   }
   return std::nullopt;
 }
 
 std::optional<Complaint> find_by_running(const ir::Model& model, const CheckOptions& options, Report& report) {
-  const Observation observation = observe_model(model, options.run, options.target);
+  const Observation observation = observe_model(model, options);
   report.verdict = observation.verdict;
   report.requirement_met = observation.requirement_met;
-  if (observation.findings.empty()) return std::nullopt;
-  Complaint complaint{.finding = observation.findings.front(), .needs_run = true};
-  std::vector<validate::TestCase> tried = observation.cases;
-  for (const validate::RefusedCase& refused : observation.refused) tried.insert(tried.begin(), refused.inputs);
-  const auto blamed = std::ranges::find_if(
-      tried, [&](const validate::TestCase& one) { return complaint.finding.evidence.ends_with(one.shapes); });
-  if (tried.empty()) return complaint;
-  const validate::TestCase& inputs = blamed == tried.end() ? tried.front() : *blamed;
-  complaint.shapes = inputs.sizes;
-  complaint.feeds = inputs.feeds;
-  return complaint;
+  if (observation.problems.empty()) return std::nullopt;
+  const Problem& problem = observation.problems.front();
+  return Complaint{problem, problem.symptoms.front().inputs.sizes};
 }
 
-// Sizes for the dynamic axes at which a finding still stands. A contradiction between symbolic sizes needs every node
+const ir::Node* node_at(const Place& place, const ir::Model& model) {
+  const ir::Node* found = nullptr;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    if (!found && node.op == place.op && node.label() == place.origin) found = &node;
+  });
+  return found;
+}
+
+// Sizes for the dynamic axes at which a problem still stands. A contradiction between symbolic sizes needs every node
 // that computes them, and one between numbers needs a single node.
-Shapes sizes_that_show(const Finding& finding, const ir::Model& model, CheckOptions options) {
+Shapes sizes_that_show(const Problem& problem, const ir::Model& model, CheckOptions options) {
   options.run.test_shapes.clear();
   for (const auto& [batch, other] : {std::pair(1, 32), std::pair(2, 64), std::pair(3, 17)}) {
     Shapes shapes;
@@ -79,9 +79,9 @@ Shapes sizes_that_show(const Finding& finding, const ir::Model& model, CheckOpti
     }
     ir::Model sized = ir::copy_model(model);
     ir::fix_input_shapes(sized, shapes);
-    const std::vector<Finding> found = predict_findings(sized, options);
-    const auto is_same = [&](const Finding& again) {
-      return again.node == finding.node && is_same_failure(finding, again);
+    const Problems found = predict_problems(sized, options);
+    const auto is_same = [&](const Problem& again) {
+      return again.place.path == problem.place.path && is_same_failure(problem, again);
     };
     if (std::ranges::any_of(found, is_same)) return shapes;
   }
@@ -99,21 +99,22 @@ class Reducer {
     options_.run.test_data.clear();
     options_.run.test_inputs.clear();
     options_.run.output_tolerances.clear();
-    if (complaint.finding.id == "cpu-failure")
+    const validate::Symptom* symptom = complaint.symptom();
+    if (symptom && symptom->kind == validate::Symptom::Kind::Fails && !symptom->on_gpu)
       options_.run = {.device = Device::Cpu,
                       .ort_library = options_.run.ort_library,
                       .seed = options_.run.seed,
                       .timeout_seconds = options_.run.timeout_seconds};
-    if (complaint.feeds) memory_.emplace(model, *complaint.feeds, options_.run);
+    if (symptom) memory_.emplace(model, symptom->inputs.feeds, options_.run);
   }
 
   struct Result {
     ir::Model model;
-    Finding finding;
+    Problem problem;
   };
 
   std::optional<Result> reduce() {
-    const ir::Node* suspect = find_suspect(model_, complaint_.finding);
+    const ir::Node* suspect = node_at(complaint_.problem.place, model_);
     for (const Weights weights : {Weights::AsInputs, Weights::Generated}) {
       std::optional<Result> last_failing;
       find_failing_nodes(*model_.graph, suspect, [&](const Nodes& nodes) {
@@ -132,11 +133,10 @@ class Reducer {
     ir::Model part = make_excerpt(model_, nodes, weights, [&](const ir::Value& value) {
       return memory_ ? memory_->recall(value) : std::nullopt;
     });
-    const std::vector<Finding> findings = complaint_.needs_run
-                                              ? observe_model(part, options_.run, options_.target).findings
-                                              : predict_findings(part, options_);
-    for (const Finding& finding : findings) {
-      if (is_same_failure(complaint_.finding, finding)) return Result{std::move(part), finding};
+    const Problems problems =
+        complaint_.symptom() ? observe_model(part, options_).problems : predict_problems(part, options_);
+    for (const Problem& problem : problems) {
+      if (is_same_failure(complaint_.problem, problem)) return Result{std::move(part), problem};
     }
     return std::nullopt;
   }
@@ -153,8 +153,9 @@ Report reduce(const ModelSource& model, const std::string& output_path, const Ch
   require_writable(output_path);
   if (same_file(model.path, output_path)) fail("cannot write {}: reduce would replace the model itself", output_path);
   const ir::Model loaded = load(model);
-  Report report{
-      .command = "reduce", .target = target_name(options.target), .before = report::summarize(loaded, model.path)};
+  Report report{.command = "reduce",
+                .target = target::spec_for(options.target).name,
+                .before = report::summarize(loaded, model.path)};
   ir::Model flat = inlined_copy(loaded);
   const bool must_run = options.run.require != Require::Nothing || validate::demands_gpu(options.run);
   std::optional<Complaint> complaint = must_run ? std::nullopt : find_without_running(flat, options);
@@ -164,15 +165,15 @@ Report reduce(const ModelSource& model, const std::string& output_path, const Ch
     return report;
   }
 
-  if (!complaint->needs_run && complaint->shapes.empty()) {
-    complaint->shapes = sizes_that_show(complaint->finding, flat, options);
+  if (!complaint->symptom() && complaint->shapes.empty()) {
+    complaint->shapes = sizes_that_show(complaint->problem, flat, options);
   }
   ir::fix_input_shapes(flat, complaint->shapes);
   ir::Inference inference(flat);
   inference.infer_model();
   const std::optional<Reducer::Result> result = Reducer(flat, *complaint, options).reduce();
-  report.findings = {complaint->finding};
-  if (!complaint->needs_run) report.verdict.reason = "the failure shows without running the model";
+  report.findings = to_findings({complaint->problem});
+  if (!complaint->symptom()) report.verdict.reason = "the failure shows without running the model";
   if (!result) {
     report.notes.emplace_back(
         "The failure goes away with generated weights and inputs, so nothing was written: it depends on their values.");
@@ -183,7 +184,7 @@ Report reduce(const ModelSource& model, const std::string& output_path, const Ch
   report.notes.push_back(
       text("The written model fails in the same way at '{}'. It keeps the operators, their attributes and "
            "shapes; its weights are generated or are inputs.",
-           result->finding.node));
+           result->problem.place.path));
   return report;
 }
 

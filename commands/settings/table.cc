@@ -3,6 +3,7 @@
 #include "commands/settings/values.h"
 #include "onnxvet/settings.h"
 #include "support/error.h"
+#include "target/registry.h"
 
 namespace onnxvet {
 namespace {
@@ -82,9 +83,7 @@ void set_write_config(Request& r, Text path) {
 constexpr Option kOptions[] = {
     {"target", Value, "onnx|ort-cuda|ort-cpu", kTarget, kTargeted,
      "Where the model is to run (optimize: onnx; check and reduce: ort-cuda)",
-     [](Request& r, Text v) {
-       r.optimize.target = r.check.target = Target{parse_choice(v, {"onnx", "ort-cuda", "ort-cpu"})};
-     }},
+     [](Request& r, Text v) { r.optimize.target = r.check.target = Target{parse_choice(v, target::target_names())}; }},
     {"ort-version", Value, "VERSION", kTarget, kTargeted, "The ONNX Runtime of the deployment",
      [](Request& r, Text v) { r.deployment.ort_version = parse_version(v); }},
     {"cudnn-version", Value, "VERSION", kTarget, kTargeted, "The cuDNN of the deployment",

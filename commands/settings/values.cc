@@ -178,12 +178,14 @@ std::string parse_version(std::string_view value) {
   return std::string(value);
 }
 
-bool parse_switch(std::string_view value) { return parse_choice(value, {"false", "true"}) == 1; }
+bool parse_switch(std::string_view value) {
+  return parse_choice(value, std::vector<std::string>{"false", "true"}) == 1;
+}
 
-uint8_t parse_choice(std::string_view value, std::initializer_list<std::string_view> choices) {
-  const auto* found = std::find(choices.begin(), choices.end(), value);
+uint8_t parse_choice(std::string_view value, const std::vector<std::string>& choices) {
+  const auto found = std::find(choices.begin(), choices.end(), value);
   if (found != choices.end()) return static_cast<uint8_t>(found - choices.begin());
-  fail("'{}' is not one of {}", value, join(std::vector<std::string>(choices.begin(), choices.end()), ", "));
+  fail("'{}' is not one of {}", value, join(choices, ", "));
 }
 
 }  // namespace onnxvet::settings

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,7 +30,7 @@ uint64_t parse_size(std::string_view value);
 std::string parse_version(std::string_view value);
 bool parse_switch(std::string_view value);
 // The position of `value` in `choices`.
-uint8_t parse_choice(std::string_view value, std::initializer_list<std::string_view> choices);
+uint8_t parse_choice(std::string_view value, const std::vector<std::string>& choices);
 
 // "a/*, b" as "a/*" and "b".
 std::vector<std::string> parse_globs(std::string_view list);

@@ -8,7 +8,7 @@
 #include "passes/common/node_kinds.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -106,7 +106,8 @@ Rewrite merge_scales(const Match& match) {
   const Tensor& a = match.tensor("a");
   const Tensor& b = match.tensor("b");
   const Value* x = match.value("x");
-  if (x->produced_by("Mul") && target::scale_completes_formula(*x)) return decline(target::kRuntimeFuses);
+  if (x->produced_by("Mul") && match.target().load_time_fusions.end_by_scaling(*x))
+    return decline(target::kFusedAtLoad);
   const bool inner_divides = match.node("inner").is("Div");
   const bool outer_divides = match.root().is("Div");
   if (!*is_float && (inner_divides || outer_divides)) return decline("integer division truncates");

@@ -4,7 +4,7 @@
 #include "ir/symbolic/algebra.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -179,7 +179,7 @@ std::optional<Moves> shortest_equivalent(std::span<const Node* const> run, int64
 }
 
 Rewrite shorten_run(const Match& match) {
-  if (target::is_bert_mask(match.root())) return decline(target::kRuntimeFuses);
+  if (match.target().load_time_fusions.include(match.root())) return decline(target::kFusedAtLoad);
   std::vector<const Node*> run = {&match.root()};
   while (run.size() < kLongestRun) {
     const Value* input = run.front()->input(0);

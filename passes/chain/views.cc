@@ -4,7 +4,7 @@
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
 #include "passes/common/broadcasting.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -52,7 +52,7 @@ Rewrite merge_views(const Match& match) {
   const Node& outer = match.root();
   const Value* x = match.value("x");
   if (is_wrapped_by_quantization(match.node("inner"))) return decline("quantization is left whole");
-  if (target::is_bert_mask(outer)) return decline(target::kRuntimeFuses);
+  if (match.target().load_time_fusions.include(outer)) return decline(target::kFusedAtLoad);
   std::optional<View> view;
   if (x->shape() && outer.output()->shape()) view = plan_view(*x->shape(), *outer.output()->shape(), match.opset());
   if (!view) view = plan_by_axes(match.node("inner"), outer);

@@ -9,6 +9,11 @@
 
 #include "ir/infer/inference.h"
 
+namespace onnxvet::target {
+struct Spec;                  // target/spec.h, for the few rules that ask it
+const Spec& portable_spec();  // target/registry.h
+}  // namespace onnxvet::target
+
 namespace onnxvet::passes {
 
 class Patch;
@@ -32,7 +37,7 @@ struct Proposal {
 };
 
 struct Refusal {
-  std::string id;  // of the constraint, or "slower"
+  std::string constraint;  // its id; empty for a patch that is right, but slower
   std::string reason;
 };
 
@@ -45,16 +50,14 @@ class Gate {
   virtual bool violates(const ir::Model& /*model*/, const ir::Node& /*node*/, std::string_view /*id*/) { return false; }
 };
 
-// Which operators the output may hold beside the standard ones.
-enum class Dialect : uint8_t { Standard, OrtCpu, OrtCuda };
-
 // What rules may be tuned by.
 struct Settings {
-  Dialect dialect = Dialect::Standard;
+  const target::Spec* target = &target::portable_spec();
   std::optional<int64_t> opset;               // convert to this one
   std::optional<uint64_t> fold_growth_limit;  // bytes that all folding may add; by default it follows the model
   bool trust_dim_names = false;
   bool fp16 = false;
+  std::vector<std::string> keep_nodes;    // globs over node labels: these nodes are not rewritten
   std::vector<std::string> keep_float32;  // with fp16: values that do not fit half precision
 };
 
@@ -67,6 +70,7 @@ class Context {
   const ir::Model& model() const { return model_; }
   int64_t opset() const { return model_.opset(); }
   const Settings& settings() const { return settings_; }
+  const target::Spec& target() const { return *settings_.target; }
   ir::Inference& inference() const { return inference_; }
   Gate& gate() const { return gate_; }
   // May be null.

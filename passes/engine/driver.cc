@@ -24,6 +24,7 @@ class Driver {
   Driver(ir::Model& model, const Rules& rules, const DriverOptions& options)
       : model_(model),
         rules_(rules),
+        stop_before_(options.stop_before),
         index_(rules),
         inference_(model, {.trust_dim_names = options.settings.trust_dim_names}),
         context_(model, options.settings, inference_, options.gate ? *options.gate : open_gate_, options.evaluator),
@@ -32,7 +33,9 @@ class Driver {
   Journal run() && {
     infer_afresh();
     std::set<Phase> phases;
-    for (const Rule& rule : rules_) phases.insert(rule.phase);
+    for (const Rule& rule : rules_) {
+      if (!stop_before_ || rule.phase < *stop_before_) phases.insert(rule.phase);
+    }
     for (const Phase phase : phases) {
       if (phase == Phase::Half) settle();
       run_phase(phase);
@@ -199,6 +202,7 @@ class Driver {
 
   ir::Model& model_;
   const Rules& rules_;
+  std::optional<Phase> stop_before_;
   RuleIndex index_;
   Matcher matcher_;
   Gate open_gate_;

@@ -10,22 +10,27 @@
 
 namespace onnxvet::passes {
 
-// An applied patch.
+// A change that was made.
 struct Entry {
+  enum class Kind : uint8_t {
+    Patch,
+    Transform,  // of the whole model, which the user asked for
+  };
   std::string rule;
   std::string key;
   std::vector<ir::Origin> origins;  // of the nodes that it removed
   bool computes = false;
+  Kind kind = Kind::Patch;
 };
 
 // A rewrite that was not made.
 struct Declined {
-  enum class By : uint8_t { Rule, Gate, Ban, KeptNode };
+  enum class By : uint8_t { Rule, Constraint, Cost, Ban, KeptNode };
   std::string rule;
   std::string key;
   std::vector<ir::Origin> origins;
   By by = By::Rule;
-  std::string id;  // the gate's
+  std::string constraint;  // its id
   std::string reason;
 };
 
@@ -42,17 +47,18 @@ struct Selection {
   std::vector<std::string> disable;
 };
 // Throws Error, with a suggestion, for a glob that matches no rule.
-Rules select_rules(const Rules& rules, const Selection& selection, Dialect dialect);
+Rules select_rules(const Rules& rules, const Selection& selection, const target::Spec& target);
 
 struct DriverOptions {
   Settings settings;
-  std::set<std::string> banned;         // patch keys
-  std::vector<std::string> keep_nodes;  // globs over node labels: these nodes are not rewritten
-  std::vector<std::string> explain;     // likewise
-  std::optional<size_t> stop_after;     // this many patches
+  std::set<std::string> banned;      // patch keys
+  std::vector<std::string> explain;  // globs over node labels
+  std::optional<size_t> stop_after;  // this many entries of the journal
+  std::optional<Phase> stop_before;
   Gate* gate = nullptr;
   Evaluator* evaluator = nullptr;
-  std::function<void(const Proposal&)> before_patch;  // called for each accepted patch, but not for transforms
+  // Called for each entry of the journal: before a patch is applied, and after a transform, which has no proposal.
+  std::function<void(const Entry&, const Proposal*)> on_entry;
 };
 
 // Rewrites `model` in place, deterministically. If it changed anything, the model carries fresh value_info.

@@ -68,11 +68,12 @@ void Editor::reject(const Site& site, Declined declined) {
 
 std::optional<Declined> Editor::veto(const Proposal& proposal, const Plan& plan) {
   if (options_.banned.contains(proposal.key)) return Declined{.by = Declined::By::Ban, .reason = "it is banned"};
-  if (const Node* kept = find_kept(options_.keep_nodes, plan)) {
+  if (const Node* kept = find_kept(options_.settings.keep_nodes, plan)) {
     return Declined{.by = Declined::By::KeptNode, .reason = text("the node '{}' is to be kept", kept->label())};
   }
   if (auto refusal = context_.gate().judge(proposal)) {
-    return Declined{.by = Declined::By::Gate, .id = std::move(refusal->id), .reason = std::move(refusal->reason)};
+    const Declined::By by = refusal->constraint.empty() ? Declined::By::Cost : Declined::By::Constraint;
+    return Declined{.by = by, .constraint = std::move(refusal->constraint), .reason = std::move(refusal->reason)};
   }
   const Node* root = proposal.patch.root();
   if (root && ++repeats_[proposal.key] > kMostRepeats + root->inputs().size()) {
@@ -100,10 +101,10 @@ std::optional<std::vector<Node*>> Editor::consider(const Site& site, Rewrite& re
   Entry entry{site.rule.name, key_of(site), origins_of(*patch, plan), site.rule.computes};
   const Proposal proposal{entry.rule, entry.key, model_, *patch, plan.removed, entry.computes};
   if (auto declined = veto(proposal, plan)) {
-    reject(site, {entry.rule, entry.key, entry.origins, declined->by, declined->id, declined->reason});
+    reject(site, {entry.rule, entry.key, entry.origins, declined->by, declined->constraint, declined->reason});
     return std::nullopt;
   }
-  if (options_.before_patch) options_.before_patch(proposal);
+  if (options_.on_entry) options_.on_entry(entry, &proposal);
   rejected_.withdraw(entry.key);
   explained_.withdraw(entry.key);
   applied_.push_back(std::move(entry));
@@ -118,7 +119,8 @@ bool Editor::transform(const Rule& rule) {
   }
   rejected_.forget_rewritten();  // a transform may replace whole graphs
   if (!rule.transform(model_, context_)) return false;
-  applied_.push_back({rule.name, key, {}, rule.computes});
+  applied_.push_back({rule.name, key, {}, rule.computes, Entry::Kind::Transform});
+  if (options_.on_entry) options_.on_entry(applied_.back(), nullptr);
   names_ = {};
   names_.adopt(*model_.graph);
   assign_origins(model_);

@@ -24,6 +24,7 @@ class Match {
 
   Context& context() const { return context_; }
   int64_t opset() const { return context_.opset(); }
+  const target::Spec& target() const { return context_.target(); }
   const Node& root() const { return root_; }
   // Null where the name lies in an optional part that did not match.
   const Value* value(std::string_view name) const;
@@ -92,8 +93,8 @@ struct Rule {
   // In place of patterns: edits the whole model as one transaction, once, at the start of its phase.
   // Returns whether it changed anything, or throws Error.
   std::function<bool(ir::Model&, Context&)> transform = {};
-  bool computes = false;  // changes floating-point arithmetic, so validation runs its fragments
-  bool ort_only = false;  // emits com.microsoft operators
+  bool computes = false;         // changes floating-point arithmetic, so validation runs its fragments
+  std::string_view domain = {};  // of the operators that it adds, if not ONNX's: only targets that have it use the rule
   bool on_by_default = true;
 };
 

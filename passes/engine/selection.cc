@@ -2,6 +2,7 @@
 
 #include "passes/engine/driver.h"
 #include "support/error.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes {
 namespace {
@@ -28,7 +29,7 @@ void require_known(const std::string& glob, const Rules& rules) {
 
 }  // namespace
 
-Rules select_rules(const Rules& rules, const Selection& selection, Dialect dialect) {
+Rules select_rules(const Rules& rules, const Selection& selection, const target::Spec& target) {
   for (const auto* globs : {&selection.only, &selection.enable, &selection.disable}) {
     for (const std::string& glob : *globs) require_known(glob, rules);
   }
@@ -36,7 +37,7 @@ Rules select_rules(const Rules& rules, const Selection& selection, Dialect diale
   for (const Rule& rule : rules) {
     const bool in_base = selection.only.empty() ? rule.on_by_default : any_selects(selection.only, rule);
     const bool wanted = (in_base || any_selects(selection.enable, rule)) && !any_selects(selection.disable, rule);
-    if (wanted && (!rule.ort_only || dialect != Dialect::Standard)) selected.push_back(rule);
+    if (wanted && target.has_domain(rule.domain)) selected.push_back(rule);
   }
   return selected;
 }

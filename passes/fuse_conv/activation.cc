@@ -84,14 +84,14 @@ void add_activation_rules(Rules& rules) {
                    .patterns = {activation + "(conv:Conv(x, w, ...), ...)"},
                    .rewrite = fuse_activation,
                    .computes = true,
-                   .ort_only = true});
+                   .domain = ir::kMicrosoftDomain});
   rules.push_back({.name = "fuse-conv/add-activation",
                    .summary = "Fuse a Conv, a residual Add and an activation into FusedConv",
                    .phase = Phase::TargetFuse,
                    .patterns = {activation + "(Add(conv:Conv(x, w, ...), z), ...)"},
                    .rewrite = fuse_add_activation,
                    .computes = true,
-                   .ort_only = true});
+                   .domain = ir::kMicrosoftDomain});
 }
 
 }  // namespace onnxvet::passes::fuse_conv

@@ -6,7 +6,7 @@
 #include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::fuse_conv {
 namespace {
@@ -196,7 +196,7 @@ Rewrite fuse_input_affine(const Match& m) {
   const auto filter = read_filter(conv);
   if (!filter) return filter.declined();
   if (reads_dequantized(m.node("affine"))) return decline(kQuantized);
-  if (target::scale_completes_formula(*x)) return decline(target::kRuntimeFuses);
+  if (m.target().load_time_fusions.end_by_scaling(*x)) return decline(target::kFusedAtLoad);
   const Channels channels{filter->rank, 1, {filter->grouped_columns()}};
   if (x->rank() != channels.rank || !((*x->shape())[1] == channels.count())) {
     return decline("the constant may broadcast the input");

@@ -3,7 +3,7 @@
 #include "passes/common/dense.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::fuse_linear {
 namespace {
@@ -46,7 +46,7 @@ Rewrite fuse_into_readers(const Match& m) {
   const auto readers = read_readers(*m.root().output());
   if (!readers) return readers.declined();
   if (reads_dequantized(m.root())) return decline(kQuantized);
-  if (target::scale_completes_formula(*x)) return decline(target::kRuntimeFuses);
+  if (m.target().load_time_fusions.end_by_scaling(*x)) return decline(target::kFusedAtLoad);
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
   const int64_t rank = x->rank().value_or(0);
   const int64_t features = readers->front().inputs;

@@ -9,7 +9,7 @@
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
 #include "passes/fuse_linear/scale_path.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::fuse_linear {
 namespace {
@@ -98,7 +98,7 @@ Rewrite scale_operand(const Match& m, size_t side, double factor) {
 Rewrite move_attention_scale(const Match& m) {
   const auto factor = factor_of(m.root(), m.value("scores"));
   if (!factor) return decline("the factor is no single number");
-  if (target::is_bert_scores(m.node("scores"))) return decline(target::kRuntimeFuses);
+  if (m.target().load_time_fusions.include(m.node("scores"))) return decline(target::kFusedAtLoad);
   for (size_t side = 0; side < 2; ++side) {
     const auto path = trace_scale(m.node("scores").input(side), Tensor::scalar(DType::Float64, *factor));
     if (path && !too_costly_to_copy(*path->dense.weight, m.context())) return scale_operand(m, side, *factor);

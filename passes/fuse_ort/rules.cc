@@ -9,7 +9,7 @@
 #include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes {
 namespace {
@@ -36,9 +36,9 @@ struct Product {
   double alpha;
 };
 
-Checked<Product> read_product(const Node& node) {
+Checked<Product> read_product(const Match& m, const Node& node) {
   if (reads_dequantized(node)) return Unfit{kQuantized};
-  if (target::is_bert_scores(node)) return Unfit{target::kRuntimeFuses};
+  if (m.target().load_time_fusions.include(node)) return Unfit{target::kFusedAtLoad};
   if (input_rank(node, 0).value_or(0) < 2 || input_rank(node, 1).value_or(0) < 2)
     return Unfit{"an operand may be a vector"};
   if (node.int_or("transBatchA", 0) != 0 || node.int_or("transBatchB", 0) != 0) return Unfit{"it transposes the batch"};
@@ -65,7 +65,7 @@ Rewrite replace_by_product(const Match& m, const Product& product) {
 }
 
 Rewrite fuse_matmul_transpose(const Match& m) {
-  const auto found = read_product(m.root());
+  const auto found = read_product(m, m.root());
   if (!found) return found.declined();
   const Node& transpose = m.node("transpose");
   if (reads_dequantized(transpose)) return decline(kQuantized);
@@ -82,7 +82,7 @@ Rewrite fuse_matmul_transpose(const Match& m) {
 Rewrite fuse_matmul_scale(const Match& m) {
   const Node& scale = m.node("scale");
   const bool behind = &scale == &m.root();
-  const auto found = read_product(behind ? m.node("x") : m.root());
+  const auto found = read_product(m, behind ? m.node("x") : m.root());
   if (!found) return found.declined();
   const auto factor = factor_of(scale, m.value("x"));
   if (!factor) return decline("the factor is no single number");
@@ -146,7 +146,7 @@ void add_fuse_ort_rules(Rules& rules) {
                      .patterns = std::move(patterns),
                      .rewrite = rewrite,
                      .computes = true,
-                     .ort_only = true});
+                     .domain = ir::kMicrosoftDomain});
   };
   const std::string product = "MatMul|com.microsoft.FusedMatMul";
   add("fuse-ort/matmul-transpose", "Fold the Transpose of an operand's last two axes into FusedMatMul",

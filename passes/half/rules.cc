@@ -1,5 +1,6 @@
 #include "passes/half/rules.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "passes/common/fresh_names.h"
@@ -96,9 +97,24 @@ void provide_half(const Edit& edit, FreshNames& names) {
   }
 }
 
+// A transform is no patch that the driver could refuse, so it spares the user's nodes itself.
+std::vector<std::string> values_to_keep(const ir::Model& model, const Settings& settings) {
+  std::vector<std::string> names = settings.keep_float32;
+  ir::for_each_node(*model.graph, [&](const Node& node) {
+    const auto names_it = [&](const std::string& glob) {
+      return glob_matches(glob, node.name) || glob_matches(glob, node.label());
+    };
+    if (std::ranges::none_of(settings.keep_nodes, names_it)) return;
+    for (const Value* output : node.outputs()) {
+      if (output) names.push_back(output->name);
+    }
+  });
+  return names;
+}
+
 bool convert_model(ir::Model& model, Context& context) {
   if (!context.settings().fp16) return false;
-  const std::vector<Edit> edits = list_edits(*model.graph, Plan(model, context.settings().keep_float32));
+  const std::vector<Edit> edits = list_edits(*model.graph, Plan(model, values_to_keep(model, context.settings())));
   FreshNames names(model);
   for (const Edit& edit : edits) {
     if (edit.produced_in_half) {

@@ -9,7 +9,7 @@
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
-#include "target/ort/load_time_fusions.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes::merge {
 namespace {
@@ -75,10 +75,10 @@ bool is_activated(const Value& value) {
          });
 }
 
-Checked<Branch> read_branch(const Node& node) {
+Checked<Branch> read_branch(const Match& m, const Node& node) {
   const auto branch = node.is("Conv") ? read_conv(node) : read_product(node);
   if (!branch) return branch;
-  if (target::is_bert_projection(node)) return Unfit{target::kRuntimeFuses};
+  if (m.target().load_time_fusions.include(node)) return Unfit{target::kFusedAtLoad};
   if (node.is("MatMul") && !branch->bias.empty() && is_activated(*branch->result)) {
     return Unfit{"runtimes fuse its bias with the activation, which a Split would part"};
   }
@@ -129,15 +129,15 @@ const Value* add_merged(Patch& patch, const Branches& branches) {
 }
 
 // The branches that are like `node`, in the graph's order.
-Checked<Branches> siblings_of(const Node& node) {
-  const auto root = read_branch(node);
+Checked<Branches> siblings_of(const Match& m, const Node& node) {
+  const auto root = read_branch(m, node);
   if (!root) return root.unfit();
   const std::vector<ir::Use>& uses = node.input(0)->uses();
   if (uses.size() > kMostReaders) return Unfit{"the input has too many readers"};
   Branches branches;
   for (const ir::Use& use : uses) {
     if (use.index != 0 || !use.node->is(node.op)) continue;
-    const auto branch = read_branch(*use.node);
+    const auto branch = read_branch(m, *use.node);
     if (branch && are_alike(*root, *branch)) branches.push_back(*branch);
   }
   std::sort(branches.begin(), branches.end(),
@@ -152,16 +152,16 @@ bool have_same_weights(const Branches& a, const Branches& b) {
 }
 
 // Layers that share their weights, as ALBERT's do, all merge alike. The equal new weights then merge too.
-bool would_store_twice(const Branches& branches, const Context& context) {
+bool would_store_twice(const Match& m, const Branches& branches) {
   const Value& first = *branches.front().node->input(1);
-  const auto is_shared = [&](const Branch& branch) { return too_costly_to_copy(*branch.node->input(1), context); };
+  const auto is_shared = [&](const Branch& branch) { return too_costly_to_copy(*branch.node->input(1), m.context()); };
   const auto has_other_readers = [&](const Branch& branch) {
     const Value& weight = *branch.node->input(1);
     return weight.is_output() || weight.uses().size() != first.uses().size() ||
            (&branch != &branches.front() && &weight == &first);
   };
   const auto merges_alike = [&](const ir::Use& use) {
-    const auto twins = siblings_of(*use.node);
+    const auto twins = siblings_of(m, *use.node);
     return twins && have_same_weights(*twins, branches);
   };
   if (std::none_of(branches.begin(), branches.end(), is_shared)) return false;
@@ -171,13 +171,13 @@ bool would_store_twice(const Branches& branches, const Context& context) {
 
 Rewrite merge_and_split(const Match& m) {
   if (m.value("x")->uses().size() < 2) return decline("it has no sibling");
-  const auto branches = siblings_of(m.root());
+  const auto branches = siblings_of(m, m.root());
   if (!branches) return branches.declined();
   size_t before = 0;
   for (const Branch& branch : *branches) before += branch.result == branch.node->output() ? 1 : 2;
   const size_t after = m.root().is("MatMul") && has_bias(*branches) ? 3 : 2;
   if (before <= after) return decline("the Split would cost the node that merging saves");
-  if (would_store_twice(*branches, m.context())) return decline(kSharedWeight);
+  if (would_store_twice(m, *branches)) return decline(kSharedWeight);
   const int64_t rank = m.root().output()->rank().value_or(0);
   if (rank == 0) return decline("the rank is unknown");
   if (m.root().is("Conv") && rank == 4)
@@ -207,7 +207,7 @@ Rewrite merge_concatenated(const Match& m) {
     }
     const Node* conv = part && part->sole_user() ? part->produced_by("Conv") : nullptr;
     if (!conv) return decline("an operand is not a Conv that only the Concat reads");
-    const auto branch = read_branch(*conv);
+    const auto branch = read_branch(m, *conv);
     if (!branch) return branch.declined();
     if (too_costly_to_copy(*conv->input(1), m.context())) return decline(kSharedWeight);
     if (!branches.empty() && !are_alike(branches.front(), *branch))

@@ -48,8 +48,6 @@ bool masks_bert_scores(const Node* add) {
          walk_back(product->input(1), {"Transpose", "Reshape", "Add", "MatMul"});
 }
 
-}  // namespace
-
 bool scale_completes_formula(const Value& x) {
   if (const Node* quotient = x.produced_by("Div")) return reads(quotient, "Sqrt");
   const Node* product = x.produced_by("Mul");
@@ -72,5 +70,14 @@ bool is_bert_mask(const Node& unsqueeze) {
   const Value* mask = scale ? scale->output() : nullptr;
   return mask && !mask->uses().empty() && masks_bert_scores(mask->uses().front().node);
 }
+
+// The MatMul of query and key, a MatMul that projects to query, key or value, or the second Unsqueeze of the mask.
+bool is_part_of_bert_attention(const Node& node) {
+  return is_bert_scores(node) || is_bert_projection(node) || is_bert_mask(node);
+}
+
+}  // namespace
+
+LoadTimeFusions ort_load_time_fusions() { return {is_part_of_bert_attention, scale_completes_formula}; }
 
 }  // namespace onnxvet::target

@@ -69,7 +69,7 @@ struct Outcome {
 Outcome optimize_chain(const std::string& middle, const Rule& bad) {
   Outcome outcome;
   outcome.model =
-      optimize_model(chain_around(middle), {good_rule(), bad}, {.run = {.device = Device::Cpu}}, outcome.report);
+      optimize_model(chain_around(middle), {good_rule(), bad}, {.run = {.device = Device::Cpu}}, outcome.report).model;
   return outcome;
 }
 

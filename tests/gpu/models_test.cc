@@ -22,9 +22,7 @@ std::vector<std::string> model_paths() {
   return paths.empty() ? std::vector<std::string>{""} : paths;
 }
 
-target::Version release(const std::string& name) {
-  return target::stack_for(Target::OrtCpu, {.ort_version = name}).ort;
-}
+target::Version release(const std::string& name) { return target::stack_for({.ort_version = name}, {}).ort; }
 
 class Model : public GpuTest, public testing::WithParamInterface<std::string> {
  protected:

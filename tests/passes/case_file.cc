@@ -11,6 +11,7 @@
 #include "ir/io/io.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "target/registry.h"
 
 namespace onnxvet::testing {
 namespace {
@@ -135,15 +136,17 @@ ir::Model RuleCase::model() const {
 
 passes::Settings RuleCase::settings() const {
   passes::Settings settings{.fp16 = last("fp16") == "yes"};
-  if (last("target") == "ort-cpu") settings.dialect = passes::Dialect::OrtCpu;
-  if (last("target") == "ort-cuda") settings.dialect = passes::Dialect::OrtCuda;
+  static const target::Spec cpu = target::spec_for(Target::OrtCpu);
+  static const target::Spec cuda = target::spec_for(Target::OrtCuda);
+  if (last("target") == cpu.name) settings.target = &cpu;
+  if (last("target") == cuda.name) settings.target = &cuda;
   if (directives.contains("convert")) settings.opset = std::stoll(last("convert"));
   if (directives.contains("fold-limit")) settings.fold_growth_limit = std::stoull(last("fold-limit"));
   return settings;
 }
 
 passes::Rules RuleCase::rules() const {
-  return passes::select_rules(passes::builtin_rules(), {.only = words("rules")}, settings().dialect);
+  return passes::select_rules(passes::builtin_rules(), {.only = words("rules")}, *settings().target);
 }
 
 std::vector<runtime::Feeds> RuleCase::feeds(const ir::Model& model) const {

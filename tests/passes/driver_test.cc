@@ -76,7 +76,7 @@ TEST(Driver, ABanCostsOnePatch) {
 
 TEST(Driver, KeepsNodesAndStopsWhereAsked) {
   ir::Model kept = model_of(kTwoPairs);
-  run_rules(kept, double_negation(), {.keep_nodes = {"Neg:a"}});
+  run_rules(kept, double_negation(), {.settings = {.keep_nodes = {"Neg:a"}}});
   EXPECT_THAT(operators_of(kept), ElementsAre("Neg", "Neg", "Relu", "Abs"));
   ir::Model stopped = model_of(kTwoPairs);
   run_rules(stopped, double_negation(), {.stop_after = 1});
@@ -134,14 +134,14 @@ TEST(Driver, FragmentsStartFromTheSameValues) {
     const Fragments fragments = extract_fragments(proposal);
     inputs = {fragments.before.graph->inputs().at(0)->name, fragments.after.graph->inputs().at(0)->name};
   };
-  run_rules(model, rules, {.before_patch = look});
+  run_rules(model, rules, {.on_entry = [&](const Entry&, const Proposal* proposal) { look(*proposal); }});
   EXPECT_THAT(inputs, ElementsAre("r", "r"));
 }
 
 TEST(Selection, AnUnknownNameGetsASuggestion) {
-  EXPECT_THAT([] { select_rules(double_negation(), {.disable = {"test/negation"}}, Dialect::Standard); },
+  EXPECT_THAT([] { select_rules(double_negation(), {.disable = {"test/negation"}}, target::portable_spec()); },
               ::testing::ThrowsMessage<Error>(HasSubstr("did you mean 'test/negations'")));
-  EXPECT_TRUE(select_rules(double_negation(), {.disable = {"test"}}, Dialect::Standard).empty());
+  EXPECT_TRUE(select_rules(double_negation(), {.disable = {"test"}}, target::portable_spec()).empty());
 }
 
 }  // namespace

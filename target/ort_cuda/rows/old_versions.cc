@@ -1,7 +1,8 @@
 // What only older releases get wrong. None of this could be run, so each row says where it was read.
 
 #include "support/text.h"
-#include "target/ort_cuda/rows/conv_geometry.h"
+#include "target/ort/conv_geometry.h"
+#include "target/ort/topk_rows.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -83,16 +84,6 @@ Condition output_is_empty(const Site& site) {
                                                            : Condition(Condition::Truth::IfEmpty, "no index is given");
 }
 
-// The provider returns early for k = 0, so only the other axes matter.
-Condition has_no_rows(const Site& site) {
-  const int64_t axis = normal_axis(site.node.int_or("axis", -1), site.rank());
-  Condition empty;
-  for (int64_t i = 0; i < site.rank(); ++i) {
-    if (i != axis) empty = empty | is_zero((*site.shape(0))[i]);
-  }
-  return empty;
-}
-
 Condition epsilon_is_under_minimum(const Site& site) {
   if (site.node.is("InstanceNormalization")) return violated("the provider passes the minimum that it was built with");
   const double epsilon = site.node.float_or("epsilon", 1e-5F);
@@ -143,7 +134,7 @@ void add_old_version_rows(Rows& rows) {
   rows.push_back(
       {.id = "topk-empty",
        .operators = "TopK",
-       .broken = has_no_rows,
+       .broken = topk_has_no_rows,
        .cause = "The provider returns early for k = 0 only, so it launches an empty grid for an input "
                 "without rows",
        .symptom = "cudaErrorInvalidConfiguration",
@@ -168,13 +159,6 @@ void add_old_version_rows(Rows& rows) {
                   .fix = "Feed smaller batches.",
                   .ort = {{1, 23}, {1, 23}},
                   .source = "onnxruntime issue 29819"});
-  rows.push_back({.id = "cpu-topk-empty",
-                  .operators = "TopK",
-                  .broken = has_no_rows,
-                  .cause = "The CPU provider divides by the number of rows, and there are none",
-                  .symptom = "Floating point exception",
-                  .fix = "Skip the node with an If when its input is empty.",
-                  .where = Constraint::Where::Cpu});
 }
 
 }  // namespace onnxvet::target

@@ -23,10 +23,4 @@ void add_old_version_rows(Rows& rows);
 
 inline Condition first_input_is_empty(const Site& site) { return is_empty(site.node.input(0)); }
 
-// An `axis` attribute counted from the front, or -1 if it is out of range.
-inline int64_t normal_axis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) return -1;
-  return axis < 0 ? axis + rank : axis;
-}
-
 }  // namespace onnxvet::target

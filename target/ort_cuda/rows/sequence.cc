@@ -23,13 +23,6 @@ void add_sequence_rows(Rows& rows) {
                   "Feed the sequence in pieces, and carry the hidden state over."});
   rows.push_back({"rnn-no-batch", kRecurrent, has_no_batch, "The provider takes no batch of 0", "alloc failed",
                   "Skip the node when the batch is empty."});
-  rows.push_back({.id = "cpu-lstm-no-batch",
-                  .operators = "LSTM GRU",
-                  .broken = has_no_batch,
-                  .cause = "The CPU provider aborts on a batch of 0",
-                  .symptom = "Aborted",
-                  .fix = "Skip the node when the batch is empty.",
-                  .where = Constraint::Where::Cpu});
 }
 
 }  // namespace onnxvet::target

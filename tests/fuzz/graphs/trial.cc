@@ -9,6 +9,7 @@
 #include "ir/io/io.h"
 #include "passes/engine/driver.h"
 #include "support/error.h"
+#include "target/registry.h"
 #include "tests/fuzz/graphs/observation.h"
 #include "validate/comparison.h"
 
@@ -29,7 +30,7 @@ OptimizeOptions choose_options(Dice& dice, int64_t opset) {
 }
 
 std::string as_flags(const OptimizeOptions& options) {
-  std::string flags = text("--no-validate --target {}", commands::target_name(options.target));
+  std::string flags = text("--no-validate --target {}", target::spec_for(options.target).name);
   if (options.fuse == Fuse::Always) flags += " --fuse always";
   if (!options.deployment.ort_version.empty()) flags += " --ort-version " + options.deployment.ort_version;
   if (!options.deployment.cudnn_version.empty()) flags += " --cudnn-version " + options.deployment.cudnn_version;
@@ -44,12 +45,12 @@ std::string describe(const runtime::Feeds& inputs) {
   return shapes;
 }
 
-const passes::Rules& selected_rules(bool all, passes::Dialect dialect) {
-  static std::map<std::pair<bool, passes::Dialect>, passes::Rules> selections;
-  passes::Rules& rules = selections[{all, dialect}];
+const passes::Rules& selected_rules(bool all, const target::Spec& target) {
+  static std::map<std::pair<bool, std::string>, passes::Rules> selections;
+  passes::Rules& rules = selections[{all, target.name}];
   if (rules.empty()) {
     rules =
-        passes::select_rules(passes::builtin_rules(), {.enable = std::vector<std::string>(all ? 1 : 0, "*")}, dialect);
+        passes::select_rules(passes::builtin_rules(), {.enable = std::vector<std::string>(all ? 1 : 0, "*")}, target);
   }
   return rules;
 }
@@ -71,13 +72,12 @@ bool has_contradiction(const ir::Model& model) {
 // There is nothing to compare with, but the rules must not crash on such a graph, and the repairs are meant for it.
 // They go first and alone, as in `check --repair`.
 std::vector<std::string> rules_fired_on_broken(ir::Model& model) {
-  constexpr passes::Dialect kDialect = passes::Dialect::OrtCuda;
-  static const passes::Rules repairs = passes::select_rules(passes::builtin_rules(), {.only = {"repair/*"}}, kDialect);
-  commands::TargetGate gate({.target = Target::OrtCuda});
+  static const target::Spec cuda = target::spec_for(Target::OrtCuda);
+  static const passes::Rules repairs = passes::select_rules(passes::builtin_rules(), {.only = {"repair/*"}}, cuda);
+  commands::TargetGate gate(cuda, {});
   std::vector<std::string> fired;
-  for (const passes::Rules* rules : {&repairs, &selected_rules(true, kDialect)}) {
-    const passes::Journal journal =
-        passes::run_rules(model, *rules, {.settings = {.dialect = kDialect}, .gate = &gate});
+  for (const passes::Rules* rules : {&repairs, &selected_rules(true, cuda)}) {
+    const passes::Journal journal = passes::run_rules(model, *rules, {.settings = {.target = &cuda}, .gate = &gate});
     for (const passes::Entry& entry : journal.applied) fired.push_back(entry.rule);
   }
   return fired;
@@ -118,10 +118,10 @@ class Trial {
 
  private:
   passes::Journal optimize(ir::Model& model, std::optional<size_t> stop_after = {}) const {
-    commands::TargetGate gate(options_);
-    const passes::Settings settings{
-        .dialect = commands::dialect_of(options_.target), .opset = options_.opset, .fp16 = options_.fp16};
-    const passes::Rules& rules = selected_rules(!options_.enable.empty(), settings.dialect);
+    const target::Spec target = target::spec_for(options_.target, options_.deployment);
+    commands::TargetGate gate(target, options_);
+    const passes::Settings settings{.target = &target, .opset = options_.opset, .fp16 = options_.fp16};
+    const passes::Rules& rules = selected_rules(!options_.enable.empty(), target);
     return passes::run_rules(
         model, rules,
         {.settings = settings, .stop_after = stop_after, .gate = &gate, .evaluator = &laboratory_.evaluator});

@@ -1,4 +1,4 @@
-#include "target/ort_cuda/rows/conv_geometry.h"
+#include "target/ort/conv_geometry.h"
 
 #include <functional>
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "commands/common/problem.h"
+#include "target/spec.h"
+
+// What the target says of a model. The model must have been inferred. Nodes in function bodies are not seen, so inline
+// first. All of it is linear and cheap.
+namespace onnxvet::commands {
+
+// The constraints that the model breaks as its facts stand: errors, then notes for what depends on sizes.
+Problems find_hazards(const ir::Model& model, const target::Spec& target);
+
+// Notes on the nodes that the provider would leave to the CPU.
+Problems find_nodes_on_cpu(const ir::Model& model, const target::Spec& target);
+
+// Notes on where the data can make a tensor empty that `older` fails on and `usual` does not.
+Problems find_older_release_hazards(const ir::Model& model, const target::Spec& usual, const target::Spec& older);
+
+}  // namespace onnxvet::commands

@@ -1,0 +1,142 @@
+#include "commands/common/problem.h"
+
+#include <algorithm>
+
+#include "report/sketch.h"
+#include "support/text.h"
+
+namespace onnxvet::commands {
+namespace {
+
+using validate::Symptom;
+
+// "loop/body/gather"
+std::string path_of(const ir::Node& node) {
+  std::string path = node.label();
+  for (const ir::Node* inner = &node; const ir::Node* holder = inner->graph().parent(); inner = holder) {
+    for (const ir::Subgraph& subgraph : holder->subgraphs()) {
+      if (subgraph.graph.get() == &inner->graph()) path = text("{}/{}/{}", holder->label(), subgraph.attribute, path);
+    }
+  }
+  return path;
+}
+
+std::string types_of(std::span<ir::Value* const> values) {
+  std::vector<std::string> types;
+  for (const ir::Value* value : values) types.push_back(value ? to_string(value->facts) : "\"\"");
+  return join(types, ", ");
+}
+
+// A backend inlines functions itself, and builds each new name around the node's own. So where no node has the name,
+// it may be any node of that operator whose own name is in it.
+std::vector<const ir::Node*> nodes_named(const std::string& name, const std::string& op, const ir::Model& model) {
+  std::vector<const ir::Node*> exact;
+  std::vector<const ir::Node*> inlined;
+  if (name.empty()) return exact;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    const std::string label = node.label();
+    if (label == name || node.name == name) exact.push_back(&node);
+    const std::string own_name = label.substr(label.rfind('/') + 1);
+    if (node.op == op && name.find(own_name) != std::string::npos) inlined.push_back(&node);
+  });
+  return exact.empty() ? inlined : exact;
+}
+
+std::string id_of(const Symptom& symptom) {
+  if (symptom.kind == Symptom::Kind::ProbeFails) return "gpu-probe";
+  if (symptom.kind == Symptom::Kind::Differs) return symptom.on_gpu ? "gpu-differs" : "cpu-differs";
+  return symptom.on_gpu ? "gpu-failure" : "cpu-failure";
+}
+
+std::string run_text(const Symptom& symptom) {
+  return text("run on {} with {}", symptom.executor_name, symptom.inputs.shapes);
+}
+
+std::string evidence_of(const Problem& problem) {
+  if (problem.kind == Problem::Kind::Seen) return run_text(problem.symptoms.front());
+  std::vector<std::string> parts;
+  if (!problem.evidence.empty()) parts.push_back(problem.evidence);
+  for (const Symptom& symptom : problem.symptoms) {
+    parts.push_back(text("reproduced on this {}: {}", symptom.on_gpu ? "GPU" : "CPU", describe(symptom)));
+    if (!problem.is_error()) parts.back() += text(" ({})", run_text(symptom));  // it shows only at some sizes
+  }
+  return join(parts, "; ");
+}
+
+std::optional<Fault> first_fault(const Problem& problem) {
+  for (const Symptom& symptom : problem.symptoms) {
+    if (std::optional<Fault> fault = validate::fault_of(symptom.failure)) return fault;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Place place_of(const ir::Node& node) {
+  return {node.label(), path_of(node), node.op, text("{} -> {}", types_of(node.inputs()), types_of(node.outputs())),
+          report::sketch_of(node)};
+}
+
+std::string Problem::id() const {
+  switch (kind) {
+    case Kind::InvalidModel:
+      return "invalid-model";
+    case Kind::ShapeContradiction:
+      return "shape-contradiction";
+    case Kind::FixedDynamicAxis:
+      return "fixed-dynamic-axis";
+    case Kind::Hazard:
+      return std::string(hazard->constraint->id);
+    case Kind::RunsOnCpu:
+      return "runs-on-cpu";
+    case Kind::Seen:
+      break;
+  }
+  return id_of(symptoms.front());
+}
+
+void Problem::excuse_as_note(std::string why) {
+  severity = Finding::Severity::Note;
+  excuse = std::move(why);
+}
+
+Problem problem_seen(Symptom symptom, const ir::Model& model) {
+  Problem problem{.kind = Problem::Kind::Seen,
+                  .place = {symptom.node(), symptom.node(), symptom.op()},
+                  .cause = describe(symptom),
+                  .fix = "`onnxvet reduce` cuts the model to the nodes that show this, for a bug report."};
+  const std::vector<const ir::Node*> nodes = nodes_named(symptom.node(), symptom.op(), model);
+  for (const ir::Node* node : nodes) problem.suspects.push_back(node->label());
+  if (nodes.size() == 1 && nodes.front()->op == symptom.op()) problem.place = place_of(*nodes.front());
+  if (symptom.divergence) problem.place.shapes = symptom.divergence->shapes;
+  problem.symptoms.push_back(std::move(symptom));
+  return problem;
+}
+
+bool has_error(const Problems& problems) { return std::ranges::any_of(problems, &Problem::is_error); }
+
+void append(Problems& problems, Problems more) { std::ranges::move(more, std::back_inserter(problems)); }
+
+void put_errors_first(Problems& problems) { std::ranges::stable_partition(problems, &Problem::is_error); }
+
+std::vector<Finding> to_findings(const Problems& problems, bool with_sketches) {
+  std::vector<Finding> findings;
+  findings.reserve(problems.size());
+  for (const Problem& problem : problems) {
+    findings.push_back(
+        {.id = problem.id(),
+         .severity = problem.severity,
+         .node = problem.place.path,
+         .op = problem.place.op,
+         .shapes = problem.place.shapes,
+         .cause = problem.excuse.empty() ? problem.cause : text("{} ({})", problem.cause, problem.excuse),
+         .fix = problem.fix,
+         .evidence = evidence_of(problem),
+         .fault = first_fault(problem),
+         .repaired = problem.repaired,
+         .sketch = with_sketches ? problem.place.sketch : Sketch()});
+  }
+  return findings;
+}
+
+}  // namespace onnxvet::commands

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnxvet/report.h"
+#include "target/constraint.h"
+#include "validate/symptom.h"
+
+namespace onnxvet::commands {
+
+// A node, as reports show it.
+struct Place {
+  std::string origin;  // its label, which stays the same through copies and rewrites
+  std::string path;    // the label, behind those of the nodes whose subgraphs hold it
+  std::string op;
+  std::string shapes = {};
+  Sketch sketch = {};
+};
+Place place_of(const ir::Node& node);
+
+// A finding before it is rendered. Code decides by its types, and only passes its words on.
+struct Problem {
+  enum class Kind : uint8_t {
+    // Predicted, without a run:
+    InvalidModel,
+    ShapeContradiction,
+    FixedDynamicAxis,
+    Hazard,
+    RunsOnCpu,
+    // Seen in a run, and foretold by none of those:
+    Seen,
+  };
+  Kind kind;
+  Finding::Severity severity = Finding::Severity::Error;
+  Place place = {};
+  std::string cause = {};
+  std::string fix = {};
+  std::string evidence = {};
+  std::optional<target::Hazard> hazard = {};     // for Kind::Hazard
+  std::vector<validate::Symptom> symptoms = {};  // the runs that show it; one, for Kind::Seen
+  // For Kind::Seen: the origins of the nodes that the backend's name may stand for.
+  std::vector<std::string> suspects = {};
+  std::string excuse = {};  // why it is only a note
+  bool repaired = false;
+
+  bool is_error() const { return severity == Finding::Severity::Error; }
+  // The public id of its finding.
+  std::string id() const;
+  // The same in every check of one model, or of what was made from it.
+  std::pair<std::string, std::string> key() const { return {id(), place.path}; }
+  void excuse_as_note(std::string why);
+};
+using Problems = std::vector<Problem>;
+
+// `model` has been inferred, and the symptom is of it or of the model that it was made from.
+Problem problem_seen(validate::Symptom symptom, const ir::Model& model);
+
+bool has_error(const Problems& problems);
+void append(Problems& problems, Problems more);
+void put_errors_first(Problems& problems);
+
+std::vector<Finding> to_findings(const Problems& problems, bool with_sketches = true);
+
+}  // namespace onnxvet::commands

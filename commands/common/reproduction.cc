@@ -1,0 +1,53 @@
+#include "commands/common/reproduction.h"
+
+#include <algorithm>
+
+namespace onnxvet::commands {
+namespace {
+
+using validate::Symptom;
+
+bool has_same_effect(const Symptom& symptom, const Problem& predicted) {
+  const bool foretells_wrong_values =
+      predicted.hazard && predicted.hazard->constraint->effect == target::Constraint::Effect::WrongValues;
+  return foretells_wrong_values == (symptom.kind == Symptom::Kind::Differs);
+}
+
+// What is wrong with the model itself shows on every provider. What a provider leaves to the CPU shows on both.
+bool is_on_same_provider(const Symptom& symptom, const Problem& predicted) {
+  if (!predicted.hazard || predicted.hazard->scope != target::Scope::Provider) return true;
+  return predicted.hazard->set->on_gpu == symptom.on_gpu;
+}
+
+// The message is the provider's own, and the constraint quotes it.
+bool shows_listed_symptom(const runtime::Failure& failure, const Problem& predicted) {
+  if (!predicted.hazard) return false;
+  const std::string_view listed = predicted.hazard->constraint->symptom;
+  if (failure.kind == runtime::Failure::Kind::Crashed) return failure.signal == listed;
+  return failure.message.find(listed) != std::string::npos;
+}
+
+}  // namespace
+
+bool reproduces(const Problem& seen, const Problem& predicted) {
+  if (predicted.kind == Problem::Kind::Seen || predicted.kind == Problem::Kind::RunsOnCpu) return false;
+  const Symptom& symptom = seen.symptoms.front();
+  if (!has_same_effect(symptom, predicted) || !is_on_same_provider(symptom, predicted)) return false;
+  if (symptom.node().empty()) return shows_listed_symptom(symptom.failure, predicted);
+  return std::ranges::count(seen.suspects, predicted.place.origin) > 0;
+}
+
+void join_with_predictions(Problem seen, Problems& problems) {
+  const auto foretold_it = [&](const Problem& predicted) {
+    return predicted.is_error() && reproduces(seen, predicted);
+  };
+  const auto first = std::ranges::find_if(problems, foretold_it);
+  const bool is_ambiguous = seen.symptoms.front().node().empty() && std::ranges::count_if(problems, foretold_it) > 1;
+  if (first == problems.end() || is_ambiguous) {
+    problems.push_back(std::move(seen));
+  } else {
+    first->symptoms.push_back(std::move(seen.symptoms.front()));
+  }
+}
+
+}  // namespace onnxvet::commands

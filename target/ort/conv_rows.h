@@ -1,0 +1,17 @@
+#pragma once
+
+#include "target/constraint.h"
+
+// What the providers' rows for convolutions have in common.
+namespace onnxvet::target {
+
+inline constexpr size_t kBias = 2;
+inline constexpr size_t kAddend = 3;
+inline constexpr std::string_view kFused = "com.microsoft.FusedConv";
+inline constexpr std::string_view kAllConvolutions = "Conv ConvTranspose com.microsoft.FusedConv";
+inline constexpr std::string_view kUnfuse = "Write it as separate Conv, Add and activation nodes.";
+
+// For a FusedConv. `misfit` compares one axis of the addend with that of the convolution.
+Condition addend_misfits(const Site& site, Condition (*misfit)(const ir::Dim& addend, const ir::Dim& output));
+
+}  // namespace onnxvet::target

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "target/spec.h"
+
+namespace onnxvet::target {
+
+inline constexpr Stack kMeasuredCudaStack = {.ort = {1, 30}, .cudnn = {9, 19}};
+
+// ONNX Runtime's CUDA provider.
+Spec ort_cuda_spec(const Deployment& deployment);
+
+const ConstraintSet& ort_cuda_constraints();
+
+}  // namespace onnxvet::target

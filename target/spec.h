@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "target/constraint.h"
+#include "target/executor_plan.h"
+
+namespace onnxvet::target {
+
+// A fused operator that takes longer than the nodes that it stands for.
+struct SlowFusion {
+  std::string_view op;  // with its domain
+  std::string_view reason;
+  Versions ort = {};
+};
+
+// Patterns that the runtime fuses when it loads a model, but only as the exporter wrote them. A rewrite that saves a
+// node of one makes the model slower.
+struct LoadTimeFusions {
+  bool (*include)(const ir::Node& node) = [](const ir::Node&) { return false; };
+  // Whether scaling `x` is the last step of one.
+  bool (*end_by_scaling)(const ir::Value& x) = [](const ir::Value&) { return false; };
+};
+inline constexpr const char* kFusedAtLoad = "ONNX Runtime fuses it with its neighbours, but only as it stands";
+
+// Where a model is to run: all that onnxvet knows of one execution provider at one release.
+struct Spec {
+  std::string name;      // as `--target` spells it
+  std::string provider;  // "CUDA": whose constraints it has
+  Stack stack;
+  bool portable = false;  // the result is for any runtime, and is only kept from harm on this provider
+  bool on_gpu = false;    // else a GPU validates only if the user demands one
+  std::vector<std::string_view> domains = {};  // whose operators a rule may add, beside ONNX's
+  ConstraintTable constraints = {};
+  // Why the provider leaves a node to the CPU provider, if it does. Null for one that takes every node.
+  std::optional<std::string> (*placement)(const Site& site) = nullptr;
+  std::string placement_evidence = {};  // how that is known
+  std::vector<SlowFusion> slow_fusions = {};
+  LoadTimeFusions load_time_fusions = {};
+  std::vector<ExecutorPlan> executors = {};  // the reference first
+
+  bool has_domain(std::string_view domain) const;
+  // `result` is Site::result, by default the node's own output.
+  std::vector<Hazard> hazards(const ir::Model& model, const ir::Node& node, const ir::Value* result = nullptr) const;
+  std::optional<std::string> why_on_cpu(const ir::Model& model, const ir::Node& node) const;
+  // Why a fused operator takes longer here than the nodes that it stands for, if it does.
+  std::optional<std::string> why_slower(const ir::Model& model, const ir::Node& node) const;
+  // The executor that is the deployment itself. Null for a portable target.
+  const ExecutorPlan* deployed() const;
+};
+
+}  // namespace onnxvet::target

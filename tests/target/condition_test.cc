@@ -1,0 +1,31 @@
+#include "target/condition.h"
+
+#include <gtest/gtest.h>
+
+#include "ir/symbolic/symbols.h"
+
+namespace onnxvet::target {
+namespace {
+
+ir::Dim axis(const char* name, uint64_t serial) {
+  return ir::make_symbol({.source = ir::Symbol::Source::InputAxis, .name = name, .serial = serial}, {0, INT64_MAX});
+}
+
+TEST(Condition, SaysEachThingOnce) {
+  const ir::Dim n = axis("N", 1);
+  const ir::Dim max_n = axis("max_N", 2);
+  EXPECT_EQ((is_zero(max_n) | is_zero(n) | is_zero(max_n)).words(), "max_N = 0 or N = 0");
+  EXPECT_EQ(((is_zero(n) | is_one(n)) & exceeds(max_n, 8)).words(), "(N = 0 or N = 1) and max_N > 8");
+}
+
+TEST(Condition, KnowsASizeByItselfAndNotByItsName) {
+  const ir::Dim n = axis("N", 1);
+  const ir::Dim namesake = axis("N", 2);
+  EXPECT_TRUE(is_zero(n).means_zero(n));
+  EXPECT_FALSE(is_zero(n).means_zero(namesake));
+  EXPECT_FALSE((is_zero(n) | is_zero(namesake)).means_zero(n));
+  EXPECT_FALSE(is_one(n).means_zero(n));
+}
+
+}  // namespace
+}  // namespace onnxvet::target
