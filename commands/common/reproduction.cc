@@ -32,9 +32,11 @@ bool shows_listed_symptom(const runtime::Failure& failure, const Problem& predic
 bool reproduces(const Problem& seen, const Problem& predicted) {
   if (predicted.kind == Problem::Kind::Seen || predicted.kind == Problem::Kind::RunsOnCpu) return false;
   const Symptom& symptom = seen.symptoms.front();
-  if (!has_same_effect(symptom, predicted) || !is_on_same_provider(symptom, predicted)) return false;
-  if (symptom.node().empty()) return shows_listed_symptom(symptom.failure, predicted);
-  return std::ranges::count(seen.suspects, predicted.place.origin) > 0;
+  if (!has_same_effect(symptom, predicted)) return false;
+  const bool same_provider = is_on_same_provider(symptom, predicted);
+  const bool same_symptom = shows_listed_symptom(symptom.failure, predicted);
+  if (symptom.node().empty()) return same_provider && same_symptom;
+  return std::ranges::count(seen.suspects, predicted.place.origin) > 0 && (same_provider || same_symptom);
 }
 
 void join_with_predictions(Problem seen, Problems& problems) {

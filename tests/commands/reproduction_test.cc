@@ -38,7 +38,7 @@ Symptom crash(bool on_gpu, const char* signal) {
 // Each error's id, and a "+" where a run reproduced it.
 std::vector<std::string> errors_after(const std::string& graph, const Symptom& symptom,
                                       Target target = Target::OrtCuda) {
-  const ir::Model model = ir::parse_model(R"(<ir_version: 8, opset_import: ["": 17]>)" + graph);
+  const ir::Model model = ir::parse_model(R"(<ir_version: 10, opset_import: ["": 23]>)" + graph);
   Problems problems = predict_problems(model, {.target = target, .deployment = {"1.26"}});
   ir::Inference(model).infer_model();
   join_with_predictions(problem_seen(symptom, model), problems);
@@ -62,6 +62,15 @@ TEST(Reproduction, AFailureAtANodeOfALikeNameIsNot) {
 TEST(Reproduction, TheCpuDoesNotReproduceWhatIsSaidOfTheGpu) {
   EXPECT_THAT(errors_after(kRefusedLrn, failure_at(false, "lrn", "LRN")),
               ElementsAre(Not(HasSubstr("+")), "cpu-failure"));
+}
+
+TEST(Reproduction, AnotherProviderReproducesWhatItWordsAlike) {
+  const std::string graph =
+      "g (float[0,2,3,8] q, float[0,2,4,8] k) => (float[0,2,3,8] y) { [att] y = Attention(q, k, k) }";
+  Symptom symptom = failure_at(false, "att", "Attention");
+  EXPECT_THAT(errors_after(graph, symptom), ElementsAre("attention-empty", "cpu-failure"));
+  symptom.failure.message = "Batch size must be greater than 0";
+  EXPECT_THAT(errors_after(graph, symptom), ElementsAre("attention-empty+"));
 }
 
 TEST(Reproduction, WrongValuesDoNotReproduceAFailure) {
