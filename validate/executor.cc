@@ -1,7 +1,7 @@
 #include "validate/executor.h"
 
 #include "ir/copy.h"
-#include "ir/randomness.h"
+#include "ir/ops/randomness.h"
 #include "support/text.h"
 
 namespace onnxvet::validate {

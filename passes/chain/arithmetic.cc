@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
-#include "passes/common/broadcasting.h"
 #include "passes/common/checked.h"
-#include "passes/common/node_kinds.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 #include "target/spec.h"
@@ -33,7 +32,7 @@ Checked<bool> check_operands(const Match& match) {
   const Tensor& a = match.tensor("a");
   const Tensor& b = match.tensor("b");
   const Node& root = match.root();
-  if (!is_elementwise(root) || !is_elementwise(match.node("inner")) || a.dtype() != b.dtype())
+  if (!ir::is_elementwise(root) || !ir::is_elementwise(match.node("inner")) || a.dtype() != b.dtype())
     return Unfit{"the operands do not fit"};
   const bool is_float = a.dtype() == DType::Float32 || a.dtype() == DType::Float64;
   if (!is_float && !ir::is_integer(a.dtype())) return Unfit{"half precision rounds too coarsely"};
@@ -41,7 +40,9 @@ Checked<bool> check_operands(const Match& match) {
   const Value* larger = match.value(a.count() > b.count() ? "a" : "b");
   if (larger->constant()->bytes().size() > kLargestSharedConstant && !larger->sole_user())
     return Unfit{"a large constant is shared"};
-  const auto rounds = [](const ir::Use& use) { return is_any(*use.node, {"Floor", "Ceil", "Round", "Cast", "Equal"}); };
+  const auto rounds = [](const ir::Use& use) {
+    return ir::is_any(*use.node, {"Floor", "Ceil", "Round", "Cast", "Equal"});
+  };
   if (is_float && std::any_of(root.output()->uses().begin(), root.output()->uses().end(), rounds)) {
     return Unfit{"a reader would magnify the last digit"};
   }
@@ -127,7 +128,7 @@ Rewrite merge_scales_around_shift(const Match& match) {
   const Tensor& a = match.tensor("a");
   const Tensor& b = match.tensor("b");
   const Tensor& shift = match.tensor("shift");
-  if (!*is_float || !is_elementwise(match.node("sum")) || shift.dtype() != b.dtype())
+  if (!*is_float || !ir::is_elementwise(match.node("sum")) || shift.dtype() != b.dtype())
     return decline("it is not about floats");
   if (!fit_together(shift, b) || shift.bytes().size() > kLargestSharedConstant)
     return decline("the shift would take more room");

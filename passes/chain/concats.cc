@@ -1,10 +1,12 @@
 // What a Concat's operands have in common.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/readers.h"
 #include "passes/chain/pieces.h"
 #include "passes/chain/rules.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -20,7 +22,8 @@ bool is_whole(const Node& concat) {
 }
 
 bool same_axis(const Node& a, const Node& b) {
-  return a.int_or("axis", 1) == b.int_or("axis", 1) || (read_axis(a, 1) && read_axis(a, 1) == read_axis(b, 1));
+  return a.int_or("axis", 1) == b.int_or("axis", 1) ||
+         (ir::read_axis(a, 1) && ir::read_axis(a, 1) == ir::read_axis(b, 1));
 }
 
 Rewrite with_operands(const Match& match, Patch& patch, const Inputs& operands) {
@@ -64,20 +67,20 @@ std::pair<std::optional<Piece>, size_t> run_from(const Node& concat, size_t firs
 // The value that the operands are cut from, if together they are all of it whatever the size of the axis.
 const Value* whole_of(const Node& concat, int64_t axis) {
   const Node* first = concat.input(0)->producer();
-  if (!first || !first->input(0) || is_wrapped_by_quantization(*first)) return nullptr;
+  if (!first || !first->input(0) || ir::is_wrapped_by_quantization(*first)) return nullptr;
   if (first->is("Split")) {
-    return read_axis(*first, 0) == axis && std::ranges::equal(first->outputs(), concat.inputs()) ? first->input(0)
-                                                                                                 : nullptr;
+    return ir::read_axis(*first, 0) == axis && std::ranges::equal(first->outputs(), concat.inputs()) ? first->input(0)
+                                                                                                     : nullptr;
   }
   int64_t reached = 0;
   for (const Value* operand : concat.inputs()) {
     const Node* slice = operand->produced_by("Slice");
-    const auto ranges = slice && slice->input(0) == first->input(0) ? read_slice(*slice) : std::nullopt;
+    const auto ranges = slice && slice->input(0) == first->input(0) ? ir::read_slice(*slice) : std::nullopt;
     if (!ranges || ranges->size() != 1) return nullptr;
     const int64_t end = ranges->front().end;
     // Bounds that count from different ends may cross on a short axis.
     const bool goes_on = reached == 0 || end == INT64_MAX || ((end < 0) == (reached < 0) && end > reached);
-    if (!goes_on || ranges->front() != SliceAxis{axis, reached, end, 1}) return nullptr;
+    if (!goes_on || ranges->front() != ir::SliceAxis{axis, reached, end, 1}) return nullptr;
     reached = end;
   }
   return reached == INT64_MAX ? first->input(0) : nullptr;
@@ -85,7 +88,7 @@ const Value* whole_of(const Node& concat, int64_t axis) {
 
 Rewrite rejoin_pieces(const Match& match) {
   const Node& node = match.root();
-  const auto axis = is_whole(node) ? read_axis(node, 1) : std::nullopt;
+  const auto axis = is_whole(node) ? ir::read_axis(node, 1) : std::nullopt;
   if (!axis) return decline("the axis is unknown");
   if (const Value* whole = whole_of(node, *axis)) return bypass_root(match, whole);
   Patch patch = match.patch();
@@ -96,7 +99,7 @@ Rewrite rejoin_pieces(const Match& match) {
     const auto is_private = [&](const Value* part) {
       return part->sole_user() == &node && !part->produced_by("Split");
     };
-    if (length > 1 && run->count == fixed_size(*run->whole, *axis)) {
+    if (length > 1 && run->count == ir::fixed_size(*run->whole, *axis)) {
       operands.push_back(run->whole);
     } else if (length > 1 && (length == node.inputs().size() || std::any_of(parts.begin(), parts.end(), is_private))) {
       operands.push_back(add_slice(patch, match.opset(), run->whole, {{*axis, run->start, run->end()}}));
@@ -112,7 +115,7 @@ Rewrite rejoin_pieces(const Match& match) {
 bool has_long_blocks(const Value& value, int64_t axis) {
   int64_t block = 1;
   for (int64_t later = axis + 1; later < value.rank().value_or(0) && block < kShortestGatheredBlock; ++later) {
-    block *= std::min(fixed_size(value, later).value_or(1), kShortestGatheredBlock);
+    block *= std::min(ir::fixed_size(value, later).value_or(1), kShortestGatheredBlock);
   }
   return block >= kShortestGatheredBlock;
 }
@@ -120,7 +123,7 @@ bool has_long_blocks(const Value& value, int64_t axis) {
 Rewrite gather_pieces(const Match& match) {
   const Node& node = match.root();
   const auto first = is_whole(node) ? piece_of(*node.input(0)) : std::nullopt;
-  if (!first || first->axis != read_axis(node, 1)) return decline("the operands are no ranges of one value");
+  if (!first || first->axis != ir::read_axis(node, 1)) return decline("the operands are no ranges of one value");
   Ints positions;
   for (const Value* operand : node.inputs()) {
     const auto piece = piece_of(*operand);
@@ -138,18 +141,18 @@ Rewrite gather_pieces(const Match& match) {
 // An axis of `part` along which joining puts the elements in the order that stacking them at `new_axis` does.
 std::optional<int64_t> axis_like_stacking(const Value& part, int64_t new_axis) {
   if (new_axis < part.rank().value_or(0)) return new_axis;
-  return fixed_size(part, new_axis - 1) == 1 ? std::optional(new_axis - 1) : std::nullopt;
+  return ir::fixed_size(part, new_axis - 1) == 1 ? std::optional(new_axis - 1) : std::nullopt;
 }
 
 Rewrite unsqueeze_once(const Match& match) {
   const Node& node = match.root();
   if (node.inputs().size() > kMostPieces) return decline("it has too many operands");
-  const auto axis = is_whole(node) && node.inputs().size() > 1 ? read_axis(node, 1) : std::nullopt;
+  const auto axis = is_whole(node) && node.inputs().size() > 1 ? ir::read_axis(node, 1) : std::nullopt;
   if (!axis || !node.output()->shape()) return decline("a shape is unknown");
   Inputs parts;
   for (const Value* operand : node.inputs()) {
     const Node* view = operand->produced_by("Unsqueeze");
-    if (!view || !view->input(0) || operand->sole_user() != &node || read_unit_axes(*view) != Ints{*axis}) {
+    if (!view || !view->input(0) || operand->sole_user() != &node || ir::read_unit_axes(*view) != Ints{*axis}) {
       return decline("it is no stack of unshared operands");
     }
     parts.push_back(view->input(0));

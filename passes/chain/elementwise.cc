@@ -3,10 +3,11 @@
 #include <cfloat>
 #include <cmath>
 
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -69,14 +70,14 @@ struct Interval {
 
 // What a Relu, a Clip, or a Min or Max with a constant does to `x`.
 std::optional<Interval> interval_of(const Node& node, const Value* x) {
-  if (is_any(node, {"Min", "Max"})) {
+  if (ir::is_any(node, {"Min", "Max"})) {
     const Value* other = node.input(node.input(0) == x ? 1 : 0);
     const ir::Tensor* bound = node.inputs().size() == 2 && other ? other->constant() : nullptr;
     if (!bound || bound->count() != 1 || !ir::is_float(bound->dtype()) || std::isnan(bound->at(0))) return std::nullopt;
     if (!broadcasts_into(*other, *x)) return std::nullopt;
     return node.is("Min") ? Interval{.high = bound->at(0)} : Interval{.low = bound->at(0)};
   }
-  const auto bounds = node.input(0) == x ? read_clamp(node) : std::nullopt;
+  const auto bounds = node.input(0) == x ? ir::read_clamp(node) : std::nullopt;
   if (!bounds) return std::nullopt;
   const double far = node.is("Relu") ? INFINITY : largest_finite(x->dtype());
   return Interval{bounds->low.value_or(-far), bounds->high.value_or(far)};

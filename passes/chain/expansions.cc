@@ -1,10 +1,9 @@
 // An Expand, a Tile or a ConstantOfShape in front of an elementwise operator.
 #include <algorithm>
 
+#include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
-#include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -13,7 +12,7 @@ constexpr size_t kMostOperands = 3;
 
 // Whether the operands of `node` broadcast in every direction.
 bool broadcasts(const Node& node, int64_t opset) {
-  return opset >= 8 && node.inputs().size() <= kMostOperands && is_elementwise(node) && !node.is("Clip");
+  return opset >= 8 && node.inputs().size() <= kMostOperands && ir::is_elementwise(node) && !node.is("Clip");
 }
 
 const Node* expansion_of(const Value* value) {

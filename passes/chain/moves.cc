@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/ops/readers.h"
+
 namespace onnxvet::passes::chain {
 
 ir::Ints compose(const ir::Ints& first, const ir::Ints& second) {
@@ -18,7 +20,7 @@ std::optional<ir::Tensor> indices_for_shape(const Node& gather, const ir::Shape&
   constexpr int64_t kMostCopiedIndices = 512;
   const ir::Tensor* indices = gather.is("Gather") && gather.input(0) ? gather.constant_input(1) : nullptr;
   const ir::Shape* data = indices ? gather.input(0)->shape() : nullptr;
-  const auto axis = data ? read_axis(gather, 0) : std::nullopt;
+  const auto axis = data ? ir::read_axis(gather, 0) : std::nullopt;
   if (!axis || shape.size() + 1 < data->size()) return std::nullopt;
   if (indices->count() > kMostCopiedIndices && !gather.input(1)->sole_user()) return std::nullopt;
   const int64_t later = std::ssize(*data) - *axis - 1;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ir/ops/traits.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 
 // Nodes that give all of their input's elements, each once: views and Transposes.
 namespace onnxvet::passes::chain {
@@ -9,7 +9,7 @@ namespace onnxvet::passes::chain {
 inline constexpr const char* kViews = "Reshape|Flatten|Squeeze|Unsqueeze";
 
 inline bool is_view(const Node& node) {
-  return is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) && node.input(0) && node.output();
+  return ir::is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) && node.input(0) && node.output();
 }
 inline bool is_transpose(const Node& node) { return node.is("Transpose") && node.input(0) && node.output(); }
 

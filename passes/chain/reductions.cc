@@ -1,9 +1,11 @@
 // A reduction and what follows it.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -12,10 +14,10 @@ constexpr const char* kReductions =
     "ReduceSum|ReduceMean|ReduceProd|ReduceMin|ReduceMax|ReduceL1|ReduceL2|ReduceSumSquare|ReduceLogSum|"
     "ReduceLogSumExp|ArgMin|ArgMax";
 
-std::optional<Reduction> read_any_reduction(const Node& node) {
-  if (!is_any(node, {"ArgMin", "ArgMax"})) return read_reduce(node);
-  const auto axis = read_axis(node, 0);
-  return axis ? std::optional(Reduction{{*axis}, node.int_or("keepdims", 1) != 0}) : std::nullopt;
+std::optional<ir::Reduction> read_any_reduction(const Node& node) {
+  if (!ir::is_any(node, {"ArgMin", "ArgMax"})) return ir::read_reduce(node);
+  const auto axis = ir::read_axis(node, 0);
+  return axis ? std::optional(ir::Reduction{{*axis}, node.int_or("keepdims", 1) != 0}) : std::nullopt;
 }
 
 Rewrite flip_keepdims(const Match& match) {
@@ -24,11 +26,11 @@ Rewrite flip_keepdims(const Match& match) {
   const auto reduction = read_any_reduction(node);
   const ir::Shape* shape = match.value("x")->shape();
   if (!reduction || reduction->axes.empty()) return decline("the axes are not known");
-  bool fits = view.is(reduction->keepdims ? "Squeeze" : "Unsqueeze") && read_unit_axes(view) == reduction->axes;
+  bool fits = view.is(reduction->keepdims ? "Squeeze" : "Unsqueeze") && ir::read_unit_axes(view) == reduction->axes;
   if (!fits && shape && view.output()->shape()) {
     ir::Shape flipped;
     for (int64_t axis = 0; axis < std::ssize(*shape); ++axis) {
-      const bool is_kept = !contains(reduction->axes, axis);
+      const bool is_kept = !ir::contains(reduction->axes, axis);
       if (is_kept || !reduction->keepdims) flipped.push_back(is_kept ? (*shape)[axis] : 1);
     }
     fits = flipped == *view.output()->shape();
@@ -45,15 +47,15 @@ Rewrite merge_reductions(const Match& match) {
   const Value* x = match.value("x");
   if (inner.op != outer.op) return decline("the reductions differ");
   if (outer.is("ReduceMean") && !ir::is_float(x->dtype())) return decline("the mean of integers truncates");
-  const auto first = read_reduce(inner);
-  const auto second = read_reduce(outer);
+  const auto first = ir::read_reduce(inner);
+  const auto second = ir::read_reduce(outer);
   if (!first || !second || first->axes.empty() || second->axes.empty()) return decline("the axes are not known");
   const bool drops_kept_axes = first->keepdims && std::ranges::includes(second->axes, first->axes);
   if (first->keepdims != second->keepdims && !drops_kept_axes) return decline("only one of them keeps its axes");
   ir::Ints axes = first->axes;
   for (int64_t axis : second->axes) {
     for (const int64_t gone : first->axes) axis += !first->keepdims && gone <= axis && axis < INT64_MAX ? 1 : 0;
-    if (!contains(axes, axis)) axes.push_back(axis);
+    if (!ir::contains(axes, axis)) axes.push_back(axis);
   }
   std::sort(axes.begin(), axes.end());
   Patch patch = match.patch();

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
 #include "passes/common/broadcasting.h"
@@ -42,22 +46,22 @@ class Frame {
 
 class TransposedFrame : public Frame {
  public:
-  TransposedFrame(Ints perm, int64_t opset) : perm_(std::move(perm)), back_(inverse_perm(perm_)), opset_(opset) {}
+  TransposedFrame(Ints perm, int64_t opset) : perm_(std::move(perm)), back_(ir::inverse_perm(perm_)), opset_(opset) {}
 
   bool is_move(const Node& node) const override {
-    return is_transpose(node) && read_perm(node).value_or(Ints()).size() == perm_.size();
+    return is_transpose(node) && ir::read_perm(node).value_or(Ints()).size() == perm_.size();
   }
   bool admits(const Node& node) const override {
     const bool whole = std::count(node.outputs().begin(), node.outputs().end(), nullptr) == 0 && node.output();
     return whole && node.output()->rank() == rank() &&
-           (is_elementwise(node) || (node.is("PRelu") && opset_ >= 7) || axis_of(node));
+           (ir::is_elementwise(node) || (node.is("PRelu") && opset_ >= 7) || axis_of(node));
   }
   std::optional<View> enter(const Value& value, const Node* move) const override {
-    if (move) return plan_transpose(compose(*read_perm(*move), back_));
+    if (move) return plan_transpose(compose(*ir::read_perm(*move), back_));
     return value.rank() == rank() ? std::optional(plan_transpose(back_)) : std::nullopt;
   }
   std::optional<View> leave(const Node* move) const override {
-    return plan_transpose(move ? compose(perm_, *read_perm(*move)) : perm_);
+    return plan_transpose(move ? compose(perm_, *ir::read_perm(*move)) : perm_);
   }
   bool converts(const Ints& dims) const override { return dims.size() <= perm_.size(); }
   Tensor convert(const Tensor& constant) const override {
@@ -73,9 +77,10 @@ class TransposedFrame : public Frame {
  private:
   int64_t rank() const { return std::ssize(perm_); }
   std::optional<int64_t> axis_of(const Node& node) const {
-    if (is_any(node, {"Concat", "Split"})) return normalize_axis(node.int_or("axis", 0), rank());
+    if (ir::is_any(node, {"Concat", "Split"})) return ir::normalize_axis(node.int_or("axis", 0), rank());
     // Below opset 13 these two flatten their input at the axis.
-    if (opset_ >= 13 && is_any(node, {"Softmax", "LogSoftmax"})) return normalize_axis(node.int_or("axis", -1), rank());
+    if (opset_ >= 13 && ir::is_any(node, {"Softmax", "LogSoftmax"}))
+      return ir::normalize_axis(node.int_or("axis", -1), rank());
     return std::nullopt;
   }
 
@@ -95,7 +100,7 @@ class ReshapedFrame : public Frame {
   }
   bool admits(const Node& node) const override {
     const auto is_whole = [&](const Value* input) { return input && !input->constant() && same_shape(*input, old_); };
-    return is_elementwise(node) && same_shape(*node.output(), old_) &&
+    return ir::is_elementwise(node) && same_shape(*node.output(), old_) &&
            std::any_of(node.inputs().begin(), node.inputs().end(), is_whole);
   }
   std::optional<View> enter(const Value& value, const Node* move) const override {
@@ -139,7 +144,7 @@ bool is_among(Members members, const Node* node) {
 // Scalars, the bounds of a Clip and the sizes of a Split are the same in every layout.
 bool needs_conversion(const Node& member, size_t index) {
   const Value* input = member.input(index);
-  return input && input->rank() != 0 && !(index > 0 && is_any(member, {"Split", "Clip"}));
+  return input && input->rank() != 0 && !(index > 0 && ir::is_any(member, {"Split", "Clip"}));
 }
 
 enum class Side : uint8_t { Before, After };
@@ -149,7 +154,7 @@ std::vector<const Node*> flood(const Node& start, Side side, const Frame& frame)
   std::vector<const Node*> members;
   const auto consider = [&](const Node* node) {
     if (!node || members.size() == kMostMembers || &node->graph() != &start.graph() || is_among(members, node)) return;
-    if (!frame.admits(*node) || is_wrapped_by_quantization(*node) || node->inputs().size() > kMostReaders) return;
+    if (!frame.admits(*node) || ir::is_wrapped_by_quantization(*node) || node->inputs().size() > kMostReaders) return;
     size_t readers = 0;
     for (const Value* output : node->outputs()) readers += output->uses().size();
     if (readers <= kMostReaders) members.push_back(node);
@@ -218,7 +223,7 @@ class Relayout {
 
   bool is_spare(const Node* node) const {
     return node && frame_->is_move(*node) && &node->graph() == &members_[0]->graph() &&
-           !is_wrapped_by_quantization(*node);
+           !ir::is_wrapped_by_quantization(*node);
   }
 
   bool is_read_only_inside(const Value& value) const {
@@ -293,10 +298,10 @@ Rewrite move_best_region(const Match& match, const Frame& input_frame, const Fra
 }
 
 Rewrite push_transpose(const Match& match) {
-  const auto perm = read_perm(match.root());
+  const auto perm = ir::read_perm(match.root());
   if (!perm || perm->empty()) return decline("its permutation is unknown");
   return move_best_region(match, TransposedFrame(*perm, match.opset()),
-                          TransposedFrame(inverse_perm(*perm), match.opset()));
+                          TransposedFrame(ir::inverse_perm(*perm), match.opset()));
 }
 
 Rewrite push_view(const Match& match) {

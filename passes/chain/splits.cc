@@ -1,6 +1,10 @@
 // Siblings that cut one value apart.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/pieces.h"
 #include "passes/chain/rules.h"
@@ -15,8 +19,9 @@ struct Cut {
 };
 
 std::optional<Cut> cut_by(const Node& node) {
-  if (!is_any(node, {"Slice", "Gather"}) || !node.output() || is_wrapped_by_quantization(node)) return std::nullopt;
-  const bool drops_axis = node.is("Gather") && input_rank(node, 1) == 0;
+  if (!ir::is_any(node, {"Slice", "Gather"}) || !node.output() || ir::is_wrapped_by_quantization(node))
+    return std::nullopt;
+  const bool drops_axis = node.is("Gather") && ir::input_rank(node, 1) == 0;
   const auto piece = drops_axis ? gathered_piece(node) : piece_of(*node.output());
   return piece ? std::optional(Cut{*piece, node.output(), drops_axis}) : std::nullopt;
 }
@@ -35,7 +40,7 @@ std::vector<Cut> tiling_from(const Cut& first) {
   for (const Cut& cut : siblings) {
     if (cut.piece.start == tiles.back().piece.end()) tiles.push_back(cut);
   }
-  return tiles.back().piece.end() == fixed_size(whole, first.piece.axis) ? tiles : std::vector<Cut>();
+  return tiles.back().piece.end() == ir::fixed_size(whole, first.piece.axis) ? tiles : std::vector<Cut>();
 }
 
 // What follows a Split's part, and the value that this replaces.
@@ -81,14 +86,14 @@ Rewrite merge_into_split(const Match& match) {
 
 Rewrite gather_instead(const Match& match) {
   const Node& split = match.root();
-  const auto axis = read_axis(split, 0);
-  if (!axis || read_split_sizes(split) != ir::Ints(split.outputs().size(), 1))
+  const auto axis = ir::read_axis(split, 0);
+  if (!axis || ir::read_split_sizes(split) != ir::Ints(split.outputs().size(), 1))
     return decline("its parts are not of size 1");
   Patch patch = match.patch();
   for (const Value* part : split.outputs()) {
     if (!part || !part->is_used()) continue;
     const Node* reader = part->sole_user();
-    if (!reader || !reader->is("Squeeze") || !reader->output() || read_unit_axes(*reader) != ir::Ints{*axis})
+    if (!reader || !reader->is("Squeeze") || !reader->output() || ir::read_unit_axes(*reader) != ir::Ints{*axis})
       return decline("a part keeps its axis");
     const ir::Tensor index = ir::Tensor::list({static_cast<int64_t>(part->index())}).reshaped({});
     patch.replace(reader->output(), patch.add("Gather", {split.input(0), patch.constant(index)}, {{"axis", *axis}}));

@@ -1,6 +1,9 @@
 // Transposes in a row, and runs of Transposes and views.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/readers.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
@@ -18,9 +21,9 @@ constexpr size_t kLongestRun = 8;
 constexpr size_t kMostAxes = 8;
 
 Rewrite merge_transposes(const Match& match) {
-  const auto first = read_perm(match.node("inner"));
-  const auto second = read_perm(match.root());
-  if (is_wrapped_by_quantization(match.node("inner"))) return decline("quantization is left whole");
+  const auto first = ir::read_perm(match.node("inner"));
+  const auto second = ir::read_perm(match.root());
+  if (ir::is_wrapped_by_quantization(match.node("inner"))) return decline("quantization is left whole");
   if (!match.node("inner").find_attribute("perm") && !match.root().find_attribute("perm"))
     return bypass_root(match, match.value("x"));
   if (!first || !second || first->size() != second->size()) return decline("a permutation is unknown");
@@ -44,7 +47,7 @@ class Layout {
   // False where the new axes are no products of factors, even if these are split.
   bool follow(const Node& node) {
     if (!is_transpose(node)) return node.output()->shape() && regroup(*node.output()->shape());
-    const auto perm = read_perm(node);
+    const auto perm = ir::read_perm(node);
     if (!perm || perm->size() != axes_.size()) return false;
     std::vector<Ints> moved;
     for (const int64_t axis : *perm) moved.push_back(axes_[axis]);
@@ -143,11 +146,11 @@ class Layout {
       }
       ranks.push_back(!axis.empty() ? axis[0] : ranks.empty() ? -1 : ranks.back());
     }
-    Ints sorted = first_numbers(std::ssize(axes));
+    Ints sorted = ir::first_numbers(std::ssize(axes));
     std::stable_sort(sorted.begin(), sorted.end(), [&](int64_t a, int64_t b) { return ranks[a] < ranks[b]; });
     Shape shape;
     for (const int64_t axis : sorted) shape.push_back(sizes[axis]);
-    return std::pair(shape, inverse_perm(sorted));
+    return std::pair(shape, ir::inverse_perm(sorted));
   }
 
   std::vector<Factor> factors_;

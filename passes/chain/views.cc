@@ -1,9 +1,12 @@
 // Two changes of shape in a row.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
-#include "passes/common/broadcasting.h"
 #include "target/spec.h"
 
 namespace onnxvet::passes::chain {
@@ -39,9 +42,9 @@ Ints merge_added_axes(const Ints& first, const Ints& second) {
 }
 
 std::optional<View> plan_by_axes(const Node& inner, const Node& outer) {
-  if (!is_any(inner, {"Squeeze", "Unsqueeze"}) || !is_any(outer, {"Squeeze", "Unsqueeze"})) return std::nullopt;
-  const auto first = read_unit_axes(inner);
-  const auto second = read_unit_axes(outer);
+  if (!ir::is_any(inner, {"Squeeze", "Unsqueeze"}) || !ir::is_any(outer, {"Squeeze", "Unsqueeze"})) return std::nullopt;
+  const auto first = ir::read_unit_axes(inner);
+  const auto second = ir::read_unit_axes(outer);
   if (!first || !second || first->empty()) return std::nullopt;
   if (inner.op != outer.op) return first == second ? std::optional(View{}) : std::nullopt;
   if (outer.is("Unsqueeze")) return View{"Unsqueeze", merge_added_axes(*first, *second)};
@@ -51,7 +54,7 @@ std::optional<View> plan_by_axes(const Node& inner, const Node& outer) {
 Rewrite merge_views(const Match& match) {
   const Node& outer = match.root();
   const Value* x = match.value("x");
-  if (is_wrapped_by_quantization(match.node("inner"))) return decline("quantization is left whole");
+  if (ir::is_wrapped_by_quantization(match.node("inner"))) return decline("quantization is left whole");
   if (match.target().load_time_fusions.include(outer)) return decline(target::kFusedAtLoad);
   std::optional<View> view;
   if (x->shape() && outer.output()->shape()) view = plan_view(*x->shape(), *outer.output()->shape(), match.opset());
@@ -64,10 +67,10 @@ Rewrite merge_views(const Match& match) {
 
 Rewrite skip_unit_transpose(const Match& match) {
   const Value* x = match.value("x");
-  auto perm = read_perm(match.node("inner"));
+  auto perm = ir::read_perm(match.node("inner"));
   const ir::Shape* result = match.root().output()->shape();
   if (!perm || !x->shape() || !result) return decline("a shape is unknown");
-  std::erase_if(*perm, [&](int64_t axis) { return fixed_size(*x, axis) == 1; });
+  std::erase_if(*perm, [&](int64_t axis) { return ir::fixed_size(*x, axis) == 1; });
   if (!std::is_sorted(perm->begin(), perm->end())) return decline("the Transpose moves elements");
   const auto view = plan_view(*x->shape(), *result, match.opset());
   if (!view) return decline("no single node gives this shape at every size");
@@ -87,14 +90,14 @@ Rewrite reshape_indices(const Match& match) {
 
 // The Squeeze proves that the Slice takes one position, so neither of its bounds was clamped.
 Rewrite pick_position(const Match& match) {
-  const auto slices = read_slice(match.node("slice"));
-  if (!slices || slices->size() != 1 || read_unit_axes(match.root()) != Ints{slices->front().axis}) {
+  const auto slices = ir::read_slice(match.node("slice"));
+  if (!slices || slices->size() != 1 || ir::read_unit_axes(match.root()) != Ints{slices->front().axis}) {
     return decline("it squeezes another axis than the sliced one");
   }
   const auto [axis, start, end, step] = slices->front();
   std::optional<int64_t> position;
-  if (const auto size = fixed_size(*match.value("x"), axis)) {
-    const Positions positions = positions_of(slices->front(), *size);
+  if (const auto size = ir::fixed_size(*match.value("x"), axis)) {
+    const ir::Positions positions = ir::positions_of(slices->front(), *size);
     if (positions.count == 1) position = positions.start;
   } else if (step == 1 && start < INT64_MAX && end == (start == -1 ? INT64_MAX : start + 1)) {
     position = start;
@@ -114,8 +117,8 @@ Rewrite restate_as_view(const Match& match) {
   if (node.is("Gather")) {
     const ir::Tensor* index = node.constant_input(1);
     const double only = index && index->count() == 1 ? index->uniform_value().value_or(1) : 1;
-    const auto axis = read_axis(node, 0);
-    if ((only != 0.0 && only != -1.0) || !axis || fixed_size(*x, *axis) != 1) return decline("it picks elements");
+    const auto axis = ir::read_axis(node, 0);
+    if ((only != 0.0 && only != -1.0) || !axis || ir::fixed_size(*x, *axis) != 1) return decline("it picks elements");
     // In a subgraph, the output's facts may name the same sizes by other symbols.
     result = *x->shape();
     result.insert(result.erase(result.begin() + *axis), index->dims().size(), 1);

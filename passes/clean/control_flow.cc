@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "ir/copy.h"
+#include "ir/ops/traits.h"
 #include "passes/clean/rules.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::clean {
 namespace {
@@ -129,7 +129,7 @@ bool has_sparse_initializer(const Graph& graph) {
 // A cut keeps only what the outputs need, and a custom operator may have side effects.
 bool can_cut(const Graph& body) {
   bool has_custom = false;
-  ir::for_each_node(body, [&](const Node& node) { has_custom |= is_custom(node); });
+  ir::for_each_node(body, [&](const Node& node) { has_custom |= ir::is_custom(node); });
   return !has_custom && !has_sparse_initializer(body);
 }
 

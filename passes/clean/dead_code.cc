@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ir/ops/traits.h"
 #include "passes/clean/rules.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::clean {
 namespace {
@@ -11,7 +11,7 @@ bool is_used(const Value* value) { return value && value->is_used(); }
 Rewrite remove_dead_node(const Match& match) {
   const Node& node = match.root();
   if (std::any_of(node.outputs().begin(), node.outputs().end(), is_used)) return decline("it is used");
-  if (is_custom(node) && !match.context().model().function_called_by(node)) {
+  if (ir::is_custom(node) && !match.context().model().function_called_by(node)) {
     return decline("a custom operator may have side effects");
   }
   return match.patch().remove(node);

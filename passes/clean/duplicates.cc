@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/ops/quantization.h"
+#include "ir/ops/randomness.h"
+#include "ir/ops/traits.h"
 #include "passes/clean/rules.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::clean {
 namespace {
@@ -31,7 +33,7 @@ bool same_value(const Value* a, const Value* b) {
 }
 
 bool commutes(const Node& node) {
-  return node.inputs().size() == 2 && is_any(node, {"Add", "Mul", "And", "Or", "Xor", "Equal"});
+  return node.inputs().size() == 2 && ir::is_any(node, {"Add", "Mul", "And", "Or", "Xor", "Equal"});
 }
 
 uint64_t hash_of(const ir::AttributeValue& value) {
@@ -82,14 +84,14 @@ struct NodeIndex {
 Rewrite merge_equal_nodes(const Match& match) {
   const Node& node = match.root();
   if (!node.subgraphs().empty()) return decline("subgraphs are not compared");
-  if (!is_deterministic(node)) return decline("it is random or custom");
-  if (is_quantized(node)) return decline("quantization is left whole");
-  if (is_any(node, {"Identity", "Constant"})) return decline("it computes nothing");
+  if (!ir::is_deterministic(node)) return decline("it is random or custom");
+  if (ir::is_quantized(node)) return decline("quantization is left whole");
+  if (ir::is_any(node, {"Identity", "Constant"})) return decline("it computes nothing");
 
   auto& candidates = match.context().state<NodeIndex>().by_hash[hash_of(node)];
   std::erase_if(candidates, [&](const Node* other) { return other == &node || !other->alive(); });
   const auto equal = std::find_if(candidates.begin(), candidates.end(), [&](const Node* other) {
-    return computes_the_same(node, *other) && !is_quantized(*other);
+    return computes_the_same(node, *other) && !ir::is_quantized(*other);
   });
   const Node* twin = equal == candidates.end() ? nullptr : *equal;
   if (twin && twin->precedes(node)) return match.patch().replace(node, *twin);

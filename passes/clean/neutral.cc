@@ -1,6 +1,7 @@
 // Constant operands that have no effect.
 #include <algorithm>
 
+#include "ir/ops/traits.h"
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
@@ -20,7 +21,7 @@ std::optional<double> uniform_value(const Value& value) {
       const auto* element = node->attribute<ir::Tensor>("value");
       return element ? element->uniform_value() : 0.0;
     }
-    if (!node || !is_any(*node, {"Expand", "Tile", "Slice", "Split", "Gather", "Reshape", "Squeeze", "Unsqueeze"}))
+    if (!node || !ir::is_any(*node, {"Expand", "Tile", "Slice", "Split", "Gather", "Reshape", "Squeeze", "Unsqueeze"}))
       break;
     source = node->input(0);
   }
@@ -38,12 +39,12 @@ bool sign_of_zero_matters(const Value& sum) {
 
 Rewrite drop_neutral_operand(const Match& match) {
   const Node& node = match.root();
-  const double neutral = is_any(node, {"Add", "Sub", "Or", "Xor"}) ? 0 : 1;
+  const double neutral = ir::is_any(node, {"Add", "Sub", "Or", "Xor"}) ? 0 : 1;
   const Value* x = node.input(0);
   const Value* operand = node.input(1);
-  if (!is_any(node, {"Sub", "Div", "Pow"}) && uniform_value(*operand) != neutral) std::swap(x, operand);
+  if (!ir::is_any(node, {"Sub", "Div", "Pow"}) && uniform_value(*operand) != neutral) std::swap(x, operand);
   if (uniform_value(*operand) != neutral) return decline("the operand is not neutral");
-  if (!is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
+  if (!ir::is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
   if (neutral == 0 && sign_of_zero_matters(*node.output())) return decline("a reader tells 0 from -0");
   return bypass_root(match, x);
 }

@@ -1,7 +1,9 @@
 // Nodes that give their input back unchanged.
 #include <algorithm>
 
-#include "ir/randomness.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/randomness.h"
+#include "ir/ops/readers.h"
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
@@ -55,12 +57,12 @@ Rewrite unless_reshaping(const Match& match) {
 }
 
 Rewrite transpose(const Match& match) {
-  const auto perm = read_perm(match.root());
+  const auto perm = ir::read_perm(match.root());
   if (!perm) return decline("its permutation is unknown");
   if (std::is_sorted(perm->begin(), perm->end())) return forward(match);
   if (!keeps_shape(match)) return decline("it moves axes");
   for (int64_t axis = 0; axis < std::ssize(*perm); ++axis) {
-    if ((*perm)[axis] != axis && fixed_size(*match.value("x"), axis) != 1) return decline("it moves axes");
+    if ((*perm)[axis] != axis && ir::fixed_size(*match.value("x"), axis) != 1) return decline("it moves axes");
   }
   return forward(match);
 }
@@ -71,8 +73,8 @@ Rewrite slice(const Match& match) {
   if (!steps || std::any_of(steps->begin(), steps->end(), [](int64_t step) { return step < 1; })) {
     return decline("it may reverse an axis");
   }
-  const auto slices = read_slice(node);
-  const auto takes_all = [](const SliceAxis& range) { return range == SliceAxis{range.axis, 0, INT64_MAX, 1}; };
+  const auto slices = ir::read_slice(node);
+  const auto takes_all = [](const ir::SliceAxis& range) { return range == ir::SliceAxis{range.axis, 0, INT64_MAX, 1}; };
   if (slices && std::all_of(slices->begin(), slices->end(), takes_all)) return forward(match);
   return unless_reshaping(match);
 }
@@ -91,8 +93,8 @@ Rewrite concat(const Match& match) {
   if (node.inputs().size() == 1) return forward(match);
   Inputs kept;
   for (const Value* input : node.inputs()) {
-    const auto axis = input ? normalize_axis(node.int_or("axis", 1), input->rank()) : std::nullopt;
-    if (!axis || fixed_size(*input, *axis) != 0) kept.push_back(input);
+    const auto axis = input ? ir::normalize_axis(node.int_or("axis", 1), input->rank()) : std::nullopt;
+    if (!axis || ir::fixed_size(*input, *axis) != 0) kept.push_back(input);
   }
   if (kept.size() == node.inputs().size()) return decline("no operand is always empty");
   if (kept.empty()) return forward(match);
@@ -102,18 +104,18 @@ Rewrite concat(const Match& match) {
 
 Rewrite gather(const Match& match) {
   const ir::Tensor& indices = match.tensor("indices");
-  const auto axis = read_axis(match.root(), 0);
-  const bool covers_axis = axis && indices.rank() == 1 && fixed_size(*match.value("x"), *axis) == indices.count();
-  if (!covers_axis || !ir::is_integer(indices.dtype()) || indices.ints() != first_numbers(indices.count())) {
+  const auto axis = ir::read_axis(match.root(), 0);
+  const bool covers_axis = axis && indices.rank() == 1 && ir::fixed_size(*match.value("x"), *axis) == indices.count();
+  if (!covers_axis || !ir::is_integer(indices.dtype()) || indices.ints() != ir::first_numbers(indices.count())) {
     return decline("it picks or reorders");
   }
   return forward(match);
 }
 
 Rewrite reduce(const Match& match) {
-  const auto reduction = read_reduce(match.root());
+  const auto reduction = ir::read_reduce(match.root());
   if (reduction && reduction->axes.empty()) return forward(match);
-  const auto is_unit = [&](int64_t axis) { return fixed_size(*match.value("x"), axis) == 1; };
+  const auto is_unit = [&](int64_t axis) { return ir::fixed_size(*match.value("x"), axis) == 1; };
   if (!reduction || !std::all_of(reduction->axes.begin(), reduction->axes.end(), is_unit)) return decline("it reduces");
   if (reduction->keepdims) return forward(match);
   Patch patch = match.patch();

@@ -1,10 +1,11 @@
 // Sequences whose members are known. Each becomes a SequenceConstruct, which its readers then look through.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/clean/rules.h"
 #include "passes/common/builders.h"
 #include "passes/common/checked.h"
-#include "passes/common/node_kinds.h"
 
 namespace onnxvet::passes::clean {
 namespace {
@@ -37,7 +38,7 @@ Rewrite read_member(const Match& match) {
   const auto members = match.node("list").inputs();
   const ir::Tensor& position = match.tensor("position");
   const bool is_index = position.count() == 1 && ir::is_integer(position.dtype());
-  const auto index = is_index ? normalize_axis(position.int_at(0), std::ssize(members)) : std::nullopt;
+  const auto index = is_index ? ir::normalize_axis(position.int_at(0), std::ssize(members)) : std::nullopt;
   if (!index || !members[*index]) return decline("the position is out of range");
   return bypass_root(match, members[*index]);
 }
@@ -87,7 +88,7 @@ Checked<ir::Ints> part_sizes(const Node& node, int64_t axis) {
   const ir::Tensor* split = given ? given->constant() : nullptr;
   if (given && (!split || !ir::is_integer(split->dtype()))) return Unfit{"the sizes are not constant"};
   if (split && split->rank() == 1) return split->ints();
-  const auto total = fixed_size(*node.input(0), axis);
+  const auto total = ir::fixed_size(*node.input(0), axis);
   const int64_t size = split ? (split->rank() == 0 ? split->int_at(0) : 0) : 1;
   if (!total || *total < 0 || size <= 0) return Unfit{"the length is unknown"};
   if (*total / size > kMostMembers) return Unfit{"the sequence is too long"};
@@ -108,7 +109,7 @@ Rewrite split_into_members(const Match& match) {
   if (sequence->is_output() || !std::all_of(sequence->uses().begin(), sequence->uses().end(), looks_through)) {
     return decline("a reader needs the sequence");
   }
-  const auto axis = read_axis(node, 0);
+  const auto axis = ir::read_axis(node, 0);
   if (!axis) return decline("the axis is unknown");
   const auto sizes = part_sizes(node, *axis);
   if (!sizes) return sizes.declined();

@@ -4,8 +4,6 @@
 
 namespace onnxvet::passes {
 
-// Each element of its one output depends only on the same element of its inputs, which broadcast.
-bool is_elementwise(const ir::Node& node);
 // Whether both have a known shape, and provably the same.
 bool same_shape(const ir::Value& a, const ir::Value& b);
 // Whether broadcasting `operand` against `data` provably gives the shape of `data`.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/ops/readers.h"
+
 namespace onnxvet::passes {
 namespace {
 
@@ -64,12 +66,12 @@ Inputs inputs_with(const Node& node, size_t index, const Value* input) {
   return inputs;
 }
 
-const Value* add_slice(Patch& patch, int64_t opset, const Value* data, const std::vector<SliceAxis>& slices) {
+const Value* add_slice(Patch& patch, int64_t opset, const Value* data, const std::vector<ir::SliceAxis>& slices) {
   Ints starts;
   Ints ends;
   Ints axes;
   Ints steps;
-  for (const SliceAxis& slice : slices) {
+  for (const ir::SliceAxis& slice : slices) {
     starts.push_back(slice.start);
     ends.push_back(slice.end);
     axes.push_back(slice.axis);
@@ -85,7 +87,7 @@ const Node& add_split(Patch& patch, int64_t opset, const Value* data, int64_t ax
   return patch.add_node("Split", {data, patch.ints(sizes)}, {{"axis", axis}}, sizes.size());
 }
 
-const Value* add_clip(Patch& patch, int64_t opset, const Value* data, const Clamp& bounds) {
+const Value* add_clip(Patch& patch, int64_t opset, const Value* data, const ir::Clamp& bounds) {
   if (opset >= 11) {
     const auto input = [&](std::optional<double> bound) {
       return bound ? patch.scalar(data->dtype(), *bound) : nullptr;

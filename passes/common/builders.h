@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/readers.h"
 #include "passes/engine/rule.h"
 
 // Adds operators to a patch as the opset spells them.
@@ -16,9 +16,9 @@ Rewrite bypass_root(const Match& match, const Value* value);
 Inputs inputs_with(const Node& node, size_t index, const Value* input);
 
 // Below opset 10 every step must be 1.
-const Value* add_slice(Patch& patch, int64_t opset, const Value* data, const std::vector<SliceAxis>& slices);
+const Value* add_slice(Patch& patch, int64_t opset, const Value* data, const std::vector<ir::SliceAxis>& slices);
 const Node& add_split(Patch& patch, int64_t opset, const Value* data, int64_t axis, const ir::Ints& sizes);
-const Value* add_clip(Patch& patch, int64_t opset, const Value* data, const Clamp& bounds);
+const Value* add_clip(Patch& patch, int64_t opset, const Value* data, const ir::Clamp& bounds);
 
 // One node with constant parameters that changes a shape and moves nothing.
 struct View {

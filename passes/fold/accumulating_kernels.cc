@@ -3,7 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 #include "passes/fold/kernel.h"
@@ -61,12 +62,12 @@ Step step_of(std::string_view op) {
 
 Outputs reduce(Call& call) {
   const Tensor& data = call.data();
-  const auto reduction = read_reduce(call.node());
+  const auto reduction = ir::read_reduce(call.node());
   if (!reduction || !can_accumulate(data)) return {};
   Ints perm;
   Ints dims;
   for (int64_t axis = 0; axis < data.rank(); ++axis) {
-    const bool is_kept = !contains(reduction->axes, axis);
+    const bool is_kept = !ir::contains(reduction->axes, axis);
     if (is_kept) perm.push_back(axis);
     if (is_kept || reduction->keepdims) dims.push_back(is_kept ? data.dims()[axis] : 1);
   }
@@ -87,7 +88,7 @@ Outputs reduce(Call& call) {
 Outputs cumulative_sum(Call& call) {
   const Tensor& data = call.data();
   const auto given = call.ints(1);
-  const auto axis = given && given->size() == 1 ? normalize_axis(given->front(), data.rank()) : std::nullopt;
+  const auto axis = given && given->size() == 1 ? ir::normalize_axis(given->front(), data.rank()) : std::nullopt;
   if (!axis || call.node().int_or("exclusive", 0) != 0 || call.node().int_or("reverse", 0) != 0) return {};
   if (!call.has_room(data.dtype(), data.dims()) || !can_accumulate(data)) return {};
   const int64_t stride = strides_of(data.dims())[*axis];

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 #include "passes/fold/kernel.h"
@@ -170,7 +170,7 @@ Outputs convert(Call& call) { return cast_to(call, static_cast<DType>(call.node(
 
 Outputs clip(Call& call) {
   const Tensor& data = call.data();
-  const auto bounds = read_clamp(call.node());
+  const auto bounds = ir::read_clamp(call.node());
   const auto is_exact = [&](double x) { return ir::is_float(data.dtype()) ? std::isfinite(x) : std::abs(x) < 0x1p53; };
   if (!bounds || !call.has_room(data.dtype(), data.dims()) || !all_of(data, is_exact)) return {};
   return {map_floats(data, data.dtype(), [&](double x) {

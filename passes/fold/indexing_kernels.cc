@@ -3,7 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/row_walker.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/fold/kernel.h"
@@ -25,7 +26,7 @@ Tensor pick(const Tensor& first, const Tensor& second, const Ints& positions, co
 // For each element of a tensor of `dims`, its index times `strides`.
 Ints offsets_of(const Ints& dims, const Ints& strides) {
   Ints offsets;
-  if (contains(dims, 0)) return offsets;
+  if (ir::contains(dims, 0)) return offsets;
   RowWalker walker(dims, strides, strides);
   do {
     for (int64_t i = 0; i < walker.row().size; ++i) offsets.push_back(walker.offset(0) + (i * walker.row().strides[0]));
@@ -45,7 +46,7 @@ std::optional<Ints> positions_in(std::optional<Ints> indices, int64_t size) {
 
 Outputs gather(Call& call) {
   const Tensor& data = call.data();
-  const auto axis = read_axis(call.node(), 0);
+  const auto axis = ir::read_axis(call.node(), 0);
   const auto positions = axis ? positions_in(call.ints(1), data.dims()[*axis]) : std::nullopt;
   if (!positions) return {};
   Ints dims = data.dims();
@@ -56,7 +57,7 @@ Outputs gather(Call& call) {
 
 Outputs gather_elements(Call& call) {
   const Tensor& data = call.data();
-  const auto axis = read_axis(call.node(), 0);
+  const auto axis = ir::read_axis(call.node(), 0);
   const auto positions = axis ? positions_in(call.ints(1), data.dims()[*axis]) : std::nullopt;
   if (!positions || call.input(1)->rank() != data.rank()) return {};
   const Ints& dims = call.input(1)->dims();
@@ -90,7 +91,7 @@ std::optional<Rows> rows_named_by(const Call& call) {
   Ints named(indices->size() / depth);
   for (int64_t i = 0; i < std::ssize(*indices); ++i) {
     const int64_t size = data.dims()[i % depth];
-    const auto position = normalize_axis((*indices)[i], size);
+    const auto position = ir::normalize_axis((*indices)[i], size);
     if (!position) return std::nullopt;
     named[i / depth] = (named[i / depth] * size) + *position;
   }
@@ -111,7 +112,7 @@ Outputs scatter_nd(Call& call) {
   if (!rows || !updates || updates->dims() != rows->dims || updates->dtype() != data.dtype()) return {};
   if (!call.has_room(data.dtype(), data.dims())) return {};
   const int64_t height = rows->matrix.dims()[0];
-  Ints sources = first_numbers(height);
+  Ints sources = ir::first_numbers(height);
   for (int64_t i = 0; i < std::ssize(rows->named); ++i) sources[rows->named[i]] = height + i;
   const Tensor new_rows = updates->reshaped({std::ssize(rows->named), rows->matrix.dims()[1]});
   return {take(concat(std::array{rows->matrix, new_rows}, 0), 0, sources).reshaped(data.dims())};
@@ -140,7 +141,7 @@ Outputs trilu(Call& call) {
   const bool upper = call.node().int_or("upper", 1) != 0;
   const int64_t rows = data.dims()[data.rank() - 2];
   const int64_t columns = data.dims().back();
-  Ints positions = first_numbers(data.count());
+  Ints positions = ir::first_numbers(data.count());
   for (int64_t& position : positions) {
     const int64_t distance = (position % columns) - (position / columns % rows);
     if (upper ? distance < diagonal->front() : distance > diagonal->front()) position = data.count();
@@ -149,7 +150,7 @@ Outputs trilu(Call& call) {
 }
 
 Outputs pad(Call& call) {
-  const auto padding = read_pad(call.node());
+  const auto padding = ir::read_pad(call.node());
   if (!padding || padding->mode != "constant" || !padding->value) return {};
   Tensor padded = call.data();
   const Tensor value = call.input(2) ? call.input(2)->reshaped({}) : Tensor::scalar(padded.dtype(), *padding->value);

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/randomness.h"
-#include "passes/common/node_kinds.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/randomness.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::passes::fold {
 
@@ -29,15 +30,15 @@ bool Call::has_room(ir::DType dtype, const ir::Ints& dims) {
 const char* why_not_run(const ir::Node& node) {
   if (node.is("Constant")) return "it is a constant already";
   if (ir::is_random(node)) return "it is random";
-  if (is_custom(node)) return "it is a custom operator";
-  if (is_quantization(node)) return "quantization is left whole";
+  if (ir::is_custom(node)) return "it is a custom operator";
+  if (ir::is_quantization(node)) return "quantization is left whole";
   if (!node.subgraphs().empty()) return "control flow is not run";
   return nullptr;
 }
 
 std::optional<uint64_t> expected_bytes(const ir::Node& node) {
   // What these give is a small multiple of their inputs at most, so it is safe to measure it afterward.
-  if (is_any(node, {"Compress", "NonZero", "Unique"})) return 0;
+  if (ir::is_any(node, {"Compress", "NonZero", "Unique"})) return 0;
   uint64_t total = 0;
   for (const ir::Value* output : node.outputs()) {
     if (!output) continue;

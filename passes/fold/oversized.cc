@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "ir/copy.h"
-#include "passes/common/node_kinds.h"
+#include "ir/ops/traits.h"
 #include "passes/fold/budget.h"
 #include "passes/fold/kernel.h"
 
@@ -77,7 +77,7 @@ Rewrite fold_through_oversized(const Match& match) {
   }
   if (const char* reason = why_not_run(node)) return decline(reason);
   const auto bytes = expected_bytes(node);
-  if (!bytes || is_any(node, {"Shape", "Size"})) return decline("it gives sizes, or no tensor of known size");
+  if (!bytes || ir::is_any(node, {"Shape", "Size"})) return decline("it gives sizes, or no tensor of known size");
   Budget& budget = Budget::of(match.context());
   if (*bytes > budget.left()) {
     oversized.nodes.insert(&node);

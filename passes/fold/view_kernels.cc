@@ -1,7 +1,8 @@
 // Operators that give their input another shape or order, or a regular part of it.
 #include <algorithm>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/fold/kernel.h"
 
@@ -21,8 +22,8 @@ Outputs identity(Call& call) { return {call.data()}; }
 
 Outputs shape(Call& call) {
   const Ints& dims = call.data().dims();
-  const SliceAxis range{0, call.node().int_or("start", 0), call.node().int_or("end", INT64_MAX)};
-  const Positions axes = positions_of(range, std::ssize(dims));
+  const ir::SliceAxis range{0, call.node().int_or("start", 0), call.node().int_or("end", INT64_MAX)};
+  const ir::Positions axes = ir::positions_of(range, std::ssize(dims));
   return {Tensor::list(Ints(dims.begin() + axes.start, dims.begin() + axes.start + axes.count))};
 }
 
@@ -58,12 +59,12 @@ Outputs flatten(Call& call) {
 }
 
 Outputs squeeze(Call& call) {
-  const auto axes = read_unit_axes(call.node());
+  const auto axes = ir::read_unit_axes(call.node());
   if (!axes) return {};
   Ints dims;
   for (int64_t axis = 0; axis < call.data().rank(); ++axis) {
     const int64_t size = call.data().dims()[axis];
-    if (!contains(*axes, axis)) {
+    if (!ir::contains(*axes, axis)) {
       dims.push_back(size);
     } else if (size != 1) {
       return {};
@@ -73,7 +74,7 @@ Outputs squeeze(Call& call) {
 }
 
 Outputs unsqueeze(Call& call) {
-  const auto axes = read_unit_axes(call.node());
+  const auto axes = ir::read_unit_axes(call.node());
   if (!axes) return {};
   Ints dims = call.data().dims();
   for (const int64_t axis : *axes) dims.insert(dims.begin() + axis, 1);
@@ -81,19 +82,19 @@ Outputs unsqueeze(Call& call) {
 }
 
 Outputs permute(Call& call) {
-  const auto perm = read_perm(call.node());
+  const auto perm = ir::read_perm(call.node());
   if (!perm || !call.has_room(call.data().dtype(), call.data().dims())) return {};
   return {transpose(call.data(), *perm)};
 }
 
 Outputs slice(Call& call) {
-  const auto slices = read_slice(call.node());
+  const auto slices = ir::read_slice(call.node());
   if (!slices) return {};
   Ints dims = call.data().dims();
   Ints strides = strides_of(dims);
   int64_t offset = 0;
-  for (const SliceAxis& range : *slices) {
-    const Positions positions = positions_of(range, dims[range.axis]);
+  for (const ir::SliceAxis& range : *slices) {
+    const ir::Positions positions = ir::positions_of(range, dims[range.axis]);
     dims[range.axis] = positions.count;
     if (call.data().count() == 0) continue;
     offset += positions.start * strides[range.axis];
@@ -104,8 +105,8 @@ Outputs slice(Call& call) {
 }
 
 Outputs split(Call& call) {
-  const auto axis = read_axis(call.node(), 0);
-  const auto sizes = read_split_sizes(call.node());
+  const auto axis = ir::read_axis(call.node(), 0);
+  const auto sizes = ir::read_split_sizes(call.node());
   if (!axis || !sizes || !call.has_room(call.data().dtype(), call.data().dims())) return {};
   Outputs parts;
   int64_t start = 0;
@@ -117,7 +118,7 @@ Outputs split(Call& call) {
 }
 
 Outputs join(Call& call) {
-  const auto axis = read_axis(call.node(), 1);
+  const auto axis = ir::read_axis(call.node(), 1);
   if (!axis) return {};
   std::vector<Tensor> parts;
   Ints dims = call.data().dims();

@@ -1,8 +1,8 @@
 // A Conv, an optional addend and an activation become one com.microsoft FusedConv.
 #include <limits>
 
+#include "ir/ops/readers.h"
 #include "passes/common/broadcasting.h"
-#include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 
@@ -13,7 +13,7 @@ using Floats = std::vector<float>;
 
 Checked<Floats> clip_bounds(const Node& clip) {
   using Limits = std::numeric_limits<float>;
-  const auto clamp = read_clamp(clip);
+  const auto clamp = ir::read_clamp(clip);
   if (!clamp) return Unfit{"a bound is not constant"};
   const Floats bounds{static_cast<float>(clamp->low.value_or(Limits::lowest())),
                       static_cast<float>(clamp->high.value_or(Limits::max()))};

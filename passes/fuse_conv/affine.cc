@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 #include "target/spec.h"
@@ -120,8 +121,8 @@ Rewrite fuse_output_affine(const Match& m) {
 Rewrite fuse_joined_batch_norm(const Match& m) {
   const Node& join = m.node("join");
   const int64_t rank = join.output()->rank().value_or(0);
-  const int64_t count = rank < 3 ? 0 : fixed_size(*join.output(), 1).value_or(0);
-  if (count < 1 || read_axis(join, 1) != 1) return decline("it does not join a fixed number of channels");
+  const int64_t count = rank < 3 ? 0 : ir::fixed_size(*join.output(), 1).value_or(0);
+  if (count < 1 || ir::read_axis(join, 1) != 1) return decline("it does not join a fixed number of channels");
   const auto affine = read_affine(m.root(), join.output(), {rank, 1, {count}}, m.opset());
   if (!affine) return affine.declined();
   Patch patch = m.patch();
@@ -154,7 +155,7 @@ Rewrite fuse_bias(const Match& m) {
   if (m.value("w")->constant()) return fuse_output_affine(m);
   const Node& conv = m.node("conv");
   if (reads_dequantized(conv)) return decline(kQuantized);
-  const auto count = fixed_size(*conv.output(), 1);
+  const auto count = ir::fixed_size(*conv.output(), 1);
   if (count.value_or(0) < 1 || *count > m.tensor("k").count())
     return decline("the constant does not list every channel");
   const Channels channels{conv.output()->rank().value_or(0), 1, {*count}};

@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/common/builders.h"
-#include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 
@@ -17,16 +18,16 @@ bool all_equal(const Ints& numbers, int64_t value) {
   return std::all_of(numbers.begin(), numbers.end(), [value](int64_t number) { return number == value; });
 }
 
-Checked<Padding> read_constant_pad(const Node& pad) {
+Checked<ir::Padding> read_constant_pad(const Node& pad) {
   if (reads_dequantized(pad)) return Unfit{kQuantized};
-  const auto padding = read_pad(pad);
+  const auto padding = ir::read_pad(pad);
   if (!padding || !padding->value) return Unfit{"the Pad's parameters are not constant"};
   if (padding->mode != "constant") return Unfit{text("the Pad's mode is {}", padding->mode)};
   return *padding;
 }
 
 // The `pads` attribute of `window` once it does the work of the Pad too.
-Checked<Ints> joined_pads(const Padding& padding, const Node& window) {
+Checked<Ints> joined_pads(const ir::Padding& padding, const Node& window) {
   constexpr int64_t kLargestPad = std::numeric_limits<int32_t>::max() / 2;
   const std::string auto_pad = window.string_or("auto_pad", "");
   if (reads_dequantized(window)) return Unfit{kQuantized};
@@ -136,7 +137,7 @@ bool windows_fit_exactly(const Node& pool) {
   if (strides.size() != count || pads.size() != 2 * count) return false;
   for (size_t i = 0; i < count; ++i) {
     if (strides[i] == 1) continue;
-    const auto size = fixed_size(*pool.input(0), static_cast<int64_t>(i) + 2);
+    const auto size = ir::fixed_size(*pool.input(0), static_cast<int64_t>(i) + 2);
     if (!size || strides[i] < 1 || (*size + pads[i] + pads[count + i] - kernel[i]) % strides[i] != 0) return false;
   }
   return true;

@@ -1,10 +1,11 @@
 // What Gemm can do beside multiplying: add, transpose, and scale.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/affine.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/dense.h"
-#include "passes/common/parameters.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
@@ -99,14 +100,14 @@ Rewrite fuse_affine(const Match& m) {
   return patch.replace(m.root().output(), add_gemm(patch, product, inputs, changed));
 }
 
-bool swaps_matrix_axes(const Node& transpose) { return read_perm(transpose) == Ints{1, 0}; }
+bool swaps_matrix_axes(const Node& transpose) { return ir::read_perm(transpose) == Ints{1, 0}; }
 
 int64_t toggled(const Node& product, std::string_view flag) { return product.int_or(flag, 0) == 0 ? 1 : 0; }
 
 // Replaces the root by `product` as a Gemm of `inputs`.
 Rewrite rebuild_as_gemm(const Match& m, const Node& product, const Inputs& inputs, const ir::Attributes& flags) {
   if (auto why = why_no_gemm(m, product)) return decline(*why);
-  if (!swaps_matrix_axes(m.node("transpose")) || input_rank(product, 0) != 2 || input_rank(product, 1) != 2) {
+  if (!swaps_matrix_axes(m.node("transpose")) || ir::input_rank(product, 0) != 2 || ir::input_rank(product, 1) != 2) {
     return decline("Gemm transposes only matrices");
   }
   if (product.is("MatMul") && m.opset() < kOptionalAddend) return decline("Gemm needs an addend at this opset");

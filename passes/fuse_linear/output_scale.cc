@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/axes.h"
 #include "passes/common/affine.h"
-#include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
@@ -43,7 +43,7 @@ Rewrite scale_weight(const Match& m) {
 Rewrite fold_moved_batch_norm(const Match& m) {
   const Value* x = m.value("x");
   const int64_t rank = x->rank().value_or(0);
-  const int64_t channels = rank < 2 ? 0 : fixed_size(*x, 1).value_or(0);
+  const int64_t channels = rank < 2 ? 0 : ir::fixed_size(*x, 1).value_or(0);
   if (channels < 1 || m.opset() < kBroadcastingGemm)
     return decline("the channels are unknown, or Add does not broadcast");
   const auto affine = read_affine(m.root(), x, {rank, 1, {channels}}, m.opset());
@@ -71,7 +71,8 @@ Rewrite scale_alpha(const Match& m) {
   if (!factor) return decline("the factor is no single number");
   if (reads_dequantized(gemm) || reads_dequantized(m.node("scale"))) return decline(kQuantized);
   if (gemm.output()->dtype() != DType::Float32) return decline("alpha is a float32");
-  if (gemm.is("MatMul") && (input_rank(gemm, 0) != 2 || input_rank(gemm, 1) != 2 || m.opset() < kOptionalAddend)) {
+  if (gemm.is("MatMul") &&
+      (ir::input_rank(gemm, 0) != 2 || ir::input_rank(gemm, 1) != 2 || m.opset() < kOptionalAddend)) {
     return decline("the MatMul cannot be a Gemm");
   }
   const double alpha = gemm.float_or("alpha", 1) * *factor;

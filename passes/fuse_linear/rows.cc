@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/traits.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/dense.h"
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
 #include "passes/fuse_linear/rules.h"
 
 namespace onnxvet::passes::fuse_linear {
@@ -29,8 +29,8 @@ const Node* layer_product(const Node& add) {
 
 // Whether it treats all rows alike, however they are arranged. Its operands are constant vectors or of its own shape.
 bool is_row_wise(const Node& node) {
-  if (!is_any(node, {"Add", "Sub", "Mul", "Div", "Pow", "Relu", "LeakyRelu", "Elu", "Selu", "Clip", "Gelu", "Erf",
-                     "Tanh", "Sigmoid", "HardSigmoid", "HardSwish", "Softplus", "Mish", "Sin"}) ||
+  if (!ir::is_any(node, {"Add", "Sub", "Mul", "Div", "Pow", "Relu", "LeakyRelu", "Elu", "Selu", "Clip", "Gelu", "Erf",
+                         "Tanh", "Sigmoid", "HardSigmoid", "HardSwish", "Softplus", "Mish", "Sin"}) ||
       !node.output() || !node.output()->shape()) {
     return false;
   }
@@ -49,8 +49,8 @@ struct Stack {
 // The Reshape of `source` into rows is one more node, unless it replaces or undoes one.
 int64_t cost_of_rows(const Value& source, bool has_other_readers) {
   const Node* view = source.producer();
-  if (!view || !is_any(*view, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) return 1;
-  const bool undoes = input_rank(*view) == 2 && view->input(0)->shape()->back() == source.shape()->back();
+  if (!view || !ir::is_any(*view, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) return 1;
+  const bool undoes = ir::input_rank(*view) == 2 && view->input(0)->shape()->back() == source.shape()->back();
   return (undoes ? 0 : 1) - (has_other_readers ? 0 : 1);
 }
 
@@ -109,7 +109,7 @@ std::optional<Ints> absolute_target(const Value& value) {
   if (!value.shape()) return std::nullopt;
   Ints target;
   for (const ir::Dim& size : *value.shape()) target.push_back(size.number().value_or(-1));
-  if (contains(target, 0) || std::count(target.begin(), target.end(), -1) > 1) return std::nullopt;
+  if (ir::contains(target, 0) || std::count(target.begin(), target.end(), -1) > 1) return std::nullopt;
   return target;
 }
 

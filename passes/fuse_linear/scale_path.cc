@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/affine.h"
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
 
@@ -27,9 +28,9 @@ Tensor with_rank(const Tensor& factor, int64_t rank) {
 // Each of these turns a factor on a node's output into the factor on its input that has the same effect.
 
 std::optional<Tensor> before_transpose(const Node& node, const Tensor& factor) {
-  const auto perm = read_perm(node);
+  const auto perm = ir::read_perm(node);
   if (!perm || std::ssize(*perm) != factor.rank()) return std::nullopt;
-  return transpose(factor, inverse_perm(*perm));
+  return transpose(factor, ir::inverse_perm(*perm));
 }
 
 // Over the flattened elements the factor is periodic, and the input's last axes must span that period.
@@ -55,7 +56,7 @@ std::optional<Tensor> before_reshape(const Node& node, const Tensor& factor) {
 }
 
 std::optional<Tensor> before_split(const Node& node, size_t scaled, const Tensor& factor) {
-  const auto axis = read_axis(node, 0);
+  const auto axis = ir::read_axis(node, 0);
   if (!axis || *axis >= factor.rank()) return std::nullopt;
   std::vector<Tensor> parts;
   int64_t total = 0;
@@ -132,7 +133,7 @@ Checked<ScalePath> trace_scale(const Value* value, Tensor factor) {
     if (!node || steps.size() > kLongestPath) return Unfit{"no product with a constant weight lies before it"};
     if (!has_one_reader(*value)) return Unfit{"the unscaled value has other readers"};
     size_t input = 0;
-    if (is_any(*node, {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Split"})) {
+    if (ir::is_any(*node, {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Split"})) {
       auto before = factor_before(*value, factor);
       if (!before) return Unfit{kNotPerFeature};
       factor = std::move(*before);

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/gelu.h"
-#include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
 #include "target/spec.h"
@@ -39,7 +40,7 @@ struct Product {
 Checked<Product> read_product(const Match& m, const Node& node) {
   if (reads_dequantized(node)) return Unfit{kQuantized};
   if (m.target().load_time_fusions.include(node)) return Unfit{target::kFusedAtLoad};
-  if (input_rank(node, 0).value_or(0) < 2 || input_rank(node, 1).value_or(0) < 2)
+  if (ir::input_rank(node, 0).value_or(0) < 2 || ir::input_rank(node, 1).value_or(0) < 2)
     return Unfit{"an operand may be a vector"};
   if (node.int_or("transBatchA", 0) != 0 || node.int_or("transBatchB", 0) != 0) return Unfit{"it transposes the batch"};
   return Product{
@@ -69,9 +70,9 @@ Rewrite fuse_matmul_transpose(const Match& m) {
   if (!found) return found.declined();
   const Node& transpose = m.node("transpose");
   if (reads_dequantized(transpose)) return decline(kQuantized);
-  Ints swap = first_numbers(transpose.output()->rank().value_or(2));
+  Ints swap = ir::first_numbers(transpose.output()->rank().value_or(2));
   std::swap(swap[swap.size() - 2], swap.back());
-  if (read_perm(transpose) != swap) return decline("it does not swap just the last two axes");
+  if (ir::read_perm(transpose) != swap) return decline("it does not swap just the last two axes");
   Product product = *found;
   const size_t side = product.operands[0] == transpose.output() ? 0 : 1;
   product.operands[side] = m.value("x");
@@ -124,7 +125,7 @@ Rewrite fuse_skip_layer_norm(const Match& m) {
   if (x->rank() != 3 || !same_shape(*x, *skip)) {
     return decline("the two terms are not both of one shape of rank 3");
   }
-  if (read_axis(norm, -1) != 2 || norm.outputs().size() != 1 || norm.float_or("epsilon", 0) < 0) {
+  if (ir::read_axis(norm, -1) != 2 || norm.outputs().size() != 1 || norm.float_or("epsilon", 0) < 0) {
     return decline("it is no plain normalization of the last axis");
   }
   for (const Value* parameter : Inputs{norm.input(1), norm.input(2), m.value("bias")}) {

@@ -1,6 +1,6 @@
 #include "passes/half/formulas.h"
 
-#include "passes/common/node_kinds.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::passes::half {
 namespace {
@@ -10,12 +10,12 @@ using Operators = std::initializer_list<std::string_view>;
 
 const Node* source_of(const Node* node, size_t index, Operators ops) {
   const Node* source = node && node->input(index) ? node->input(index)->producer() : nullptr;
-  return source && is_any(*source, ops) ? source : nullptr;
+  return source && ir::is_any(*source, ops) ? source : nullptr;
 }
 
 const Node* reader_of(const Node* node, Operators ops) {
   const Node* reader = node && node->output() ? node->output()->sole_user() : nullptr;
-  return reader && is_any(*reader, ops) ? reader : nullptr;
+  return reader && ir::is_any(*reader, ops) ? reader : nullptr;
 }
 
 bool has_stored_operand(const Node& node) {
@@ -61,7 +61,7 @@ NodeSet find_wide_formulas(const ir::Graph& graph) {
   NodeSet found;
   ir::for_each_node(graph, [&](const Node& node) {
     if (node.is("ReduceMean")) add_normalization(node, found);
-    if (is_any(node, {"MatMulInteger", "ConvInteger"})) add_dequantization(node, found);
+    if (ir::is_any(node, {"MatMulInteger", "ConvInteger"})) add_dequantization(node, found);
   });
   return found;
 }

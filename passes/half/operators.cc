@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "ir/randomness.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/randomness.h"
+#include "ir/ops/traits.h"
 #include "ir/schema/schema.h"
-#include "passes/common/node_kinds.h"
 #include "passes/half/plan.h"
 
 namespace onnxvet::passes::half {
@@ -19,13 +20,13 @@ bool is_half_fusion(const ir::Node& node) {
 
 // Counts, coordinates and long sums need more than 11 bits, although the schemas allow half.
 bool needs_float32(const ir::Node& node) {
-  if (is_any(node, {"ScatterElements", "ScatterND"})) return node.string_or("reduction", "none") != "none";
+  if (ir::is_any(node, {"ScatterElements", "ScatterND"})) return node.string_or("reduction", "none") != "none";
   // ONNX Runtime may run it as its function body, whose constants are float32.
   if (node.is("MeanVarianceNormalization")) return true;
   // Its CPU provider cannot add a half-precision mask while it keeps the scores.
   if (node.is("Attention")) return node.output(3) != nullptr;
-  return is_any(node, {"AffineGrid", "CumProd", "CumSum", "DFT", "Det", "GridSample", "MaxRoiPool", "Mod", "OneHot",
-                       "Range", "RoiAlign", "STFT"});
+  return ir::is_any(node, {"AffineGrid", "CumProd", "CumSum", "DFT", "Det", "GridSample", "MaxRoiPool", "Mod", "OneHot",
+                           "Range", "RoiAlign", "STFT"});
 }
 
 // The float32 in a sequence, or in the interface of a subgraph, is seen by more nodes than this one.
@@ -47,8 +48,8 @@ bool has_half_form(const ir::Node& node, int64_t opset) {
   if (!has_only_tensors(node)) return false;
   if (is_half_fusion(node)) return is_float32(node.input(0));
   if (!node.domain.empty() || !ir::find_schema(node.op, opset)) return false;
-  if (ir::is_random(node) || is_quantized(node) || needs_float32(node)) return false;
-  if (is_any(node, {"BitCast", "CastLike", "Constant", "EyeLike"}) || node.find_attribute("output_datatype"))
+  if (ir::is_random(node) || ir::is_quantized(node) || needs_float32(node)) return false;
+  if (ir::is_any(node, {"BitCast", "CastLike", "Constant", "EyeLike"}) || node.find_attribute("output_datatype"))
     return false;
   if (is_source(node)) return output_turns_half(node, 0, opset);
   for (size_t i = 0; i < node.inputs().size(); ++i) {
@@ -60,7 +61,7 @@ bool has_half_form(const ir::Node& node, int64_t opset) {
 bool input_turns_half(const ir::Node& node, size_t index, int64_t opset) {
   if (!is_float32(node.input(index))) return false;
   if (is_half_fusion(node)) return true;
-  if (index > 0 && is_any(node, {"Dropout", "Resize"})) return false;  // a ratio; a region and scales
+  if (index > 0 && ir::is_any(node, {"Dropout", "Resize"})) return false;  // a ratio; a region and scales
   return takes_half(ir::find_schema(node.op, opset)->input(index));
 }
 
@@ -70,12 +71,12 @@ bool output_turns_half(const ir::Node& node, size_t index, int64_t opset) {
   return takes_half(ir::find_schema(node.op, opset)->output(index));
 }
 
-bool reads_any_type(const ir::Node& node) { return is_any(node, {"Cast", "Shape", "Size"}); }
+bool reads_any_type(const ir::Node& node) { return ir::is_any(node, {"Cast", "Shape", "Size"}); }
 
-bool is_source(const ir::Node& node) { return is_any(node, {"Cast", "ConstantOfShape"}); }
+bool is_source(const ir::Node& node) { return ir::is_any(node, {"Cast", "ConstantOfShape"}); }
 
 bool moves_data(const ir::Node& node) {
-  return is_any(
+  return ir::is_any(
       node,
       {"Compress", "Concat",   "DepthToSpace", "Dropout",   "Expand",          "Flatten",   "Gather", "GatherElements",
        "GatherND", "Identity", "Pad",          "Reshape",   "ScatterElements", "ScatterND", "Slice",  "SpaceToDepth",
@@ -84,9 +85,10 @@ bool moves_data(const ir::Node& node) {
 
 bool is_exact(const ir::Node& node) {
   return moves_data(node) ||
-         is_any(node, {"Abs",   "ArgMax", "ArgMin", "Ceil",        "Equal", "Floor",   "Greater",   "GreaterOrEqual",
-                       "IsInf", "IsNaN",  "Less",   "LessOrEqual", "Neg",   "NonZero", "ReduceMax", "ReduceMin",
-                       "Relu",  "Round",  "Sign",   "TopK",        "Unique"});
+         ir::is_any(node,
+                    {"Abs",   "ArgMax", "ArgMin", "Ceil",        "Equal", "Floor",   "Greater",   "GreaterOrEqual",
+                     "IsInf", "IsNaN",  "Less",   "LessOrEqual", "Neg",   "NonZero", "ReduceMax", "ReduceMin",
+                     "Relu",  "Round",  "Sign",   "TopK",        "Unique"});
 }
 
 }  // namespace onnxvet::passes::half

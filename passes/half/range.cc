@@ -4,7 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "passes/common/node_kinds.h"
+#include "ir/ops/traits.h"
 #include "passes/half/operators.h"
 #include "passes/half/plan.h"
 
@@ -33,9 +33,9 @@ Magnitude magnitude_of(const ir::Tensor& tensor) {
 Magnitude passed_on(const ir::Node& node, const ir::Value& input, Magnitude magnitude) {
   if (moves_data(node)) return magnitude;
   if (magnitude == Magnitude::Huge) {
-    return is_any(node, {"Add", "Mul", "Neg", "Sub", "Sum"}) ? Magnitude::Huge : Magnitude::Fits;
+    return ir::is_any(node, {"Add", "Mul", "Neg", "Sub", "Sum"}) ? Magnitude::Huge : Magnitude::Fits;
   }
-  const bool stays = node.is("Sqrt") || (input.constant() && is_any(node, {"Add", "Clip", "Max", "Mul"}));
+  const bool stays = node.is("Sqrt") || (input.constant() && ir::is_any(node, {"Add", "Clip", "Max", "Mul"}));
   return stays ? Magnitude::Tiny : Magnitude::Fits;
 }
 
@@ -46,7 +46,7 @@ bool is_short_list(const ir::Value& value) {
 
 bool reads_a_size(const ir::Node& node, size_t index) {
   if (node.is("Cast")) return node.output() && ir::is_integer(node.output()->dtype());
-  return node.is("Range") || (index > 0 && is_any(node, {"Resize", "Upsample"}));
+  return node.is("Range") || (index > 0 && ir::is_any(node, {"Resize", "Upsample"}));
 }
 
 void add_nodes_that_follow_sizes(const ir::Graph& graph, NodeSet& found) {
@@ -58,7 +58,7 @@ void add_nodes_that_follow_sizes(const ir::Graph& graph, NodeSet& found) {
         std::any_of(inputs.begin(), inputs.end(), follows) && std::all_of(inputs.begin(), inputs.end(), is_fixed);
     const bool shapes_data = node.is("ConstantOfShape") || (moves_data(node) && is_float32(node.input(0)) &&
                                                             !follows(node.input(0)) && !node.is("Concat"));
-    if (is_any(node, {"Shape", "Size"}) || (on_sizes_alone && !shapes_data)) found.insert(&node);
+    if (ir::is_any(node, {"Shape", "Size"}) || (on_sizes_alone && !shapes_data)) found.insert(&node);
   });
 }
 

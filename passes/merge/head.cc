@@ -2,9 +2,10 @@
 // and a Split along the heads tells them apart.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
 
@@ -61,7 +62,7 @@ const Node* sole_reader(const Value* value, std::string_view op) {
 Checked<Part> read_part(const Value* features) {
   const Node* cut = sole_reader(features, "Reshape");
   const Node* transpose = cut && cut->input(1) ? sole_reader(cut->output(), "Transpose") : nullptr;
-  const auto perm = transpose ? read_perm(*transpose) : std::nullopt;
+  const auto perm = transpose ? ir::read_perm(*transpose) : std::nullopt;
   if (!perm || perm->size() < 4 || cut->output()->rank() != std::ssize(*perm) || features->rank() != 3) {
     return Unfit{"a part is not cut into heads"};
   }
@@ -79,7 +80,7 @@ Checked<Part> read_part(const Value* features) {
 // Split(x) -> Reshape -> Transpose, for each output.
 Rewrite merge_after_split(const Match& m) {
   const Node& split = m.root();
-  if (input_rank(split) != 3 || read_axis(split, 0) != 2 || split.outputs().size() < 2) {
+  if (ir::input_rank(split) != 3 || ir::read_axis(split, 0) != 2 || split.outputs().size() < 2) {
     return decline("it does not split features");
   }
   if (reads_dequantized(split)) return decline(kQuantized);
@@ -103,9 +104,9 @@ Rewrite merge_after_split(const Match& m) {
 // Reads Squeeze(member), with or without a Transpose of the last two axes before it.
 Part read_member(const Value* member, int64_t heads) {
   const Node* transpose = sole_reader(member, "Transpose");
-  const bool swaps = transpose && read_perm(*transpose) == Ints{0, 1, 2, 4, 3};
+  const bool swaps = transpose && ir::read_perm(*transpose) == Ints{0, 1, 2, 4, 3};
   const Node* squeeze = sole_reader(swaps ? transpose->output() : member, "Squeeze");
-  const bool drops_axis = squeeze && read_unit_axes(*squeeze) == Ints{0};
+  const bool drops_axis = squeeze && ir::read_unit_axes(*squeeze) == Ints{0};
   return {drops_axis ? squeeze->output() : nullptr, heads, swaps ? Finish::SwapLastAxes : Finish::None};
 }
 
@@ -113,14 +114,14 @@ Part read_member(const Value* member, int64_t heads) {
 Parts read_members(const Value& stack, int64_t count, int64_t heads) {
   Parts parts(static_cast<size_t>(count));
   if (const Node* split = sole_reader(&stack, "Split")) {
-    if (read_axis(*split, 0) != 0 || std::ssize(split->outputs()) != count) return parts;
+    if (ir::read_axis(*split, 0) != 0 || std::ssize(split->outputs()) != count) return parts;
     for (size_t i = 0; i < parts.size(); ++i) parts[i] = read_member(split->output(i), heads);
   } else if (!stack.is_output() && stack.uses().size() == parts.size()) {
     for (const ir::Use& use : stack.uses()) {
       const Node& gather = *use.node;
       const ir::Tensor* index = gather.is("Gather") ? gather.constant_input(1) : nullptr;
-      const bool picks = index && index->rank() == 0 && ir::is_integer(index->dtype()) && read_axis(gather, 0) == 0;
-      const auto at = picks ? normalize_axis(index->int_at(0), count) : std::nullopt;
+      const bool picks = index && index->rank() == 0 && ir::is_integer(index->dtype()) && ir::read_axis(gather, 0) == 0;
+      const auto at = picks ? ir::normalize_axis(index->int_at(0), count) : std::nullopt;
       if (at && &gather.graph() == &stack.graph())
         parts[static_cast<size_t>(*at)] = {gather.output(), heads, Finish::None};
     }
@@ -132,7 +133,7 @@ Parts read_members(const Value& stack, int64_t count, int64_t heads) {
 Rewrite merge_after_stack(const Match& m) {
   constexpr int64_t kMostMembers = 8;
   const Node& cut = m.node("cut");
-  if (read_perm(m.root()) != Ints{2, 0, 3, 1, 4} || cut.output()->rank() != 5)
+  if (ir::read_perm(m.root()) != Ints{2, 0, 3, 1, 4} || cut.output()->rank() != 5)
     return decline("it does not stack heads");
   if (reads_dequantized(cut)) return decline(kQuantized);
   const Shape& shape = *cut.output()->shape();
@@ -155,11 +156,11 @@ std::optional<int64_t> head_size_at_product(const Value& member) {
   int moves = 0;
   for (; moves < kMostMoves; ++moves) {
     const Node* move = value->sole_user();
-    if (!move || !is_any(*move, {"Reshape", "Transpose", "Unsqueeze", "Squeeze"}) || move->input(0) != value) break;
+    if (!move || !ir::is_any(*move, {"Reshape", "Transpose", "Unsqueeze", "Squeeze"}) || move->input(0) != value) break;
     if (!(value = move->output())) return std::nullopt;
   }
   const Node* reader = value->sole_user();
-  if (moves < 2 || !reader || !is_any(*reader, {"MatMul", "Attention", "Mul"}) || value->rank().value_or(0) < 3) {
+  if (moves < 2 || !reader || !ir::is_any(*reader, {"MatMul", "Attention", "Mul"}) || value->rank().value_or(0) < 3) {
     return std::nullopt;
   }
   const Shape& shape = *value->shape();
@@ -174,7 +175,7 @@ Rewrite merge_sequence_first(const Match& m) {
   constexpr int64_t kMostMembers = 3;
   const Value* x = m.value("x");
   const Shape* shape = m.value("cut")->shape();
-  if (read_perm(m.root()) != Ints{2, 0, 1, 3} || !shape || shape->size() != 4)
+  if (ir::read_perm(m.root()) != Ints{2, 0, 1, 3} || !shape || shape->size() != 4)
     return decline("it does not stack features");
   if (reads_dequantized(m.node("cut"))) return decline(kQuantized);
   const int64_t count = (*shape)[2].number().value_or(0);

@@ -1,11 +1,11 @@
 // Products and convolutions of one input become one, with their weights side by side.
 #include <algorithm>
 
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/affine.h"
 #include "passes/common/builders.h"
 #include "passes/common/dense.h"
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
@@ -69,8 +69,8 @@ bool is_activated(const Value& value) {
   const auto is_erf = [](const ir::Use& use) { return use.node->is("Erf"); };
   return value.uses().size() <= kMostReaders && std::ranges::any_of(value.uses(), [&](const ir::Use& use) {
            const Node& reader = *use.node;
-           if (is_any(reader, {"Relu", "Gelu", "Pow"})) return true;
-           return is_any(reader, {"Div", "Mul"}) && reader.output() &&
+           if (ir::is_any(reader, {"Relu", "Gelu", "Pow"})) return true;
+           return ir::is_any(reader, {"Div", "Mul"}) && reader.output() &&
                   std::ranges::any_of(reader.output()->uses(), is_erf);
          });
 }
@@ -195,9 +195,9 @@ Rewrite merge_and_split(const Match& m) {
 // Concat(f(Conv(x)), f(Conv(x)))  ->  f(Conv(x))
 Rewrite merge_concatenated(const Match& m) {
   const Node& join = m.root();
-  if (join.inputs().size() < 2 || read_axis(join, 0) != 1) return decline("it does not join channels");
+  if (join.inputs().size() < 2 || ir::read_axis(join, 0) != 1) return decline("it does not join channels");
   const Node* activation = join.input(0) ? join.input(0)->producer() : nullptr;
-  if (activation && !is_any(*activation, {"Relu", "Sigmoid", "Tanh", "HardSwish"})) activation = nullptr;
+  if (activation && !ir::is_any(*activation, {"Relu", "Sigmoid", "Tanh", "HardSwish"})) activation = nullptr;
   Branches branches;
   for (const Value* part : join.inputs()) {
     if (activation && part && part->sole_user() && part->produced_by(activation->op)) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "passes/common/broadcasting.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 #include "passes/common/weights.h"
 #include "passes/merge/rules.h"
 
@@ -25,7 +27,7 @@ constexpr int64_t kLeastSaving = 2;
 bool is_uniform_along(const Value& operand, int64_t axis, int64_t rank) {
   if (!operand.rank() || *operand.rank() > rank) return false;
   const int64_t own_axis = axis - (rank - *operand.rank());
-  return own_axis < 0 || fixed_size(operand, own_axis) == 1;
+  return own_axis < 0 || ir::fixed_size(operand, own_axis) == 1;
 }
 
 // The steps that two parts have in common. Each is listed by its node for the first part.
@@ -103,16 +105,17 @@ class Twins {
     if (node.outputs().empty() || !std::ranges::all_of(node.outputs(), keeps_rank)) return false;
     const auto is_paired = [&](const Value* input) { return twin_of_.contains(input); };
     if (node.is("Clip") && (is_paired(node.input(1)) || is_paired(node.input(2)))) return false;
-    if (is_elementwise(node)) {
+    if (ir::is_elementwise(node)) {
       return std::ranges::all_of(node.inputs(), [&](const Value* input) {
         return !input || is_paired(input) || is_uniform_along(*input, axis_, rank_);
       });
     }
     if (node.is("Slice")) {
-      const auto slices = read_slice(node);
-      return slices && std::ranges::none_of(*slices, [&](const SliceAxis& slice) { return slice.axis == axis_; });
+      const auto slices = ir::read_slice(node);
+      return slices && std::ranges::none_of(*slices, [&](const ir::SliceAxis& slice) { return slice.axis == axis_; });
     }
-    if (!is_any(node, {"Split", "Concat"}) || read_axis(node, node.is("Split") ? 0 : 1).value_or(axis_) == axis_) {
+    if (!ir::is_any(node, {"Split", "Concat"}) ||
+        ir::read_axis(node, node.is("Split") ? 0 : 1).value_or(axis_) == axis_) {
       return false;
     }
     return node.is("Split") ? !is_paired(node.input(1)) : std::ranges::all_of(node.inputs(), is_paired);
@@ -136,11 +139,11 @@ class Twins {
 
   // The node among the readers of `source` that does to the second part what `node` does to the first.
   const Node* find_twin(const Node& node, const Value& source) const {
-    if (is_member(&node) || !is_blind_to_axis(node) || is_wrapped_by_quantization(node)) return nullptr;
+    if (is_member(&node) || !is_blind_to_axis(node) || ir::is_wrapped_by_quantization(node)) return nullptr;
     for (const ir::Use& use : source.uses()) {
       const Node& twin = *use.node;
       if (&twin == &node || &twin.graph() != &node.graph() || is_member(&twin) || !mirrors(node, twin)) continue;
-      return is_wrapped_by_quantization(twin) ? nullptr : &twin;
+      return ir::is_wrapped_by_quantization(twin) ? nullptr : &twin;
     }
     return nullptr;
   }
@@ -165,9 +168,10 @@ std::optional<Twins> most_saving_twins(const Value& first, const Value& second, 
 
 Rewrite split_later(const Match& m) {
   const Node& split = m.root();
-  const auto axis = read_axis(split, 0);
-  const auto sizes = read_split_sizes(split);
-  if (!axis || !sizes || sizes->size() > kMostParts || !input_rank(split)) return decline("the parts are not fixed");
+  const auto axis = ir::read_axis(split, 0);
+  const auto sizes = ir::read_split_sizes(split);
+  if (!axis || !sizes || sizes->size() > kMostParts || !ir::input_rank(split))
+    return decline("the parts are not fixed");
   if (reads_dequantized(split)) return decline(kQuantized);
   for (size_t at = 0; at + 1 < sizes->size(); ++at) {
     const Ints both = {(*sizes)[at], (*sizes)[at + 1]};

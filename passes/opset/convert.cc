@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/ops/traits.h"
 #include "ir/schema/schema.h"
-#include "passes/common/node_kinds.h"
 #include "passes/engine/calls.h"
 #include "passes/opset/adapters.h"
 #include "support/error.h"
@@ -79,7 +79,7 @@ void step_down(Site& site) {
 
 // ONNX Runtime takes these in the standard domain before ONNX adopted them, with the same meaning.
 void place_early_operator(Site& site) {
-  if (!is_any(site.node, {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu", "Trilu"}) ||
+  if (!ir::is_any(site.node, {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu", "Trilu"}) ||
       site.node.find_attribute("across_channels") || site.node.find_attribute("normalize_variance")) {
     refuse("opset {} has no operator {}", site.opset, site.node.op);
   }

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/ops/quantization.h"
+#include "ir/ops/traits.h"
 #include "ir/schema/schema.h"
-#include "passes/common/node_kinds.h"
 #include "passes/opset/adapters.h"
 
 // Newer opsets let operators take more types.
@@ -49,14 +50,14 @@ bool holds_every_value(DType wide, DType narrow) {
 
 // Arithmetic on integers wraps and truncates, which it would not do in a float.
 bool only_selects(const Node& node) {
-  return is_any(node, {"ArgMax", "ArgMin", "Clip", "Equal", "Greater", "Less", "Max", "MaxPool", "Min", "Pad",
-                       "ReduceMax", "ReduceMin", "Relu", "TopK"});
+  return ir::is_any(node, {"ArgMax", "ArgMin", "Clip", "Equal", "Greater", "Less", "Max", "MaxPool", "Min", "Pad",
+                           "ReduceMax", "ReduceMin", "Relu", "TopK"});
 }
 
 // Operators whose output type is an attribute, or whose meaning depends on the range of a type.
 bool is_tied_to_its_types(const Node& node) {
-  return !node.subgraphs().empty() || is_quantization(node) || node.find_attribute("dtype") ||
-         is_any(node, {"Cast", "CastLike", "Constant", "ConstantOfShape", "QLinearMatMul"});
+  return !node.subgraphs().empty() || ir::is_quantization(node) || node.find_attribute("dtype") ||
+         ir::is_any(node, {"Cast", "CastLike", "Constant", "ConstantOfShape", "QLinearMatMul"});
 }
 
 bool widen(Site& site, const std::vector<Slot>& slots, const ir::FormalParameter& formal) {
@@ -112,7 +113,7 @@ bool use_other_operators(Site& site) {
   const Node& node = site.node;
   const DType type = node.input(0) ? node.input(0)->dtype() : DType::Undefined;
   const bool is_wide_integer = type == DType::Int32 || type == DType::Int64 || type == DType::UInt64;
-  if (is_any(node, {"Max", "Min"}) && is_wide_integer) {
+  if (ir::is_any(node, {"Max", "Min"}) && is_wide_integer) {
     extreme_by_comparing(site);
   } else if (node.is("Clip") && is_wide_integer) {
     expand_clip(site);

@@ -1,7 +1,7 @@
 // HardSigmoid, HardSwish and Mish, spelled out.
 #include <cmath>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/readers.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
 #include "passes/recognize/rules.h"
@@ -29,7 +29,7 @@ Checked<Ramp> read_ramp(const Match& m, std::optional<double> outer) {
   if (!is_single_or_half(*x)) return Unfit{kNotSingleOrHalf};
   const auto inner = optional_factor(m, "slope", m.has("shifted") ? "shifted" : "x");
   const auto shift = scalar_beside(m.value("shift"), x);
-  const auto clamp = read_clamp(m.node("clip"));
+  const auto clamp = ir::read_clamp(m.node("clip"));
   if (!outer || !inner || !shift || !clamp) return Unfit{"a constant is no single number"};
   if (clamp->low != 0 || !(*outer > 0) || !is_about(clamp->high, 1 / *outer, x->dtype())) {
     return Unfit{"the result does not range from 0 to 1"};

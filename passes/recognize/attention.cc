@@ -2,7 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
@@ -15,7 +16,7 @@ using ir::Ints;
 using ir::Shape;
 
 // Between [batch, sequence, heads, size] and [batch, heads, sequence, size], either way.
-bool swaps_heads(const Node& transpose) { return read_perm(transpose) == Ints{0, 2, 1, 3}; }
+bool swaps_heads(const Node& transpose) { return ir::read_perm(transpose) == Ints{0, 2, 1, 3}; }
 
 // Whether adding the mask leaves the shape of the scores as it is.
 bool mask_fits(const Value& mask, const Shape& scores, const Value& values) {
@@ -95,7 +96,7 @@ Rewrite recognize_attention(const Match& m) {
       return decline("query, key and value do not share batch and heads");
     }
   }
-  if (read_axis(m.node("softmax"), -1) != 3) return decline("the Softmax does not run over the keys");
+  if (ir::read_axis(m.node("softmax"), -1) != 3) return decline("the Softmax does not run over the keys");
   const Shape& rows = *query->shape();
   if (m.has("mask") && !mask_fits(*m.value("mask"), {rows[0], rows[1], rows[2], keys->shape()->back()}, *values)) {
     return decline("the mask may be larger than the scores");
@@ -116,7 +117,7 @@ bool is_self_contained(const Node& attention) {
 const Value* before_repeat(const Value* repeated) {
   const Node* join = repeated->produced_by("Reshape");
   const Node* expand = join && join->input(0) ? join->input(0)->produced_by("Expand") : nullptr;
-  if (!expand || input_rank(*expand) != 5 || expand->output()->rank() != 5 || !repeated->shape()) return nullptr;
+  if (!expand || ir::input_rank(*expand) != 5 || expand->output()->rank() != 5 || !repeated->shape()) return nullptr;
   const Shape& x = *expand->input(0)->shape();
   const Shape& copies = *expand->output()->shape();
   const bool repeats = x[2] == 1 && copies == Shape{x[0], x[1], copies[2], x[3], x[4]} &&
@@ -127,7 +128,8 @@ const Value* before_repeat(const Value* repeated) {
 // `lifted` without its third axis. Where the axis came in with the cut into heads, the cut is made without it.
 const Value* add_unlifted(Patch& patch, const Value* lifted) {
   const Node* transpose = lifted->produced_by("Transpose");
-  if (!transpose || read_perm(*transpose) != Ints{0, 2, 3, 1, 4}) return patch.add_with_axes("Squeeze", lifted, {2});
+  if (!transpose || ir::read_perm(*transpose) != Ints{0, 2, 3, 1, 4})
+    return patch.add_with_axes("Squeeze", lifted, {2});
   const Value* cut = patch.add_with_axes("Squeeze", transpose->input(0), {3});
   return patch.add("Transpose", {cut}, {{"perm", Ints{0, 2, 1, 3}}});
 }
@@ -157,7 +159,7 @@ Checked<Heads> read_heads(const Value* operand) {
   if (rotation && operand->sole_user() && rotation->input(0)) operand = rotation->input(0);
   const Node* transpose = operand->produced_by("Transpose");
   const Node* cut = transpose && swaps_heads(*transpose) ? transpose->input(0)->produced_by("Reshape") : nullptr;
-  if (!cut || input_rank(*cut) != 3 || cut->output()->rank() != 4) return Unfit{"an operand is not cut into heads"};
+  if (!cut || ir::input_rank(*cut) != 3 || cut->output()->rank() != 4) return Unfit{"an operand is not cut into heads"};
   const Shape& heads = *cut->output()->shape();
   if (heads[2].number().value_or(0) < 1 || *cut->input(0)->shape() != Shape{heads[0], heads[1], heads[2] * heads[3]}) {
     return Unfit{"an operand is not cut into a fixed number of heads"};

@@ -1,8 +1,9 @@
 // Reshape, Transpose, Reshape, where one operator moves the elements in the same way.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/broadcasting.h"
-#include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
 #include "passes/recognize/rules.h"
@@ -25,7 +26,7 @@ Checked<Shuffle> read_shuffle(const Match& m) {
   const Shape* input = m.value("x")->shape();
   const Shape* split = m.value("split")->shape();
   const Shape* output = m.root().output()->shape();
-  const auto perm = read_perm(m.node("transpose"));
+  const auto perm = ir::read_perm(m.node("transpose"));
   if (!input || !split || !output || !perm) return Unfit{"a shape is unknown"};
   if (reads_dequantized(m.node("split"))) return Unfit{kQuantized};
   return Shuffle{*input, *split, *perm, *output};
@@ -86,7 +87,7 @@ Rewrite recognize_channel_shuffle(const Match& m) {
   if (!shuffle) return shuffle.declined();
   const Shape& split = shuffle->split;
   if (shuffle->input.size() < 3 || split.size() < 4) return decline("there are no planes to reorder");
-  Ints swap = first_numbers(std::ssize(split));
+  Ints swap = ir::first_numbers(std::ssize(split));
   std::swap(swap[1], swap[2]);
   if (shuffle->perm != swap) return decline("the permutation is no channel shuffle");
   const int64_t groups = split[1].number().value_or(0);
@@ -116,14 +117,14 @@ Rewrite recognize_repeat(const Match& m) {
   if (m.opset() >= kAttentionOpset) return decline("Attention may share the heads instead");
   if (reads_dequantized(m.node("lifted"))) return decline(kQuantized);
   const Shape* input = m.value("x")->shape();
-  const auto added = read_unit_axes(m.node("lifted"));
+  const auto added = ir::read_unit_axes(m.node("lifted"));
   if (!input || !added || added->size() != 1 || added->front() < 1 ||
       m.value("copies")->rank() != std::ssize(*input) + 1) {
     return decline("it does not add one axis behind another");
   }
   const int64_t axis = added->front() - 1;
   const int64_t count = (*input)[axis].number().value_or(0);
-  const int64_t times = fixed_size(*m.value("copies"), axis + 1).value_or(0);
+  const int64_t times = ir::fixed_size(*m.value("copies"), axis + 1).value_or(0);
   if (std::min(count, times) < 1 || times > kMostPositions / count) return decline("too many positions to list");
   Shape copies = *input;
   copies.insert(copies.begin() + axis + 1, times);

@@ -1,6 +1,7 @@
 // Normalizations, spelled out. Each gets a gain of ones; fuse-linear/norm-affine then absorbs the real one.
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/affine.h"
-#include "passes/common/parameters.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
 #include "passes/recognize/rules.h"
@@ -14,11 +15,11 @@ constexpr int64_t kLargestGain = 1 << 20;
 constexpr int64_t kRmsNormOpset = 23;
 
 // tf2onnx writes a mean over all axes but the first two as a GlobalAveragePool.
-std::optional<Reduction> read_mean(const Node& mean) {
-  if (mean.is("ReduceMean")) return read_reduce(mean);
-  Ints axes = first_numbers(input_rank(mean).value_or(0));
+std::optional<ir::Reduction> read_mean(const Node& mean) {
+  if (mean.is("ReduceMean")) return ir::read_reduce(mean);
+  Ints axes = ir::first_numbers(ir::input_rank(mean).value_or(0));
   std::erase_if(axes, [](int64_t axis) { return axis < 2; });
-  return Reduction{axes, true};
+  return ir::Reduction{axes, true};
 }
 
 // The sizes of the axes that `mean` reduces, which must be the last ones.

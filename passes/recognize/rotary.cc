@@ -1,8 +1,9 @@
 // x * cos + Concat(-second half, first half) * sin  ->  RotaryEmbedding
 #include <algorithm>
 
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
@@ -21,11 +22,11 @@ bool is_half(const Value& part, const Value& x, int64_t which, int64_t half) {
   const Node* node = part.producer();
   if (!node || node->input(0) != &x || part.rank() != 4 || !(part.shape()->back() == half)) return false;
   if (node->is("Split")) {
-    return read_axis(*node, 0) == 3 && node->outputs().size() == 2 && part.index() == static_cast<size_t>(which);
+    return ir::read_axis(*node, 0) == 3 && node->outputs().size() == 2 && part.index() == static_cast<size_t>(which);
   }
-  const auto slice = node->is("Slice") ? read_slice(*node) : std::nullopt;
+  const auto slice = node->is("Slice") ? ir::read_slice(*node) : std::nullopt;
   if (!slice || slice->size() != 1 || slice->front().axis != 3) return false;
-  const Positions taken = positions_of(slice->front(), 2 * half);
+  const ir::Positions taken = ir::positions_of(slice->front(), 2 * half);
   return taken.start == which * half && taken.step == 1;
 }
 
@@ -40,8 +41,8 @@ bool is_table_for(const Value& table, const Shape& x) {
 // A Slice of a stored table to the length of the sequence.
 bool cuts_only_rows(const Node& node, int64_t last) {
   const ir::Tensor* listed = node.is("Slice") ? node.constant_input(3) : nullptr;
-  const auto axes = listed ? normalize_axes(listed->ints(), last + 1) : std::nullopt;
-  return axes && !contains(*axes, last);
+  const auto axes = listed ? ir::normalize_axes(listed->ints(), last + 1) : std::nullopt;
+  return axes && !ir::contains(*axes, last);
 }
 
 // The first half of the table's last axis, if it provably equals the second. Else null.
@@ -56,12 +57,13 @@ const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth 
   const Node* node = table->producer();
   if (!node || !node->input(0)) return nullptr;
   if (node->is("Concat")) {
-    const bool twice = node->inputs().size() == 2 && node->input(0) == node->input(1) && read_axis(*node, 0) == last;
+    const bool twice =
+        node->inputs().size() == 2 && node->input(0) == node->input(1) && ir::read_axis(*node, 0) == last;
     return twice ? node->input(0) : nullptr;
   }
-  const bool row_wise = is_any(*node, {"Cos", "Sin", "Cast", "Unsqueeze"}) || cuts_only_rows(*node, last) ||
+  const bool row_wise = ir::is_any(*node, {"Cos", "Sin", "Cast", "Unsqueeze"}) || cuts_only_rows(*node, last) ||
                         factor_of(*node, node->input(0)) ||
-                        (node->is("Gather") && read_axis(*node, 0) == 0 && input_rank(*node) > 1);
+                        (node->is("Gather") && ir::read_axis(*node, 0) == 0 && ir::input_rank(*node) > 1);
   const Value* source = row_wise ? add_half(patch, node->input(0), half, depth + 1) : nullptr;
   if (!source) return nullptr;
   Inputs inputs(node->inputs().begin(), node->inputs().end());
@@ -88,8 +90,8 @@ Rewrite recognize_rotary(const Match& m) {
   if (x->produced_by("DequantizeLinear")) return decline(kQuantized);
   const int64_t size = x->rank() == 4 ? x->shape()->back().number().value_or(0) : 0;
   const int64_t half = size / 2;
-  if (half < 1 || size % 2 != 0 || read_axis(m.node("rotated"), 0) != 3 || !is_half(*m.value("first"), *x, 0, half) ||
-      !is_half(*m.value("second"), *x, 1, half)) {
+  if (half < 1 || size % 2 != 0 || ir::read_axis(m.node("rotated"), 0) != 3 ||
+      !is_half(*m.value("first"), *x, 0, half) || !is_half(*m.value("second"), *x, 1, half)) {
     return decline("it does not swap the halves of each head");
   }
   // With [batch, sequence, heads, size], the tables would vary along the second axis.
@@ -109,11 +111,11 @@ Rewrite negate_table(const Match& m) {
   const Node& rotated = m.node("rotated");
   const Value* table = m.value("sin");
   const int64_t last = rotated.output()->rank().value_or(0) - 1;
-  if (last < 0 || read_axis(rotated, 1) != last) return decline("it does not join along the last axis");
+  if (last < 0 || ir::read_axis(rotated, 1) != last) return decline("it does not join along the last axis");
   if (!is_single_or_half(*table)) return decline(kNotSingleOrHalf);
   if (reads_dequantized(m.node("negated")) || reads_dequantized(m.root())) return decline(kQuantized);
-  const int64_t negated = fixed_size(*m.value("second"), last).value_or(0);
-  const int64_t size = fixed_size(*rotated.output(), last).value_or(0);
+  const int64_t negated = ir::fixed_size(*m.value("second"), last).value_or(0);
+  const int64_t size = ir::fixed_size(*rotated.output(), last).value_or(0);
   if (negated < 1 || size < negated || size > kLargestHead) return decline("the heads are not of a small fixed size");
   if (table->uses().size() < 2 || table == rotated.output()) return decline("the table has no other reader");
   std::vector<double> signs(static_cast<size_t>(size), 1);

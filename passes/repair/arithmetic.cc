@@ -1,4 +1,4 @@
-#include "passes/common/parameters.h"
+#include "ir/ops/readers.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
@@ -6,7 +6,7 @@ namespace {
 
 Rewrite reduce_then_squeeze(const Match& match) {
   const Node& node = match.root();
-  const std::optional<Reduction> reduction = read_reduce(node);
+  const std::optional<ir::Reduction> reduction = ir::read_reduce(node);
   if (!reduction || reduction->axes.empty()) return decline_aloud("its axes are not known");
   Patch patch = match.patch();
   const Value* kept = patch.add_like(node, inputs_of(node), {{"keepdims", int64_t{1}}}).output();
@@ -24,7 +24,7 @@ Rewrite reduce_elementwise(const Match& match) {
 
 Rewrite logarithm_of_sum(const Match& match) {
   const Node& node = match.root();
-  const std::optional<Reduction> reduction = read_reduce(node);
+  const std::optional<ir::Reduction> reduction = ir::read_reduce(node);
   if (!reduction || reduction->axes.empty()) return decline_aloud("its axes are not known");
   if (node.is("ReduceLogSumExp") && !is_always_empty(node.input(0))) return decline_aloud("Exp alone could overflow");
   Patch patch = match.patch();

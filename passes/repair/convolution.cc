@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/traits.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
@@ -103,7 +103,7 @@ bool is_all_zeros(const Value* value) {
       return !fill || fill->uniform_value() == 0;
     }
     if (node.is("Constant")) return node.float_or("value_float", 1) == 0 || node.int_or("value_int", 1) == 0;
-    if (!is_any(node, {"Cast", "CastLike", "Expand", "Identity", "Reshape", "Squeeze", "Tile", "Unsqueeze"})) break;
+    if (!ir::is_any(node, {"Cast", "CastLike", "Expand", "Identity", "Reshape", "Squeeze", "Tile", "Unsqueeze"})) break;
     value = node.input(0);
   }
   return value && value->constant() && value->constant()->uniform_value() == 0;
@@ -120,15 +120,15 @@ Rewrite drop_zero_bias(const Match& match) {
 // Runtimes agree that a negative pad at the end is no pad. One at the start, ONNX Runtime crops and others ignore.
 Rewrite write_pads_out(const Match& match) {
   const Node& conv = match.root();
-  const int64_t count = input_rank(conv).value_or(0) - 2;
-  if (count < 1 || input_rank(conv, 1) != count + 2) return decline_aloud(kNotFixed);
+  const int64_t count = ir::input_rank(conv).value_or(0) - 2;
+  if (count < 1 || ir::input_rank(conv, 1) != count + 2) return decline_aloud(kNotFixed);
   const ir::Ints strides = conv.ints_or("strides", ir::Ints(count, 1));
   const ir::Ints dilations = conv.ints_or("dilations", ir::Ints(count, 1));
   const int64_t extra_at_start = conv.string_or("auto_pad", "") == "SAME_LOWER" ? 1 : 0;
   ir::Ints pads(2 * count);
   for (int64_t i = 0; i < count; ++i) {
-    const std::optional<int64_t> length = fixed_size(*conv.input(0), i + 2);
-    const std::optional<int64_t> kernel = fixed_size(*conv.input(1), i + 2);
+    const std::optional<int64_t> length = ir::fixed_size(*conv.input(0), i + 2);
+    const std::optional<int64_t> kernel = ir::fixed_size(*conv.input(1), i + 2);
     if (!length || !kernel) return decline_aloud(kNotFixed);
     const int64_t total = ((*kernel - 1) * dilations[i]) - ((*length + strides[i] - 1) % strides[i]);
     // ONNX Runtime takes a negative total to be 1 larger.

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
@@ -35,7 +36,7 @@ Rewrite elements_on_one_axis(const Match& match) {
   const Node& node = match.root();
   const std::optional<ir::Ints> data = fixed_sizes(node.input(0));
   const std::optional<ir::Ints> indices = fixed_sizes(node.input(1));
-  const std::optional<int64_t> axis = read_axis(node, 0);
+  const std::optional<int64_t> axis = ir::read_axis(node, 0);
   if (!data || !indices || !axis || data->size() != indices->size()) return decline_aloud(kNotFixed);
   if (ir::element_count(*indices) > kMostPositions) return decline_aloud("it has too many indices");
   Patch patch = match.patch();
@@ -57,8 +58,8 @@ struct Rows {
 
 std::optional<Rows> as_rows(Patch& patch, const Node& node) {
   const std::optional<ir::Ints> data = fixed_sizes(node.input(0));
-  const int64_t rank = input_rank(node, 1).value_or(0);
-  const int64_t depth = rank > 0 ? fixed_size(*node.input(1), rank - 1).value_or(0) : 0;
+  const int64_t rank = ir::input_rank(node, 1).value_or(0);
+  const int64_t depth = rank > 0 ? ir::fixed_size(*node.input(1), rank - 1).value_or(0) : 0;
   if (!data || depth < 1 || depth > std::ssize(*data) || node.int_or("batch_dims", 0) != 0) return std::nullopt;
   const ir::Ints strides = strides_of(*data);
   const int64_t width = strides[depth - 1];

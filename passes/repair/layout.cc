@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
@@ -22,14 +22,14 @@ const Value* reordered(Patch& patch, const Value* list, const ir::Ints& position
 Rewrite resize_channels_first(const Match& match) {
   const Node& node = match.root();
   const ir::Ints to_front = {0, 3, 1, 2};
-  const ir::Ints to_back = inverse_perm(to_front);
+  const ir::Ints to_back = ir::inverse_perm(to_front);
   Patch patch = match.patch();
   Inputs inputs = inputs_of(node);
   ir::Attributes changed;
   inputs[0] = patch.add("Transpose", {inputs[0]}, {{"perm", to_front}});
   if (ir::Ints axes = node.ints_or("axes", {}); !axes.empty()) {
-    if (!normalize_axes(axes, 4)) return decline_aloud("its axes are malformed");
-    for (int64_t& axis : axes) axis = to_back[*normalize_axis(axis, 4)];
+    if (!ir::normalize_axes(axes, 4)) return decline_aloud("its axes are malformed");
+    for (int64_t& axis : axes) axis = to_back[*ir::normalize_axis(axis, 4)];
     changed.push_back({"axes", axes});
   } else if (const auto* scales = node.attribute<std::vector<float>>("scales"); scales && scales->size() == 4) {
     changed.push_back({"scales", std::vector<float>{(*scales)[0], (*scales)[3], (*scales)[1], (*scales)[2]}});
@@ -51,13 +51,13 @@ Rewrite upsample_as_gathers(const Match& match) {
   std::vector<double> scales;
   if (attribute) scales.assign(attribute->begin(), attribute->end());
   if (const ir::Tensor* input = node.constant_input(1)) scales = input->doubles();
-  if (input_rank(node) != std::ssize(scales)) return decline_aloud(kNotFixed);
+  if (ir::input_rank(node) != std::ssize(scales)) return decline_aloud(kNotFixed);
   Patch patch = match.patch();
   const Value* result = node.input(0);
   for (int64_t axis = 0; axis < std::ssize(scales); ++axis) {
     const auto scale = static_cast<float>(scales[axis]);
     if (scale == 1) continue;
-    const int64_t size = fixed_size(*node.input(0), axis).value_or(0);
+    const int64_t size = ir::fixed_size(*node.input(0), axis).value_or(0);
     const float length = scale * static_cast<float>(size);
     if (!(length >= 1 && length <= kLongestAxis)) return decline_aloud(kNotFixed);
     ir::Ints sources(static_cast<size_t>(length));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/readers.h"
 #include "passes/common/builders.h"
 #include "passes/repair/repair.h"
 
@@ -142,7 +143,7 @@ Rewrite flatten_spatial_axes(const Match& match) {
 
 Rewrite expand_parameters(const Match& match) {
   const Node& node = match.root();
-  const std::optional<int64_t> axis = read_axis(node, -1);
+  const std::optional<int64_t> axis = ir::read_axis(node, -1);
   const Value* x = node.input(0);
   if (!axis || !has_known_inputs(node, 2)) return decline_aloud(kUnknownInput);
   Patch patch = match.patch();

@@ -1,4 +1,5 @@
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
@@ -13,10 +14,10 @@ const Value* cast(Patch& patch, const Value* value, ir::DType type) {
 // Float holds every 8-bit number and every difference of two exactly.
 Rewrite write_out_blocks(const Match& match) {
   const Node& node = match.root();
-  const std::optional<int64_t> axis = read_axis(node, 1);
-  const int64_t length = axis ? fixed_size(*node.input(0), *axis).value_or(0) : 0;
+  const std::optional<int64_t> axis = ir::read_axis(node, 1);
+  const int64_t length = axis ? ir::fixed_size(*node.input(0), *axis).value_or(0) : 0;
   if (length < 1 || length > kLongestAxis || !node.input(1)) return decline_aloud(kNotFixed);
-  ir::Ints blocks = first_numbers(length);
+  ir::Ints blocks = ir::first_numbers(length);
   for (int64_t& position : blocks) position /= node.int_or("block_size", 1);
   Patch patch = match.patch();
   const Value* block_of = patch.ints(blocks);
@@ -41,8 +42,8 @@ Rewrite write_out_blocks(const Match& match) {
 // (a - p)(b - q) = (a - p) b - q times the sum of each row of (a - p).
 Rewrite subtract_zero_points(const Match& match) {
   const Node& node = match.root();
-  const int64_t rank = input_rank(node).value_or(0);
-  if (rank < 2 || input_rank(node, 1).value_or(0) < 2)
+  const int64_t rank = ir::input_rank(node).value_or(0);
+  if (rank < 2 || ir::input_rank(node, 1).value_or(0) < 2)
     return decline_aloud("its operands are not known to be matrices");
   Patch patch = match.patch();
   const Value* product = patch.add("MatMulInteger", {node.input(0), node.input(1), node.input(2)});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
 #include "passes/common/builders.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
@@ -69,9 +71,9 @@ Rewrite broadcast_in_steps(const Match& match) {
 
 // Each gives false where the node's parameters are not constant.
 bool transpose_in_steps(const Node& node, Steps& steps) {
-  const std::optional<ir::Ints> perm = read_perm(node);
+  const std::optional<ir::Ints> perm = ir::read_perm(node);
   if (!perm) return false;
-  ir::Ints order = first_numbers(std::ssize(*perm));
+  ir::Ints order = ir::first_numbers(std::ssize(*perm));
   for (size_t to = 0; to < order.size(); ++to) {
     const auto found = std::ranges::find(order, (*perm)[to]);
     steps.move_axis_forward(found - order.begin(), to);
@@ -81,9 +83,9 @@ bool transpose_in_steps(const Node& node, Steps& steps) {
 }
 
 bool slice_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::Ints& target) {
-  const std::optional<std::vector<SliceAxis>> slices = read_slice(match.root());
+  const std::optional<std::vector<ir::SliceAxis>> slices = ir::read_slice(match.root());
   if (!slices) return false;
-  for (const SliceAxis& slice : *slices) {
+  for (const ir::SliceAxis& slice : *slices) {
     const Value* cut =
         add_slice(patch, match.opset(), steps.around(slice.axis), {{1, slice.start, slice.end, slice.step}});
     steps.advance(cut, slice.axis, target[slice.axis]);
@@ -93,7 +95,7 @@ bool slice_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::In
 
 bool pad_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::Ints& target) {
   const Node& node = match.root();
-  const std::optional<Padding> padding = read_pad(node);
+  const std::optional<ir::Padding> padding = ir::read_pad(node);
   if (!padding || match.opset() < 11) return false;
   for (size_t axis = 0; axis < target.size(); ++axis) {
     if (padding->before[axis] == 0 && padding->after[axis] == 0) continue;
@@ -158,7 +160,7 @@ Rewrite top_k_on_three_axes(const Match& match) {
   const Node& node = match.root();
   const std::optional<ir::Ints> sizes = fixed_sizes(node.input(0));
   const std::optional<ir::Ints> target = fixed_sizes(node.output());
-  const std::optional<int64_t> axis = read_axis(node, -1);
+  const std::optional<int64_t> axis = ir::read_axis(node, -1);
   if (!sizes || !target || !axis) return decline_aloud(kNotFixed);
   Patch patch = match.patch();
   const Value* three = Steps(patch, node.input(0), *sizes).around(*axis);
@@ -177,8 +179,9 @@ Rewrite reduce_as_matrix(const Match& match) {
   const std::optional<ir::Ints> sizes = fixed_sizes(node.input(0));
   const std::optional<ir::Ints> target = fixed_sizes(node.output());
   ir::Ints axes;
-  if (const std::optional<int64_t> axis = read_axis(node, 0); picks_index && axis) axes = {*axis};
-  if (const std::optional<Reduction> reduction = read_reduce(node); !picks_index && reduction) axes = reduction->axes;
+  if (const std::optional<int64_t> axis = ir::read_axis(node, 0); picks_index && axis) axes = {*axis};
+  if (const std::optional<ir::Reduction> reduction = ir::read_reduce(node); !picks_index && reduction)
+    axes = reduction->axes;
   if (!sizes || !target || axes.empty()) return decline_aloud(kNotFixed);
   Patch patch = match.patch();
   Steps steps(patch, node.input(0), *sizes);

@@ -1,9 +1,10 @@
 // Operands that are blown up to a computed shape, or given leading axes, where their reader does without.
 #include <algorithm>
 
+#include "ir/ops/quantization.h"
+#include "ir/ops/traits.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 #include "passes/shape/rules.h"
 
 namespace onnxvet::passes::shape {
@@ -14,7 +15,7 @@ using ir::Shape;
 // The computed shape that an Expand or a ConstantOfShape gives its output.
 const Value* computed_target(const Value& value) {
   const Node* node = value.producer();
-  if (!node || !is_any(*node, {"Expand", "ConstantOfShape"})) return nullptr;
+  if (!node || !ir::is_any(*node, {"Expand", "ConstantOfShape"})) return nullptr;
   const Value* target = node->input(node->is("Expand") ? 1 : 0);
   return target && node->input(0) && !target->constant() ? target : nullptr;
 }
@@ -28,7 +29,7 @@ const Value* add_seed(Patch& patch, const Node& node) {
 
 bool only_adds_leading_axes(const Value& value) {
   const Node* node = value.producer();
-  if (!node || !is_any(*node, {"Unsqueeze", "Reshape"}) || !node->input(0)) return false;
+  if (!node || !ir::is_any(*node, {"Unsqueeze", "Reshape"}) || !node->input(0)) return false;
   const Shape* from = node->input(0)->shape();
   const Shape* to = value.shape();
   if (!from || !to || from->size() >= to->size()) return false;
@@ -56,7 +57,7 @@ bool keeps_result(const Node& node, size_t replaced, const Shape& shape) {
 
 const char* why_not(const Match& match) {
   if (match.opset() < 8) return "the opset lacks broadcasting";
-  return is_wrapped_by_quantization(match.root()) ? "quantization is left whole" : nullptr;
+  return ir::is_wrapped_by_quantization(match.root()) ? "quantization is left whole" : nullptr;
 }
 
 Rewrite drop_broadcast(const Match& match) {

@@ -2,8 +2,9 @@
 #include <algorithm>
 
 #include "ir/infer/slicing.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/quantization.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 #include "passes/shape/cone.h"
 #include "passes/shape/rules.h"
 #include "passes/shape/size_builder.h"
@@ -61,7 +62,7 @@ Rewrite reshape_target(const Match& match) {
   if (target->constant()) return decline("the target is constant");
   if (!shape) return decline("the rank is unknown");
   const auto view = x->shape() ? plan_view(*x->shape(), *shape, match.opset()) : std::nullopt;
-  if (view && (view->op == "Reshape" || !is_wrapped_by_quantization(node))) {
+  if (view && (view->op == "Reshape" || !ir::is_wrapped_by_quantization(node))) {
     Patch patch = match.patch();
     return patch.replace(node.output(), add_view(patch, x, *view));
   }
@@ -107,7 +108,7 @@ Rewrite slice_bounds(const Match& match) {
   const std::optional<Dims>& ends = match.value("ends")->facts.elements;
   if (!shape || !starts || !ends || starts->size() != ends->size()) return decline("its bounds are unknown");
   if (ir::numbers(*starts) && ir::numbers(*ends)) return decline("its bounds are fixed");
-  const auto axes = node.input(3) ? node.ints_from("axes", 3) : first_numbers(std::ssize(*starts));
+  const auto axes = node.input(3) ? node.ints_from("axes", 3) : ir::first_numbers(std::ssize(*starts));
   const auto steps = node.input(4) ? node.ints_from("steps", 4) : ir::Ints(starts->size(), 1);
   if (!axes || !steps || axes->size() != starts->size() || steps->size() != starts->size()) {
     return decline("its axes or steps are unknown");
@@ -115,7 +116,7 @@ Rewrite slice_bounds(const Match& match) {
   const int64_t largest = match.value("ends")->dtype() == ir::DType::Int32 ? INT32_MAX : INT64_MAX;
   std::array<Dims, 2> bounds = {*starts, *ends};
   for (size_t i = 0; i < axes->size(); ++i) {
-    const auto axis = normalize_axis((*axes)[i], std::ssize(*shape));
+    const auto axis = ir::normalize_axis((*axes)[i], std::ssize(*shape));
     if (!axis || (*steps)[i] <= 0) continue;
     const Dim& size = (*shape)[*axis];
     const auto span = [&] { return *ir::slice_span(size, bounds[0][i], bounds[1][i], (*steps)[i]); };

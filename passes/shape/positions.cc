@@ -1,6 +1,9 @@
 // Tensors of positions, as attention masks and position embeddings are made from.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
+#include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/builders.h"
 #include "passes/common/guards.h"
 #include "passes/shape/cone.h"
@@ -103,7 +106,7 @@ Rewrite take_block(const Match& match, const Value* data, std::optional<Block> b
   // A table gets its new leading axes for nothing.
   size_t added = 0;
   if (view->op == "Unsqueeze" && data->constant() && data->sole_user() &&
-      view->parameter == first_numbers(std::ssize(view->parameter))) {
+      view->parameter == ir::first_numbers(std::ssize(view->parameter))) {
     added = view->parameter.size();
     ir::Ints dims = data->constant()->dims();
     dims.insert(dims.begin(), added, 1);
@@ -134,7 +137,7 @@ Rewrite take_block(const Match& match, const Value* data, std::optional<Block> b
 Rewrite gather_from_flattened(const Match& match, const Ramp& ramp, const Shape& index_shape) {
   const Value* flat = match.value("data");
   const Node* flattening = flat->producer();
-  const Value* data = flattening && is_any(*flattening, {"Flatten", "Reshape"}) ? flattening->input(0) : nullptr;
+  const Value* data = flattening && ir::is_any(*flattening, {"Flatten", "Reshape"}) ? flattening->input(0) : nullptr;
   if (!data || data->rank() < 2 || (*flat->shape())[0] != (*data->shape())[0] * (*data->shape())[1]) {
     return decline("the indices walk through no block");
   }
@@ -158,7 +161,7 @@ Rewrite gather_from_flattened(const Match& match, const Ramp& ramp, const Shape&
 Rewrite gather_as_slice(const Match& match) {
   const Value* data = match.value("data");
   const Value* indices = match.value("indices");
-  const auto axis = read_axis(match.root(), 0);
+  const auto axis = ir::read_axis(match.root(), 0);
   if (!data->shape() || !indices->shape() || !axis) return decline("a shape is unknown");
   if (ir::numbers(*indices->shape())) return decline("the number of indices is fixed");
   const auto ramp = ramp_of(*indices, *indices->shape());
@@ -175,7 +178,7 @@ Rewrite gather_nd_as_slice(const Match& match) {
     return decline("a shape is unknown, or it has batch axes");
   }
   Shape index_shape = *stack.output()->shape();
-  if (read_axis(stack, 0) != std::ssize(index_shape) - 1 || index_shape.back() != std::ssize(stack.inputs()) ||
+  if (ir::read_axis(stack, 0) != std::ssize(index_shape) - 1 || index_shape.back() != std::ssize(stack.inputs()) ||
       stack.inputs().size() > data->shape()->size()) {
     return decline("the indices are not stacked from one tensor for each axis");
   }

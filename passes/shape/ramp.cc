@@ -4,8 +4,8 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/slicing.h"
-#include "passes/common/node_kinds.h"
-#include "passes/common/parameters.h"
+#include "ir/ops/axes.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::passes::shape {
 namespace {
@@ -81,9 +81,9 @@ class Follower {
       if (!start || !delta) return std::nullopt;
       return Ramp{*start, Shape(1, *delta)};
     }
-    if (is_any(node, {"Cast", "Identity", "Expand"})) return broadcast(node.input(0), shape);
-    if (is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) return view(node.input(0), shape);
-    if (is_any(node, {"Add", "Sub", "Mul"})) return compute(node, shape);
+    if (ir::is_any(node, {"Cast", "Identity", "Expand"})) return broadcast(node.input(0), shape);
+    if (ir::is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) return view(node.input(0), shape);
+    if (ir::is_any(node, {"Add", "Sub", "Mul"})) return compute(node, shape);
     return node.is("Slice") ? slice(node) : std::nullopt;
   }
 
@@ -124,7 +124,7 @@ class Follower {
       return std::nullopt;
     }
     std::optional<Ramp> ramp = follow(node.input(0));
-    const auto axis = normalize_axis(*listed->number(), input_rank(node));
+    const auto axis = ir::normalize_axis(*listed->number(), ir::input_rank(node));
     if (!ramp || !axis) return std::nullopt;
     const Dim first = ir::slice_span((*node.input(0)->shape())[*axis], *start, INT64_MAX, 1)->first;
     ramp->offset = ramp->offset + (ramp->steps[*axis] * first);

@@ -1,8 +1,8 @@
 // Small integer tensors whose elements inference knows, as numbers or as expressions over sizes.
 #include <algorithm>
 
+#include "ir/ops/traits.h"
 #include "passes/common/builders.h"
-#include "passes/common/node_kinds.h"
 #include "passes/shape/cone.h"
 #include "passes/shape/rules.h"
 #include "passes/shape/size_builder.h"
@@ -64,7 +64,7 @@ bool reads_earlier_list(const Patch& patch) {
   const Node& old = *patch.root();
   const Node* fresh = patch.draft().first();
   if (patch.draft().size() != 1 || !fresh->is("Gather") || old.output()->is_output()) return false;
-  if (!is_any(old, {"Gather", "Slice", "Squeeze", "Unsqueeze", "Reshape"}) || !old.input(0)) return false;
+  if (!ir::is_any(old, {"Gather", "Slice", "Squeeze", "Unsqueeze", "Reshape"}) || !old.input(0)) return false;
   return fresh->input(0)->produced_by("Shape") && is_earlier(*fresh->input(0), *old.input(0));
 }
 

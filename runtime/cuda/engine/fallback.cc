@@ -1,6 +1,6 @@
 #include "runtime/cuda/engine/fallback.h"
 
-#include "ir/randomness.h"
+#include "ir/ops/randomness.h"
 #include "runtime/cuda/engine/transfer.h"
 #include "support/text.h"
 

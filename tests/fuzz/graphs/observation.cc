@@ -7,9 +7,8 @@
 
 #include "ir/copy.h"
 #include "ir/infer/inference.h"
-#include "ir/randomness.h"
+#include "ir/ops/randomness.h"
 #include "ir/symbolic/symbols.h"
-#include "passes/common/node_kinds.h"
 #include "passes/common/tensor_math.h"
 #include "support/text.h"
 #include "validate/comparison.h"

@@ -1,29 +1,27 @@
-#include "passes/common/parameters.h"
+#include "ir/ops/readers.h"
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-namespace onnxvet::passes {
+#include "ir/ops/axes.h"
+
+namespace onnxvet::ir {
 namespace {
 
-using ir::Ints;
-using ir::Node;
-
-std::optional<double> scalar_of(const ir::Value& value) {
-  const ir::Tensor* tensor = value.constant();
-  if (!tensor || tensor->count() != 1 || !ir::is_numeric(tensor->dtype())) return std::nullopt;
+std::optional<double> scalar_of(const Value& value) {
+  const Tensor* tensor = value.constant();
+  if (!tensor || tensor->count() != 1 || !is_numeric(tensor->dtype())) return std::nullopt;
   return tensor->at(0);
 }
 
-std::optional<Ints> axes_of_size_one(const ir::Value* value) {
+std::optional<Ints> axes_of_size_one(const Value* value) {
   if (!value || !value->shape()) return std::nullopt;
   Ints axes;
   for (int64_t axis = 0; axis < *value->rank(); ++axis) {
-    const ir::Dim& size = (*value->shape())[axis];
+    const Dim& size = (*value->shape())[axis];
     if (size == 1) {
       axes.push_back(axis);
-    } else if (!ir::provably_different(size, 1)) {
+    } else if (!provably_different(size, 1)) {
       return std::nullopt;
     }
   }
@@ -33,52 +31,14 @@ std::optional<Ints> axes_of_size_one(const ir::Value* value) {
 // False if the bound is there but cannot be read.
 bool read_bound(const Node& clip, std::string_view attribute, size_t input, std::optional<double>& bound) {
   if (const auto* number = clip.attribute<float>(attribute)) bound = *number;
-  if (const ir::Value* value = clip.input(input)) {
+  if (const Value* value = clip.input(input)) {
     bound = scalar_of(*value);
-    if (!bound || (ir::is_integer(value->constant()->dtype()) && std::abs(*bound) >= 0x1p53)) return false;
+    if (!bound || (is_integer(value->constant()->dtype()) && std::abs(*bound) >= 0x1p53)) return false;
   }
   return !bound || !std::isnan(*bound);
 }
 
 }  // namespace
-
-std::optional<int64_t> normalize_axis(int64_t axis, std::optional<int64_t> rank) {
-  if (!rank) return axis >= 0 ? std::optional(axis) : std::nullopt;
-  if (axis < -*rank || axis >= *rank) return std::nullopt;
-  return axis < 0 ? axis + *rank : axis;
-}
-
-std::optional<Ints> normalize_axes(Ints axes, std::optional<int64_t> rank) {
-  constexpr size_t kMostAxes = 64;  // rules take quadratic time in the number of axes
-  if (axes.size() > kMostAxes) return std::nullopt;
-  for (int64_t& axis : axes) {
-    const auto normal = normalize_axis(axis, rank);
-    if (!normal) return std::nullopt;
-    axis = *normal;
-  }
-  std::sort(axes.begin(), axes.end());
-  if (std::adjacent_find(axes.begin(), axes.end()) != axes.end()) return std::nullopt;
-  return axes;
-}
-
-bool contains(const Ints& list, int64_t number) { return std::find(list.begin(), list.end(), number) != list.end(); }
-
-Ints first_numbers(int64_t count) {
-  Ints numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
-std::optional<int64_t> input_rank(const Node& node, size_t index) {
-  if (const ir::Tensor* tensor = node.constant_input(index)) return tensor->rank();
-  return node.input(index) ? node.input(index)->rank() : std::nullopt;
-}
-
-std::optional<int64_t> fixed_size(const ir::Value& value, int64_t axis) {
-  if (axis < 0) return std::nullopt;
-  if (const ir::Tensor* tensor = value.constant(); tensor && axis < tensor->rank()) return tensor->dims()[axis];
-  return axis < value.rank().value_or(0) ? (*value.shape())[axis].number() : std::nullopt;
-}
 
 std::optional<int64_t> read_axis(const Node& node, int64_t fallback) {
   return normalize_axis(node.int_or("axis", fallback), input_rank(node));
@@ -94,12 +54,6 @@ std::optional<Ints> read_perm(const Node& node) {
   }
   if (normalize_axes(*perm, std::nullopt) != first_numbers(rank.value_or(std::ssize(*perm)))) return std::nullopt;
   return *perm;
-}
-
-Ints inverse_perm(const Ints& perm) {
-  Ints inverse(perm.size());
-  for (int64_t i = 0; i < std::ssize(perm); ++i) inverse[perm[i]] = i;
-  return inverse;
 }
 
 std::optional<Ints> read_unit_axes(const Node& node) {
@@ -210,4 +164,4 @@ std::optional<Clamp> read_clamp(const Node& node) {
   return clamp;
 }
 
-}  // namespace onnxvet::passes
+}  // namespace onnxvet::ir

@@ -1,7 +1,9 @@
-#include "ir/randomness.h"
+#include "ir/ops/randomness.h"
 
 #include <algorithm>
 #include <array>
+
+#include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 
@@ -16,6 +18,14 @@ bool is_random(const Node& node) {
   if (!node.input(2)) return false;
   const Tensor* training_mode = node.constant_input(2);
   return !training_mode || training_mode->uniform_value() != 0.0;
+}
+
+bool is_deterministic(const Node& node) {
+  bool deterministic = !is_random(node) && !is_custom(node);
+  for (const Subgraph& subgraph : node.subgraphs()) {
+    for_each_node(*subgraph.graph, [&](const Node& inner) { deterministic &= !is_random(inner) && !is_custom(inner); });
+  }
+  return deterministic;
 }
 
 }  // namespace onnxvet::ir
