@@ -1,5 +1,6 @@
 #include "target/constraint.h"
 
+#include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/guard.h"
 
@@ -18,7 +19,7 @@ std::string ConstraintSet::evidence_for(const Constraint& row, const Stack& stac
 void ConstraintTable::add(const ConstraintSet& set, Scope scope, const Stack& stack) {
   for (const Constraint& row : set.rows) {
     if (!row.ort.contains(stack.ort) || !row.cudnn.contains(stack.cudnn)) continue;
-    for (const std::string& op : split(row.operators, ' ')) by_operator_[op].push_back({&row, &set, scope});
+    for (const std::string& op : ir::operators_in(row.operators)) by_operator_[op].push_back({&row, &set, scope});
   }
 }
 

@@ -41,7 +41,7 @@ struct Constraint {
   enum class Effect : uint8_t { Fails, WrongValues };
 
   std::string_view id;
-  std::string_view operators;  // separated by spaces; a domain stands in front: "com.microsoft.FusedConv"
+  std::string operators;  // a set: "Conv|com.microsoft.FusedConv"
   Condition (*broken)(const Site&);
   std::string_view cause;
   std::string_view symptom;  // the text that a user would see

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "ir/ops/traits.h"
+
 namespace onnxvet::target {
 namespace {
 
@@ -19,14 +21,14 @@ bool is_literal_zero(const ir::Value* value) {
 std::optional<ir::Dim> size_proven_positive(const ir::Value* test, bool outcome) {
   while (test && test->dtype() == ir::DType::Bool && test->producer()) {
     const ir::Node& node = *test->producer();
-    if (node.is("Equal") || node.is("Greater") || node.is("Less")) {
+    if (ir::is_any(node, "Equal|Greater|Less")) {
       if (outcome == node.is("Equal")) return std::nullopt;
       if (is_literal_zero(node.input(1))) return sole_element(node.input(0));
       return is_literal_zero(node.input(0)) ? sole_element(node.input(1)) : std::nullopt;
     }
     if (node.is("Not")) {
       outcome = !outcome;
-    } else if (!node.is("Cast") && !node.is("Identity") && !node.is("Squeeze") && !node.is("Reshape")) {
+    } else if (!ir::is_any(node, "Cast|Identity|Squeeze|Reshape")) {
       return std::nullopt;
     }
     test = node.input(0);

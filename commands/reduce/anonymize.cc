@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/io/io.h"
+#include "ir/ops/traits.h"
 #include "support/text.h"
 #include "validate/inputs/values.h"
 
@@ -15,19 +16,15 @@ using ir::Tensor;
 
 constexpr size_t kLongestWord = 64;
 
-bool is_one_of(const ir::Node& node, std::initializer_list<std::string_view> ops) {
-  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) { return node.is(op); });
-}
-
 bool reads_float_setting(const ir::Use& use) {
-  if (is_one_of(*use.node, {"Range"})) return true;
-  if (is_one_of(*use.node, {"NonMaxSuppression"})) return use.index > 1;
-  return use.index > 0 && is_one_of(*use.node, {"Clip", "Dropout", "OneHot", "Pad", "Pow", "Resize", "Upsample"});
+  if (use.node->is("Range")) return true;
+  if (use.node->is("NonMaxSuppression")) return use.index > 1;
+  return use.index > 0 && ir::is_any(*use.node, "Clip|Dropout|OneHot|Pad|Pow|Resize|Upsample");
 }
 
 // Quantized weights come in 8 bits or fewer, and the bias of a quantized layer in int32.
 bool holds_counts(const ir::Value& constant) {
-  const auto dequantizes = [](const ir::Use& use) { return is_one_of(*use.node, {"DequantizeLinear", "QLinearConv"}); };
+  const auto dequantizes = [](const ir::Use& use) { return ir::is_any(*use.node, "DequantizeLinear|QLinearConv"); };
   const DType type = constant.constant()->dtype();
   if (type == DType::Int32) return std::none_of(constant.uses().begin(), constant.uses().end(), dequantizes);
   return type == DType::Int64 || (type == DType::Bool && constant.constant()->count() == 1);
@@ -111,7 +108,7 @@ class Anonymizer {
   ir::AttributeValue cleaned(const ir::Node& node, const ir::Attribute& attribute) {
     const ir::AttributeValue& value = attribute.value;
     const bool holds_data =
-        is_one_of(node, {"Constant", "StringNormalizer", "TfIdfVectorizer"}) || node.domain == "ai.onnx.ml";
+        ir::is_any(node, "Constant|StringNormalizer|TfIdfVectorizer") || node.domain == "ai.onnx.ml";
     const bool is_foreign = !node.domain.empty() && node.domain != ir::kMicrosoftDomain;
     if (const auto* tensor = std::get_if<Tensor>(&value)) {
       const bool stays =

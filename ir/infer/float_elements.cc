@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/infer/elements.h"
+#include "ir/ops/traits.h"
 #include "ir/symbolic/expression.h"
 
 namespace onnxvet::ir {
@@ -82,7 +83,7 @@ class Follower {
   std::optional<Ratios> follow(const Node& node) {
     const std::string& op = node.op;
     if (op == "Concat") return concatenate(node);
-    if (op == "Add" || op == "Sub" || op == "Mul" || op == "Div" || op == "Min" || op == "Max") {
+    if (is_any(node, "Add|Sub|Mul|Div|Min|Max")) {
       return node.inputs().size() == 2 ? compute(op, follow(node.input(0)), node.input(1)) : std::nullopt;
     }
     if (op == "Clip" && node.attributes.empty()) {
@@ -91,15 +92,14 @@ class Follower {
       return node.input(2) ? compute("Min", clipped, node.input(2)) : clipped;
     }
     if (op == "Gather") return gather(node);
-    if (op == "Floor" || op == "Ceil") {
+    if (is_any(node, "Floor|Ceil")) {
       const std::optional<Ratios> input = follow(node.input(0));
       if (!input) return std::nullopt;
       return each(*input, [&](const Ratio& ratio) {
         return make_ratio((op == "Floor" ? floor_divide : ceil_divide)(ratio.numerator, ratio.denominator), 1);
       });
     }
-    const bool keeps_elements =
-        op == "Cast" || op == "CastLike" || op == "Identity" || op == "Reshape" || op == "Squeeze" || op == "Unsqueeze";
+    const bool keeps_elements = is_any(node, "Cast|CastLike|Identity|Reshape|Squeeze|Unsqueeze");
     return keeps_elements ? follow(node.input(0)) : std::nullopt;
   }
 

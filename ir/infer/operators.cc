@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/ops/traits.h"
+
 namespace onnxvet::ir {
 namespace {
 
@@ -39,11 +41,7 @@ void dispatch(Site& site) {
 }  // namespace
 
 void OperatorTable::add_to(Functions& functions, std::string_view ops, InferFunction infer) {
-  while (!ops.empty()) {
-    const size_t end = std::min(ops.find(' '), ops.size());
-    functions.emplace(ops.substr(0, end), infer);
-    ops.remove_prefix(std::min(end + 1, ops.size()));
-  }
+  for (const std::string& op : operators_in(ops)) functions.emplace(op, infer);
 }
 
 InferFunction OperatorTable::find(const Node& node) const {

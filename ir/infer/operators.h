@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <unordered_map>
 
@@ -12,14 +13,14 @@ using InferFunction = void (*)(Site&);
 
 class OperatorTable {
  public:
-  // `ops` is a literal of names with spaces between them.
+  // `ops` is a set without domains: "Add|Sub".
   void add(std::string_view ops, InferFunction infer) { add_to(standard_, ops, infer); }
   void add_microsoft(std::string_view ops, InferFunction infer) { add_to(microsoft_, ops, infer); }
   // Null for an operator that we do not know.
   InferFunction find(const Node& node) const;
 
  private:
-  using Functions = std::unordered_map<std::string_view, InferFunction>;
+  using Functions = std::unordered_map<std::string, InferFunction>;
   static void add_to(Functions& functions, std::string_view ops, InferFunction infer);
 
   Functions standard_;

@@ -8,7 +8,7 @@ namespace onnxvet::ir {
 namespace {
 
 bool is_either_domain(const Node* node, std::string_view op) {
-  return node && node->op == op && (node->domain.empty() || node->domain == kMicrosoftDomain);
+  return node && node->op == op && is_quantization(*node);
 }
 
 bool reads_dequantized(const Node& node) {
@@ -24,13 +24,11 @@ bool feeds_quantization(const Node& node) {
   });
 }
 
-bool is_clamp(const Node* node) { return node && is_any(*node, {"Relu", "Clip"}); }
+bool is_clamp(const Node* node) { return node && is_any(*node, "Relu|Clip"); }
 
 }  // namespace
 
-bool is_quantization(const Node& node) {
-  return is_either_domain(&node, "QuantizeLinear") || is_either_domain(&node, "DequantizeLinear");
-}
+bool is_quantization(const Node& node) { return has_trait(node, Trait::Quantization); }
 
 bool is_wrapped_by_quantization(const Node& node) {
   if (feeds_quantization(node)) {

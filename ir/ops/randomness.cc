@@ -1,20 +1,11 @@
 #include "ir/ops/randomness.h"
 
-#include <algorithm>
-#include <array>
-
 #include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 
-bool is_generator(const Node& node) {
-  constexpr std::array<std::string_view, 6> kOps{"RandomNormal",      "RandomNormalLike", "RandomUniform",
-                                                 "RandomUniformLike", "Bernoulli",        "Multinomial"};
-  return node.domain.empty() && std::ranges::find(kOps, node.op) != kOps.end();
-}
-
 bool is_random(const Node& node) {
-  if (!node.is("Dropout")) return is_generator(node);
+  if (!node.is("Dropout")) return has_trait(node, Trait::Generator);
   if (!node.input(2)) return false;
   const Tensor* training_mode = node.constant_input(2);
   return !training_mode || training_mode->uniform_value() != 0.0;

@@ -4,8 +4,6 @@
 
 namespace onnxvet::ir {
 
-// A standard operator whose outputs are random numbers.
-bool is_generator(const Node& node);
 // It draws random numbers, or may: a Dropout counts unless its training mode is known to be off.
 bool is_random(const Node& node);
 // Equal inputs give equal outputs: neither it nor anything in its subgraphs is random or custom.

@@ -40,9 +40,7 @@ Checked<bool> check_operands(const Match& match) {
   const Value* larger = match.value(a.count() > b.count() ? "a" : "b");
   if (larger->constant()->bytes().size() > kLargestSharedConstant && !larger->sole_user())
     return Unfit{"a large constant is shared"};
-  const auto rounds = [](const ir::Use& use) {
-    return ir::is_any(*use.node, {"Floor", "Ceil", "Round", "Cast", "Equal"});
-  };
+  const auto rounds = [](const ir::Use& use) { return ir::is_any(*use.node, "Floor|Ceil|Round|Cast|Equal"); };
   if (is_float && std::any_of(root.output()->uses().begin(), root.output()->uses().end(), rounds)) {
     return Unfit{"a reader would magnify the last digit"};
   }

@@ -70,7 +70,7 @@ struct Interval {
 
 // What a Relu, a Clip, or a Min or Max with a constant does to `x`.
 std::optional<Interval> interval_of(const Node& node, const Value* x) {
-  if (ir::is_any(node, {"Min", "Max"})) {
+  if (ir::is_any(node, "Min|Max")) {
     const Value* other = node.input(node.input(0) == x ? 1 : 0);
     const ir::Tensor* bound = node.inputs().size() == 2 && other ? other->constant() : nullptr;
     if (!bound || bound->count() != 1 || !ir::is_float(bound->dtype()) || std::isnan(bound->at(0))) return std::nullopt;

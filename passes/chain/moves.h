@@ -6,11 +6,7 @@
 // Nodes that give all of their input's elements, each once: views and Transposes.
 namespace onnxvet::passes::chain {
 
-inline constexpr const char* kViews = "Reshape|Flatten|Squeeze|Unsqueeze";
-
-inline bool is_view(const Node& node) {
-  return ir::is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) && node.input(0) && node.output();
-}
+inline bool is_view(const Node& node) { return ir::has_trait(node, ir::Trait::View) && node.input(0) && node.output(); }
 inline bool is_transpose(const Node& node) { return node.is("Transpose") && node.input(0) && node.output(); }
 
 // The permutation of transposing by `first`, then by `second`. Both have the same length.

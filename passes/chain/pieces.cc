@@ -44,8 +44,7 @@ std::optional<Piece> gathered_piece(const ir::Node& gather) {
 
 std::optional<Piece> piece_of(const ir::Value& value) {
   const ir::Node* node = value.producer();
-  if (!node || !ir::is_any(*node, {"Slice", "Split", "Gather"}) || node->outputs().size() > kMostPieces)
-    return std::nullopt;
+  if (!node || !ir::is_any(*node, "Slice|Split|Gather") || node->outputs().size() > kMostPieces) return std::nullopt;
   if (!node->input(0) || ir::is_wrapped_by_quantization(*node)) return std::nullopt;
   if (node->is("Slice")) return sliced_piece(*node);
   if (node->is("Split")) return split_piece(*node, value.index());

@@ -10,12 +10,8 @@
 namespace onnxvet::passes::chain {
 namespace {
 
-constexpr const char* kReductions =
-    "ReduceSum|ReduceMean|ReduceProd|ReduceMin|ReduceMax|ReduceL1|ReduceL2|ReduceSumSquare|ReduceLogSum|"
-    "ReduceLogSumExp|ArgMin|ArgMax";
-
 std::optional<ir::Reduction> read_any_reduction(const Node& node) {
-  if (!ir::is_any(node, {"ArgMin", "ArgMax"})) return ir::read_reduce(node);
+  if (!ir::has_trait(node, ir::Trait::FindsExtreme)) return ir::read_reduce(node);
   const auto axis = ir::read_axis(node, 0);
   return axis ? std::optional(ir::Reduction{{*axis}, node.int_or("keepdims", 1) != 0}) : std::nullopt;
 }
@@ -66,10 +62,12 @@ Rewrite merge_reductions(const Match& match) {
 }  // namespace
 
 void add_reduce_rules(Rules& rules) {
-  rules.push_back({.name = "chain/keepdims",
-                   .summary = "Lets a reduction keep or drop its axes in place of an Unsqueeze or a Squeeze",
-                   .patterns = {text("Reshape|Flatten|Squeeze|Unsqueeze(reduced:{}(x, ...), ...)", kReductions)},
-                   .rewrite = flip_keepdims});
+  rules.push_back(
+      {.name = "chain/keepdims",
+       .summary = "Lets a reduction keep or drop its axes in place of an Unsqueeze or a Squeeze",
+       .patterns = {text("{}(reduced:{}|{}(x, ...), ...)", ir::operators_with(ir::Trait::View),
+                         ir::operators_with(ir::Trait::Reduction), ir::operators_with(ir::Trait::FindsExtreme))},
+       .rewrite = flip_keepdims});
   rules.push_back(
       {.name = "chain/reductions",
        .summary = "Merges two reductions of one kind",

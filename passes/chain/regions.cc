@@ -77,9 +77,9 @@ class TransposedFrame : public Frame {
  private:
   int64_t rank() const { return std::ssize(perm_); }
   std::optional<int64_t> axis_of(const Node& node) const {
-    if (ir::is_any(node, {"Concat", "Split"})) return ir::normalize_axis(node.int_or("axis", 0), rank());
+    if (ir::is_any(node, "Concat|Split")) return ir::normalize_axis(node.int_or("axis", 0), rank());
     // Below opset 13 these two flatten their input at the axis.
-    if (opset_ >= 13 && ir::is_any(node, {"Softmax", "LogSoftmax"}))
+    if (opset_ >= 13 && ir::is_any(node, "Softmax|LogSoftmax"))
       return ir::normalize_axis(node.int_or("axis", -1), rank());
     return std::nullopt;
   }
@@ -144,7 +144,7 @@ bool is_among(Members members, const Node* node) {
 // Scalars, the bounds of a Clip and the sizes of a Split are the same in every layout.
 bool needs_conversion(const Node& member, size_t index) {
   const Value* input = member.input(index);
-  return input && input->rank() != 0 && !(index > 0 && ir::is_any(member, {"Split", "Clip"}));
+  return input && input->rank() != 0 && !(index > 0 && ir::is_any(member, "Split|Clip"));
 }
 
 enum class Side : uint8_t { Before, After };
@@ -325,7 +325,7 @@ void add_region_rules(Rules& rules) {
   rules.push_back({.name = "chain/push-reshape",
                    .summary = "Moves a Reshape through elementwise operators where that saves one",
                    .phase = Phase::Fuse,
-                   .patterns = {text("{}(x, ...)", kViews)},
+                   .patterns = {text("{}(x, ...)", ir::operators_with(ir::Trait::View))},
                    .rewrite = push_view});
 }
 

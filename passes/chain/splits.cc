@@ -19,8 +19,7 @@ struct Cut {
 };
 
 std::optional<Cut> cut_by(const Node& node) {
-  if (!ir::is_any(node, {"Slice", "Gather"}) || !node.output() || ir::is_wrapped_by_quantization(node))
-    return std::nullopt;
+  if (!ir::is_any(node, "Slice|Gather") || !node.output() || ir::is_wrapped_by_quantization(node)) return std::nullopt;
   const bool drops_axis = node.is("Gather") && ir::input_rank(node, 1) == 0;
   const auto piece = drops_axis ? gathered_piece(node) : piece_of(*node.output());
   return piece ? std::optional(Cut{*piece, node.output(), drops_axis}) : std::nullopt;

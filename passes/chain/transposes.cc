@@ -4,6 +4,7 @@
 #include "ir/ops/axes.h"
 #include "ir/ops/quantization.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/chain/moves.h"
 #include "passes/chain/rules.h"
@@ -212,7 +213,7 @@ void add_transpose_rules(Rules& rules) {
   rules.push_back({.name = "chain/layout",
                    .summary = "Does a run of Reshapes and Transposes with fewer nodes",
                    .phase = Phase::Fuse,
-                   .patterns = {text("Transpose|{0}(Transpose|{0}(x, ...), ...)", kViews)},
+                   .patterns = {text("Transpose|{0}(Transpose|{0}(x, ...), ...)", ir::operators_with(ir::Trait::View))},
                    .rewrite = shorten_run});
 }
 

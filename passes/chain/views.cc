@@ -42,7 +42,7 @@ Ints merge_added_axes(const Ints& first, const Ints& second) {
 }
 
 std::optional<View> plan_by_axes(const Node& inner, const Node& outer) {
-  if (!ir::is_any(inner, {"Squeeze", "Unsqueeze"}) || !ir::is_any(outer, {"Squeeze", "Unsqueeze"})) return std::nullopt;
+  if (!ir::is_any(inner, "Squeeze|Unsqueeze") || !ir::is_any(outer, "Squeeze|Unsqueeze")) return std::nullopt;
   const auto first = ir::read_unit_axes(inner);
   const auto second = ir::read_unit_axes(outer);
   if (!first || !second || first->empty()) return std::nullopt;
@@ -139,19 +139,20 @@ Rewrite restate_as_view(const Match& match) {
 }  // namespace
 
 void add_view_rules(Rules& rules) {
+  const std::string views = ir::operators_with(ir::Trait::View);
   rules.push_back({.name = "chain/reshapes",
                    .summary = "Merges two of Reshape, Flatten, Squeeze and Unsqueeze",
-                   .patterns = {text("{0}(&inner:{0}(x, ...), ...)", kViews)},
+                   .patterns = {text("{0}(&inner:{0}(x, ...), ...)", views)},
                    .rewrite = merge_views});
   rules.push_back({.name = "chain/unit-transpose",
                    .summary = "Skips a Transpose that only moves axes of size 1 before a Reshape",
                    .phase = Phase::Fuse,
-                   .patterns = {text("{}(&inner:Transpose(x), ...)", kViews)},
+                   .patterns = {text("{}(&inner:Transpose(x), ...)", views)},
                    .rewrite = skip_unit_transpose});
   rules.push_back({.name = "chain/gather-reshape",
                    .summary = "Reshapes a Gather's constant indices in place of its output",
                    .phase = Phase::Fuse,
-                   .patterns = {text("{}(gather:Gather(x, #indices), ...)", kViews)},
+                   .patterns = {text("{}(gather:Gather(x, #indices), ...)", views)},
                    .rewrite = reshape_indices});
   rules.push_back({.name = "chain/slice-squeeze",
                    .summary = "Turns a Slice of one position and a Squeeze into a Gather",

@@ -32,9 +32,7 @@ bool same_value(const Value* a, const Value* b) {
   return a == b || (small_constant(a) && small_constant(b) && *a->constant() == *b->constant());
 }
 
-bool commutes(const Node& node) {
-  return node.inputs().size() == 2 && ir::is_any(node, {"Add", "Mul", "And", "Or", "Xor", "Equal"});
-}
+bool commutes(const Node& node) { return node.inputs().size() == 2 && ir::is_any(node, "Add|Mul|And|Or|Xor|Equal"); }
 
 uint64_t hash_of(const ir::AttributeValue& value) {
   if (const auto* number = std::get_if<int64_t>(&value)) return *number;
@@ -86,7 +84,7 @@ Rewrite merge_equal_nodes(const Match& match) {
   if (!node.subgraphs().empty()) return decline("subgraphs are not compared");
   if (!ir::is_deterministic(node)) return decline("it is random or custom");
   if (ir::is_quantized(node)) return decline("quantization is left whole");
-  if (ir::is_any(node, {"Identity", "Constant"})) return decline("it computes nothing");
+  if (ir::is_any(node, "Identity|Constant")) return decline("it computes nothing");
 
   auto& candidates = match.context().state<NodeIndex>().by_hash[hash_of(node)];
   std::erase_if(candidates, [&](const Node* other) { return other == &node || !other->alive(); });

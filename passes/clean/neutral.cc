@@ -21,8 +21,7 @@ std::optional<double> uniform_value(const Value& value) {
       const auto* element = node->attribute<ir::Tensor>("value");
       return element ? element->uniform_value() : 0.0;
     }
-    if (!node || !ir::is_any(*node, {"Expand", "Tile", "Slice", "Split", "Gather", "Reshape", "Squeeze", "Unsqueeze"}))
-      break;
+    if (!node || !ir::is_any(*node, "Expand|Tile|Slice|Split|Gather|Reshape|Squeeze|Unsqueeze")) break;
     source = node->input(0);
   }
   return std::nullopt;
@@ -39,10 +38,10 @@ bool sign_of_zero_matters(const Value& sum) {
 
 Rewrite drop_neutral_operand(const Match& match) {
   const Node& node = match.root();
-  const double neutral = ir::is_any(node, {"Add", "Sub", "Or", "Xor"}) ? 0 : 1;
+  const double neutral = ir::is_any(node, "Add|Sub|Or|Xor") ? 0 : 1;
   const Value* x = node.input(0);
   const Value* operand = node.input(1);
-  if (!ir::is_any(node, {"Sub", "Div", "Pow"}) && uniform_value(*operand) != neutral) std::swap(x, operand);
+  if (!ir::is_any(node, "Sub|Div|Pow") && uniform_value(*operand) != neutral) std::swap(x, operand);
   if (uniform_value(*operand) != neutral) return decline("the operand is not neutral");
   if (!ir::is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
   if (neutral == 0 && sign_of_zero_matters(*node.output())) return decline("a reader tells 0 from -0");
@@ -99,7 +98,7 @@ void add_neutral_rules(Rules& rules) {
                    .rewrite = unless_quantized(drop_zero_bias)});
   rules.push_back({.name = "clean/zero-state",
                    .summary = "Drops the initial state of an LSTM, GRU or RNN where it is zero",
-                   .patterns = {"LSTM|GRU|RNN(...)"},
+                   .patterns = {ir::operators_with(ir::Trait::Recurrent) + "(...)"},
                    .rewrite = drop_zero_state});
 }
 

@@ -4,6 +4,7 @@
 #include "ir/ops/axes.h"
 #include "ir/ops/randomness.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
@@ -149,7 +150,7 @@ Rewrite resize(const Match& match) {
 }  // namespace
 
 void add_no_op_rules(Rules& rules) {
-  const auto add = [&](const char* name, const char* summary, const char* pattern, RewriteFunction rewrite) {
+  const auto add = [&](const char* name, const char* summary, const std::string& pattern, RewriteFunction rewrite) {
     rules.push_back({.name = name, .summary = summary, .patterns = {pattern}, .rewrite = std::move(rewrite)});
   };
   add("clean/identity", "Removes an Identity", "Identity(x)", identity);
@@ -158,7 +159,7 @@ void add_no_op_rules(Rules& rules) {
   add("clean/cast", "Removes a Cast to the type that its input has", "Cast|CastLike(x, ...)", cast);
   add("clean/cast-like", "Turns a CastLike to a known type into a Cast", "CastLike(x, like)", cast_like);
   add("clean/reshape", "Removes a Reshape, Flatten, Squeeze or Unsqueeze that keeps the shape",
-      "Reshape|Flatten|Squeeze|Unsqueeze(x, ...)", unless_quantized(unless_reshaping));
+      ir::operators_with(ir::Trait::View) + "(x, ...)", unless_quantized(unless_reshaping));
   add("clean/expand", "Removes an Expand or a Tile that keeps the shape", "Expand|Tile(x, _)",
       unless_quantized(unless_reshaping));
   add("clean/transpose", "Removes a Transpose that moves nothing", "Transpose(x)", unless_quantized(transpose));

@@ -1,5 +1,6 @@
 #include "passes/common/dense.h"
 
+#include "ir/ops/traits.h"
 #include "passes/common/affine.h"
 #include "passes/common/weights.h"
 
@@ -14,7 +15,7 @@ Checked<ir::Tensor> scale(const Dense& dense, const std::vector<double>& factors
 }  // namespace
 
 Checked<Dense> read_dense(const Node& node) {
-  if (!node.is("MatMul") && !node.is("Gemm")) return Unfit{text("{} is neither a MatMul nor a Gemm", node.op)};
+  if (!ir::is_any(node, "MatMul|Gemm")) return Unfit{text("{} is neither a MatMul nor a Gemm", node.op)};
   if (reads_dequantized(node)) return Unfit{kQuantized};
   const ir::Tensor* weight = node.constant_input(1);
   if (!weight || weight->rank() != 2 || weight->count() == 0 || !ir::is_float(weight->dtype()) || !node.input(0) ||

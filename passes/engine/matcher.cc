@@ -1,18 +1,16 @@
 #include "passes/engine/matcher.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+
+#include "ir/ops/traits.h"
 
 namespace onnxvet::passes {
 namespace {
 
 bool is_commutative(const Node& node) {
-  constexpr std::array<std::string_view, 13> kOperators = {
-      "Add", "Mul", "And", "Or", "Xor", "Equal", "Max", "Min", "Sum", "Mean", "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
   // Before opset 7, the attribute `broadcast` applies to the second input alone.
-  return node.inputs().size() == 2 && node.domain.empty() && node.attributes.empty() &&
-         std::find(kOperators.begin(), kOperators.end(), node.op) != kOperators.end();
+  return node.inputs().size() == 2 && node.attributes.empty() && ir::has_trait(node, ir::Trait::Commutative);
 }
 
 bool holds_number(const Value& value, double number) {

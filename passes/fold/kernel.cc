@@ -38,7 +38,7 @@ const char* why_not_run(const ir::Node& node) {
 
 std::optional<uint64_t> expected_bytes(const ir::Node& node) {
   // What these give is a small multiple of their inputs at most, so it is safe to measure it afterward.
-  if (ir::is_any(node, {"Compress", "NonZero", "Unique"})) return 0;
+  if (ir::is_any(node, "Compress|NonZero|Unique")) return 0;
   uint64_t total = 0;
   for (const ir::Value* output : node.outputs()) {
     if (!output) continue;

@@ -77,7 +77,8 @@ Rewrite fold_through_oversized(const Match& match) {
   }
   if (const char* reason = why_not_run(node)) return decline(reason);
   const auto bytes = expected_bytes(node);
-  if (!bytes || ir::is_any(node, {"Shape", "Size"})) return decline("it gives sizes, or no tensor of known size");
+  if (!bytes || ir::has_trait(node, ir::Trait::ReadsShape))
+    return decline("it gives sizes, or no tensor of known size");
   Budget& budget = Budget::of(match.context());
   if (*bytes > budget.left()) {
     oversized.nodes.insert(&node);

@@ -4,6 +4,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/common/builders.h"
 #include "passes/common/weights.h"
@@ -183,7 +184,7 @@ void add_pad_rules(Rules& rules) {
   rules.push_back({.name = "fuse-conv/pad-pool",
                    .summary = "Fold a Pad into the AveragePool, LpPool or MaxPool after it",
                    .phase = Phase::Fuse,
-                   .patterns = {"AveragePool|LpPool|MaxPool(pad:&Pad(x, ...))"},
+                   .patterns = {ir::operators_with(ir::Trait::Pool) + "(pad:&Pad(x, ...))"},
                    .rewrite = fuse_into_pool,
                    .computes = true});
 }

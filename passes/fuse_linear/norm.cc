@@ -14,7 +14,7 @@ namespace {
 Checked<Channels> channels_of(const Node& norm, int64_t opset) {
   const ir::Ints& sizes = norm.constant_input(1)->dims();
   const int64_t rank = norm.output()->rank().value_or(0);
-  const bool along_last = ir::is_any(norm, {"LayerNormalization", "RMSNormalization"});
+  const bool along_last = ir::is_any(norm, "LayerNormalization|RMSNormalization");
   if (norm.is("GroupNormalization") && opset < 21) return Unfit{"the gain is per group at this opset"};
   const int64_t axis = along_last ? rank - std::ssize(sizes) : 1;
   if (sizes.empty() || axis < 0 || axis + std::ssize(sizes) > rank ||

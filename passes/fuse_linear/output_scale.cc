@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/traits.h"
 #include "passes/common/affine.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
@@ -124,12 +125,13 @@ void add_output_scale_rules(Rules& rules) {
                    .patterns = {"Mul(x, #k)", "Div(x, #k)"},
                    .rewrite = scale_weight,
                    .computes = true});
-  rules.push_back({.name = "fuse-linear/moved-batch-norm",
-                   .summary = "Fold a BatchNormalization into the weight before it, through Reshape and Transpose",
-                   .phase = Phase::Fuse,
-                   .patterns = {"BatchNormalization(x:Transpose|Reshape|Flatten|Squeeze|Unsqueeze(...), ...)"},
-                   .rewrite = fold_moved_batch_norm,
-                   .computes = true});
+  rules.push_back(
+      {.name = "fuse-linear/moved-batch-norm",
+       .summary = "Fold a BatchNormalization into the weight before it, through Reshape and Transpose",
+       .phase = Phase::Fuse,
+       .patterns = {text("BatchNormalization(x:Transpose|{}(...), ...)", ir::operators_with(ir::Trait::View))},
+       .rewrite = fold_moved_batch_norm,
+       .computes = true});
   rules.push_back({.name = "fuse-linear/alpha",
                    .summary = "Fold a scalar Mul or Div beside a product of matrices into the alpha of a Gemm",
                    .phase = Phase::Fuse,

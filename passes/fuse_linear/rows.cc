@@ -29,8 +29,9 @@ const Node* layer_product(const Node& add) {
 
 // Whether it treats all rows alike, however they are arranged. Its operands are constant vectors or of its own shape.
 bool is_row_wise(const Node& node) {
-  if (!ir::is_any(node, {"Add", "Sub", "Mul", "Div", "Pow", "Relu", "LeakyRelu", "Elu", "Selu", "Clip", "Gelu", "Erf",
-                         "Tanh", "Sigmoid", "HardSigmoid", "HardSwish", "Softplus", "Mish", "Sin"}) ||
+  if (!ir::is_any(node,
+                  "Add|Sub|Mul|Div|Pow|Relu|LeakyRelu|Elu|Selu|Clip|Gelu|Erf|Tanh|Sigmoid|HardSigmoid|HardSwish|"
+                  "Softplus|Mish|Sin") ||
       !node.output() || !node.output()->shape()) {
     return false;
   }
@@ -49,7 +50,7 @@ struct Stack {
 // The Reshape of `source` into rows is one more node, unless it replaces or undoes one.
 int64_t cost_of_rows(const Value& source, bool has_other_readers) {
   const Node* view = source.producer();
-  if (!view || !ir::is_any(*view, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) return 1;
+  if (!view || !ir::has_trait(*view, ir::Trait::View)) return 1;
   const bool undoes = ir::input_rank(*view) == 2 && view->input(0)->shape()->back() == source.shape()->back();
   return (undoes ? 0 : 1) - (has_other_readers ? 0 : 1);
 }

@@ -133,7 +133,7 @@ Checked<ScalePath> trace_scale(const Value* value, Tensor factor) {
     if (!node || steps.size() > kLongestPath) return Unfit{"no product with a constant weight lies before it"};
     if (!has_one_reader(*value)) return Unfit{"the unscaled value has other readers"};
     size_t input = 0;
-    if (ir::is_any(*node, {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Split"})) {
+    if (ir::has_trait(*node, ir::Trait::View) || ir::is_any(*node, "Transpose|Split")) {
       auto before = factor_before(*value, factor);
       if (!before) return Unfit{kNotPerFeature};
       factor = std::move(*before);

@@ -6,14 +6,13 @@ namespace onnxvet::passes::half {
 namespace {
 
 using ir::Node;
-using Operators = std::initializer_list<std::string_view>;
 
-const Node* source_of(const Node* node, size_t index, Operators ops) {
+const Node* source_of(const Node* node, size_t index, std::string_view ops) {
   const Node* source = node && node->input(index) ? node->input(index)->producer() : nullptr;
   return source && ir::is_any(*source, ops) ? source : nullptr;
 }
 
-const Node* reader_of(const Node* node, Operators ops) {
+const Node* reader_of(const Node* node, std::string_view ops) {
   const Node* reader = node && node->output() ? node->output()->sole_user() : nullptr;
   return reader && ir::is_any(*reader, ops) ? reader : nullptr;
 }
@@ -25,33 +24,33 @@ bool has_stored_operand(const Node& node) {
 
 // [x - mean(x)] -> square -> `variance` -> + epsilon -> root -> divide -> [* gain] -> [+ bias]
 void add_normalization(const Node& variance, NodeSet& found) {
-  const Node* square = source_of(&variance, 0, {"Pow", "Mul"});
-  const Node* guard = reader_of(&variance, {"Add"});
-  const Node* root = reader_of(guard, {"Sqrt", "Pow"});
-  const Node* last = reader_of(root, {"Div", "Reciprocal", "Mul"});
+  const Node* square = source_of(&variance, 0, "Pow|Mul");
+  const Node* guard = reader_of(&variance, "Add");
+  const Node* root = reader_of(guard, "Sqrt|Pow");
+  const Node* last = reader_of(root, "Div|Reciprocal|Mul");
   if (!square || !last || (square->is("Mul") && square->input(0) != square->input(1))) return;
   found.insert({square, &variance, guard, root, last});
-  const Node* centering = source_of(square, 0, {"Sub"});
-  if (const Node* mean = source_of(centering, 1, {"ReduceMean"})) found.insert({centering, mean});
+  const Node* centering = source_of(square, 0, "Sub");
+  if (const Node* mean = source_of(centering, 1, "ReduceMean")) found.insert({centering, mean});
 
   const bool only_inverts = last->is("Reciprocal") || (last->is("Div") && has_stored_operand(*last));
-  if (const Node* product = only_inverts ? reader_of(last, {"Mul"}) : nullptr) found.insert(last = product);
+  if (const Node* product = only_inverts ? reader_of(last, "Mul") : nullptr) found.insert(last = product);
   for (const std::string_view op : {"Mul", "Add"}) {
-    const Node* next = reader_of(last, {op});
+    const Node* next = reader_of(last, op);
     if (next && has_stored_operand(*next)) found.insert(last = next);
   }
 }
 
 // `product` -> Cast -> * (input's scale * weight's scale)
 void add_dequantization(const Node& product, NodeSet& found) {
-  const Node* cast = reader_of(&product, {"Cast"});
+  const Node* cast = reader_of(&product, "Cast");
   if (!cast) return;
   found.insert(cast);
-  const Node* scaling = reader_of(cast, {"Mul"});
+  const Node* scaling = reader_of(cast, "Mul");
   if (!scaling) return;
   found.insert(scaling);
   for (const size_t side : {0, 1}) {
-    if (const Node* scale = source_of(scaling, side, {"Mul"})) found.insert(scale);
+    if (const Node* scale = source_of(scaling, side, "Mul")) found.insert(scale);
   }
 }
 
@@ -61,7 +60,7 @@ NodeSet find_wide_formulas(const ir::Graph& graph) {
   NodeSet found;
   ir::for_each_node(graph, [&](const Node& node) {
     if (node.is("ReduceMean")) add_normalization(node, found);
-    if (ir::is_any(node, {"MatMulInteger", "ConvInteger"})) add_dequantization(node, found);
+    if (ir::is_any(node, "MatMulInteger|ConvInteger")) add_dequantization(node, found);
   });
   return found;
 }

@@ -13,20 +13,19 @@ namespace {
 
 // ONNX Runtime's FusedConv and FusedGemm are float32 only.
 bool is_half_fusion(const ir::Node& node) {
-  constexpr std::string_view kOps[] = {"BiasGelu", "FastGelu",  "FusedMatMul",
-                                       "Gelu",     "QuickGelu", "SkipLayerNormalization"};
-  return node.domain == ir::kMicrosoftDomain && std::find(std::begin(kOps), std::end(kOps), node.op) != std::end(kOps);
+  return ir::is_any(node,
+                    "com.microsoft.BiasGelu|com.microsoft.FastGelu|com.microsoft.FusedMatMul|com.microsoft.Gelu|"
+                    "com.microsoft.QuickGelu|com.microsoft.SkipLayerNormalization");
 }
 
 // Counts, coordinates and long sums need more than 11 bits, although the schemas allow half.
 bool needs_float32(const ir::Node& node) {
-  if (ir::is_any(node, {"ScatterElements", "ScatterND"})) return node.string_or("reduction", "none") != "none";
+  if (ir::is_any(node, "ScatterElements|ScatterND")) return node.string_or("reduction", "none") != "none";
   // ONNX Runtime may run it as its function body, whose constants are float32.
   if (node.is("MeanVarianceNormalization")) return true;
   // Its CPU provider cannot add a half-precision mask while it keeps the scores.
   if (node.is("Attention")) return node.output(3) != nullptr;
-  return ir::is_any(node, {"AffineGrid", "CumProd", "CumSum", "DFT", "Det", "GridSample", "MaxRoiPool", "Mod", "OneHot",
-                           "Range", "RoiAlign", "STFT"});
+  return ir::is_any(node, "AffineGrid|CumProd|CumSum|DFT|Det|GridSample|MaxRoiPool|Mod|OneHot|Range|RoiAlign|STFT");
 }
 
 // The float32 in a sequence, or in the interface of a subgraph, is seen by more nodes than this one.
@@ -49,8 +48,7 @@ bool has_half_form(const ir::Node& node, int64_t opset) {
   if (is_half_fusion(node)) return is_float32(node.input(0));
   if (!node.domain.empty() || !ir::find_schema(node.op, opset)) return false;
   if (ir::is_random(node) || ir::is_quantized(node) || needs_float32(node)) return false;
-  if (ir::is_any(node, {"BitCast", "CastLike", "Constant", "EyeLike"}) || node.find_attribute("output_datatype"))
-    return false;
+  if (ir::is_any(node, "BitCast|CastLike|Constant|EyeLike") || node.find_attribute("output_datatype")) return false;
   if (is_source(node)) return output_turns_half(node, 0, opset);
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (input_turns_half(node, i, opset)) return !reads_any_type(node);
@@ -61,7 +59,7 @@ bool has_half_form(const ir::Node& node, int64_t opset) {
 bool input_turns_half(const ir::Node& node, size_t index, int64_t opset) {
   if (!is_float32(node.input(index))) return false;
   if (is_half_fusion(node)) return true;
-  if (index > 0 && ir::is_any(node, {"Dropout", "Resize"})) return false;  // a ratio; a region and scales
+  if (index > 0 && ir::is_any(node, "Dropout|Resize")) return false;  // a ratio; a region and scales
   return takes_half(ir::find_schema(node.op, opset)->input(index));
 }
 
@@ -71,24 +69,12 @@ bool output_turns_half(const ir::Node& node, size_t index, int64_t opset) {
   return takes_half(ir::find_schema(node.op, opset)->output(index));
 }
 
-bool reads_any_type(const ir::Node& node) { return ir::is_any(node, {"Cast", "Shape", "Size"}); }
+bool reads_any_type(const ir::Node& node) { return node.is("Cast") || ir::has_trait(node, ir::Trait::ReadsShape); }
 
-bool is_source(const ir::Node& node) { return ir::is_any(node, {"Cast", "ConstantOfShape"}); }
-
-bool moves_data(const ir::Node& node) {
-  return ir::is_any(
-      node,
-      {"Compress", "Concat",   "DepthToSpace", "Dropout",   "Expand",          "Flatten",   "Gather", "GatherElements",
-       "GatherND", "Identity", "Pad",          "Reshape",   "ScatterElements", "ScatterND", "Slice",  "SpaceToDepth",
-       "Split",    "Squeeze",  "Tile",         "Transpose", "Trilu",           "Unsqueeze", "Where"});
-}
+bool is_source(const ir::Node& node) { return ir::is_any(node, "Cast|ConstantOfShape"); }
 
 bool is_exact(const ir::Node& node) {
-  return moves_data(node) ||
-         ir::is_any(node,
-                    {"Abs",   "ArgMax", "ArgMin", "Ceil",        "Equal", "Floor",   "Greater",   "GreaterOrEqual",
-                     "IsInf", "IsNaN",  "Less",   "LessOrEqual", "Neg",   "NonZero", "ReduceMax", "ReduceMin",
-                     "Relu",  "Round",  "Sign",   "TopK",        "Unique"});
+  return ir::has_trait(node, ir::Trait::MovesData) || ir::has_trait(node, ir::Trait::RoundsNothing);
 }
 
 }  // namespace onnxvet::passes::half

@@ -15,8 +15,6 @@ bool output_turns_half(const ir::Node& node, size_t index, int64_t opset);
 bool reads_any_type(const ir::Node& node);
 // An attribute sets the type of its result.
 bool is_source(const ir::Node& node);
-// Its float results are elements of its inputs.
-bool moves_data(const ir::Node& node);
 // It rounds nothing, so it may as well work in the type that its data come in.
 bool is_exact(const ir::Node& node);
 

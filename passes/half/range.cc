@@ -31,11 +31,11 @@ Magnitude magnitude_of(const ir::Tensor& tensor) {
 
 // What an input of this magnitude makes of the node's results, such as a mask of -3.4e38 or a guard of 1e-12.
 Magnitude passed_on(const ir::Node& node, const ir::Value& input, Magnitude magnitude) {
-  if (moves_data(node)) return magnitude;
+  if (ir::has_trait(node, ir::Trait::MovesData)) return magnitude;
   if (magnitude == Magnitude::Huge) {
-    return ir::is_any(node, {"Add", "Mul", "Neg", "Sub", "Sum"}) ? Magnitude::Huge : Magnitude::Fits;
+    return ir::is_any(node, "Add|Mul|Neg|Sub|Sum") ? Magnitude::Huge : Magnitude::Fits;
   }
-  const bool stays = node.is("Sqrt") || (input.constant() && ir::is_any(node, {"Add", "Clip", "Max", "Mul"}));
+  const bool stays = node.is("Sqrt") || (input.constant() && ir::is_any(node, "Add|Clip|Max|Mul"));
   return stays ? Magnitude::Tiny : Magnitude::Fits;
 }
 
@@ -46,7 +46,7 @@ bool is_short_list(const ir::Value& value) {
 
 bool reads_a_size(const ir::Node& node, size_t index) {
   if (node.is("Cast")) return node.output() && ir::is_integer(node.output()->dtype());
-  return node.is("Range") || (index > 0 && ir::is_any(node, {"Resize", "Upsample"}));
+  return node.is("Range") || (index > 0 && ir::is_any(node, "Resize|Upsample"));
 }
 
 void add_nodes_that_follow_sizes(const ir::Graph& graph, NodeSet& found) {
@@ -56,9 +56,10 @@ void add_nodes_that_follow_sizes(const ir::Graph& graph, NodeSet& found) {
     const std::span<ir::Value* const> inputs = node.inputs();
     const bool on_sizes_alone =
         std::any_of(inputs.begin(), inputs.end(), follows) && std::all_of(inputs.begin(), inputs.end(), is_fixed);
-    const bool shapes_data = node.is("ConstantOfShape") || (moves_data(node) && is_float32(node.input(0)) &&
-                                                            !follows(node.input(0)) && !node.is("Concat"));
-    if (ir::is_any(node, {"Shape", "Size"}) || (on_sizes_alone && !shapes_data)) found.insert(&node);
+    const bool shapes_data =
+        node.is("ConstantOfShape") || (ir::has_trait(node, ir::Trait::MovesData) && is_float32(node.input(0)) &&
+                                       !follows(node.input(0)) && !node.is("Concat"));
+    if (ir::has_trait(node, ir::Trait::ReadsShape) || (on_sizes_alone && !shapes_data)) found.insert(&node);
   });
 }
 

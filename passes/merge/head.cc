@@ -156,11 +156,11 @@ std::optional<int64_t> head_size_at_product(const Value& member) {
   int moves = 0;
   for (; moves < kMostMoves; ++moves) {
     const Node* move = value->sole_user();
-    if (!move || !ir::is_any(*move, {"Reshape", "Transpose", "Unsqueeze", "Squeeze"}) || move->input(0) != value) break;
+    if (!move || !ir::is_any(*move, "Reshape|Transpose|Unsqueeze|Squeeze") || move->input(0) != value) break;
     if (!(value = move->output())) return std::nullopt;
   }
   const Node* reader = value->sole_user();
-  if (moves < 2 || !reader || !ir::is_any(*reader, {"MatMul", "Attention", "Mul"}) || value->rank().value_or(0) < 3) {
+  if (moves < 2 || !reader || !ir::is_any(*reader, "MatMul|Attention|Mul") || value->rank().value_or(0) < 3) {
     return std::nullopt;
   }
   const Shape& shape = *value->shape();

@@ -69,8 +69,8 @@ bool is_activated(const Value& value) {
   const auto is_erf = [](const ir::Use& use) { return use.node->is("Erf"); };
   return value.uses().size() <= kMostReaders && std::ranges::any_of(value.uses(), [&](const ir::Use& use) {
            const Node& reader = *use.node;
-           if (ir::is_any(reader, {"Relu", "Gelu", "Pow"})) return true;
-           return ir::is_any(reader, {"Div", "Mul"}) && reader.output() &&
+           if (ir::is_any(reader, "Relu|Gelu|Pow")) return true;
+           return ir::is_any(reader, "Div|Mul") && reader.output() &&
                   std::ranges::any_of(reader.output()->uses(), is_erf);
          });
 }
@@ -197,7 +197,7 @@ Rewrite merge_concatenated(const Match& m) {
   const Node& join = m.root();
   if (join.inputs().size() < 2 || ir::read_axis(join, 0) != 1) return decline("it does not join channels");
   const Node* activation = join.input(0) ? join.input(0)->producer() : nullptr;
-  if (activation && !ir::is_any(*activation, {"Relu", "Sigmoid", "Tanh", "HardSwish"})) activation = nullptr;
+  if (activation && !ir::is_any(*activation, "Relu|Sigmoid|Tanh|HardSwish")) activation = nullptr;
   Branches branches;
   for (const Value* part : join.inputs()) {
     if (activation && part && part->sole_user() && part->produced_by(activation->op)) {

@@ -114,8 +114,7 @@ class Twins {
       const auto slices = ir::read_slice(node);
       return slices && std::ranges::none_of(*slices, [&](const ir::SliceAxis& slice) { return slice.axis == axis_; });
     }
-    if (!ir::is_any(node, {"Split", "Concat"}) ||
-        ir::read_axis(node, node.is("Split") ? 0 : 1).value_or(axis_) == axis_) {
+    if (!ir::is_any(node, "Split|Concat") || ir::read_axis(node, node.is("Split") ? 0 : 1).value_or(axis_) == axis_) {
       return false;
     }
     return node.is("Split") ? !is_paired(node.input(1)) : std::ranges::all_of(node.inputs(), is_paired);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,7 +13,7 @@ using Adapt = void (*)(Site&);
 // A version of some operators that differs from the one before by more than its types, or than an attribute whose
 // default is the old behaviour. Null where that direction needs no edit.
 struct Change {
-  std::string_view ops;  // separated by spaces
+  std::string ops;  // a set: "Cast|CastLike"
   int64_t version;
   Adapt up;    // takes a node from the version before to this one
   Adapt down;  // and back

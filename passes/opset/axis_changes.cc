@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/traits.h"
 #include "passes/opset/adapters.h"
 
 // How operators are told their axes: negative ones from opset 11, and as inputs from 13 and 18.
@@ -84,7 +85,7 @@ void reduction_axes_to_attribute(Site& site) {
   site.node.remove_attribute("noop_with_empty_axes");
   if (!take_axes(site).empty() || !none_means_none) return;
   Value* data = site.input(0);
-  if (site.node.is("ReduceL1") || site.node.is("ReduceL2")) data = site.add("Abs", {data});
+  if (ir::is_any(site.node, "ReduceL1|ReduceL2")) data = site.add("Abs", {data});
   if (site.node.is("ReduceSumSquare")) data = site.add("Mul", {data, data});
   if (site.node.is("ReduceLogSum")) data = site.add("Log", {data});
   site.replace({data});
@@ -152,23 +153,24 @@ void list_to_input(Site& site, std::string_view name, size_t index) {
 }
 
 void add_axis_changes(Changes& changes) {
-  constexpr std::string_view kReductions =
-      "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare";
-  changes.insert(changes.end(), {
-                                    {"ArgMax ArgMin Compress Concat Flatten Hardmax LogSoftmax OneHot Softmax Split",
-                                     11, nullptr, axis_from_front},
-                                    {kReductions, 11, nullptr, axes_from_front},
-                                    {"ReduceSum Squeeze Unsqueeze", 11, nullptr, axes_from_front},
-                                    {"Slice", 11, nullptr, slice_axes_from_front},
-                                    {"Gather", 11, nullptr, gather_from_front},
-                                    {"Scan", 11, nullptr, scan_axes_from_front},
-                                    {"ArgMax ArgMin", 12, nullptr, drop_select_last_index},
-                                    {"Squeeze Unsqueeze", 13, axes_to_input, axes_to_attribute},
-                                    {"ReduceSum", 13, axes_to_input, reduction_axes_to_attribute},
-                                    {"Hardmax LogSoftmax Softmax", 13, softmax_to_one_axis, softmax_to_trailing_axes},
-                                    {kReductions, 18, axes_to_input, reduction_axes_to_attribute},
-                                    {"DFT", 20, dft_axis_to_input, dft_axis_to_attribute},
-                                });
+  changes.insert(changes.end(),
+                 {
+                     {"ArgMax|ArgMin|Compress|Concat|Flatten|Hardmax|LogSoftmax|OneHot|Softmax|Split", 11, nullptr,
+                      axis_from_front},
+                     {ir::operators_with(ir::Trait::Reduction), 11, nullptr, axes_from_front},
+                     {"Squeeze|Unsqueeze", 11, nullptr, axes_from_front},
+                     {"Slice", 11, nullptr, slice_axes_from_front},
+                     {"Gather", 11, nullptr, gather_from_front},
+                     {"Scan", 11, nullptr, scan_axes_from_front},
+                     {ir::operators_with(ir::Trait::FindsExtreme), 12, nullptr, drop_select_last_index},
+                     {"Squeeze|Unsqueeze", 13, axes_to_input, axes_to_attribute},
+                     {"ReduceSum", 13, axes_to_input, reduction_axes_to_attribute},
+                     {"Hardmax|LogSoftmax|Softmax", 13, softmax_to_one_axis, softmax_to_trailing_axes},
+                     {"ReduceL1|ReduceL2|ReduceLogSum|ReduceLogSumExp|ReduceMax|ReduceMean|ReduceMin|ReduceProd|"
+                      "ReduceSumSquare",
+                      18, axes_to_input, reduction_axes_to_attribute},
+                     {"DFT", 20, dft_axis_to_input, dft_axis_to_attribute},
+                 });
 }
 
 }  // namespace onnxvet::passes::opset

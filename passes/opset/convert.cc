@@ -21,7 +21,8 @@ const Change* find_change(const std::string& op, int64_t version) {
     add_resize_changes(changes);
     std::map<std::pair<std::string, int64_t>, Change> index;
     for (const Change& change : changes) {
-      for (const std::string& name : split(change.ops, ' ')) index.emplace(std::pair(name, change.version), change);
+      for (const std::string& name : ir::operators_in(change.ops))
+        index.emplace(std::pair(name, change.version), change);
     }
     return index;
   }();
@@ -79,7 +80,7 @@ void step_down(Site& site) {
 
 // ONNX Runtime takes these in the standard domain before ONNX adopted them, with the same meaning.
 void place_early_operator(Site& site) {
-  if (!ir::is_any(site.node, {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu", "Trilu"}) ||
+  if (!ir::is_any(site.node, "LayerNormalization|MeanVarianceNormalization|ThresholdedRelu|Trilu") ||
       site.node.find_attribute("across_channels") || site.node.find_attribute("normalize_variance")) {
     refuse("opset {} has no operator {}", site.opset, site.node.op);
   }
@@ -126,7 +127,7 @@ class Converter {
     });
     workspace_.in_function = true;
     place_ = text(" in the function {}, which was not inlined", function.name);
-    convert_graph(*function.body, std::min(standard->version, kNewest));
+    convert_graph(*function.body, std::min(standard->version, ir::kNewestOpset));
     standard->version = workspace_.target;
   }
 
@@ -163,11 +164,11 @@ class Converter {
 };
 
 void check_range(int64_t from, int64_t target) {
-  if (target < kOldestSource || target > kNewest) {
-    fail("cannot convert to opset {}: the opsets from {} to {} are known", target, kOldestSource, kNewest);
+  if (target < kOldestSource || target > ir::kNewestOpset) {
+    fail("cannot convert to opset {}: the opsets from {} to {} are known", target, kOldestSource, ir::kNewestOpset);
   }
-  if (from < kOldestSource || from > kNewest) {
-    fail("cannot convert from opset {}: the opsets from {} to {} are known", from, kOldestSource, kNewest);
+  if (from < kOldestSource || from > ir::kNewestOpset) {
+    fail("cannot convert from opset {}: the opsets from {} to {} are known", from, kOldestSource, ir::kNewestOpset);
   }
   if (target < from && target < kOldestGoingDown) {
     fail("cannot convert down to opset {}: the oldest target is {}", target, kOldestGoingDown);

@@ -4,8 +4,6 @@
 
 namespace onnxvet::passes::opset {
 
-// The newest opset whose changes the adapters were checked against. A newer ONNX library does not move it.
-inline constexpr int64_t kNewest = 27;
 inline constexpr int64_t kOldestSource = 7;
 inline constexpr int64_t kOldestGoingDown = 10;
 

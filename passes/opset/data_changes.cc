@@ -251,10 +251,10 @@ void add_data_changes(Changes& changes) {
                                     {"Shape", 15, nullptr, shape_without_range},
                                     {"Pad", 18, nullptr, pad_every_axis},
                                     {"Split", 18, split_count_outputs, split_spell_sizes},
-                                    {"ScatterElements ScatterND", 18, nullptr, scatter_without_extremes},
+                                    {"ScatterElements|ScatterND", 18, nullptr, scatter_without_extremes},
                                     {"Pad", 19, nullptr, pad_without_wrap},
-                                    {"Cast CastLike QuantizeLinear", 19, nullptr, drop_saturate},
-                                    {"Cast CastLike", 24, nullptr, drop_round_mode},
+                                    {"Cast|CastLike|QuantizeLinear", 19, nullptr, drop_saturate},
+                                    {"Cast|CastLike", 24, nullptr, drop_round_mode},
                                     {"Range", 27, nullptr, range_without_stash_type},
                                 });
 }

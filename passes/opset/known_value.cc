@@ -45,8 +45,7 @@ std::optional<Tensor> resolve(const Value& value, int depth) {
   if (auto tensor = from_facts(value, *dims)) return tensor;
 
   const bool joins = producer->is("Concat") && dims->size() == 1;
-  const bool keeps =
-      ir::is_any(*producer, {"Identity", "Cast", "CastLike", "Reshape", "Squeeze", "Unsqueeze", "Flatten"});
+  const bool keeps = ir::has_trait(*producer, ir::Trait::View) || ir::is_any(*producer, "Identity|Cast|CastLike");
   if (depth == kDeepest || count > kMostElements || (!joins && !keeps)) return std::nullopt;
   std::vector<Tensor> parts;
   for (size_t i = 0; i < (joins ? std::min<size_t>(producer->inputs().size(), kMostElements) : 1); ++i) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/copy.h"
+#include "ir/ops/traits.h"
 #include "passes/opset/adapters.h"
 
 // Layers, quantization and control flow.
@@ -268,10 +269,10 @@ void add_network_changes(Changes& changes) {
                                     {"Gemm", 11, nullptr, gemm_with_bias},
                                     {"If", 11, nullptr, if_with_equal_shapes},
                                     {"Dropout", 12, dropout_ratio_to_input, dropout_for_inference},
-                                    {"QuantizeLinear DequantizeLinear", 13, nullptr, quantization_per_tensor},
+                                    {"QuantizeLinear|DequantizeLinear", 13, nullptr, quantization_per_tensor},
                                     {"MeanVarianceNormalization", 13, spell_normalized_axes, nullptr},
                                     {"BatchNormalization", 14, batch_norm_state_mode, nullptr},
-                                    {"GRU LSTM RNN", 14, nullptr, recurrence_with_time_first},
+                                    {ir::operators_with(ir::Trait::Recurrent), 14, nullptr, recurrence_with_time_first},
                                     {"RoiAlign", 16, roi_align_keep_corners, roi_align_corners_only},
                                     {"LpPool", 18, nullptr, drop_unit_dilations},
                                     {"AveragePool", 19, nullptr, average_pool_without_overhang},
@@ -279,8 +280,8 @@ void add_network_changes(Changes& changes) {
                                     // ONNX has withdrawn the version of opset 18, so going down expands it.
                                     {"GroupNormalization", 21, group_norm_per_channel, expand},
                                     {"QuantizeLinear", 21, nullptr, quantize_type_to_zero_point},
-                                    {"AveragePool LpPool MaxPool", 22, nullptr, pool_without_empty_window},
-                                    {"QuantizeLinear DequantizeLinear", 23, nullptr, drop_type_of_scale},
+                                    {ir::operators_with(ir::Trait::Pool), 22, nullptr, pool_without_empty_window},
+                                    {"QuantizeLinear|DequantizeLinear", 23, nullptr, drop_type_of_scale},
                                     {"Attention", 24, nullptr, attention_without_lengths},
                                 });
 }

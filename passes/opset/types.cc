@@ -50,14 +50,13 @@ bool holds_every_value(DType wide, DType narrow) {
 
 // Arithmetic on integers wraps and truncates, which it would not do in a float.
 bool only_selects(const Node& node) {
-  return ir::is_any(node, {"ArgMax", "ArgMin", "Clip", "Equal", "Greater", "Less", "Max", "MaxPool", "Min", "Pad",
-                           "ReduceMax", "ReduceMin", "Relu", "TopK"});
+  return ir::is_any(node, "ArgMax|ArgMin|Clip|Equal|Greater|Less|Max|MaxPool|Min|Pad|ReduceMax|ReduceMin|Relu|TopK");
 }
 
 // Operators whose output type is an attribute, or whose meaning depends on the range of a type.
 bool is_tied_to_its_types(const Node& node) {
   return !node.subgraphs().empty() || ir::is_quantization(node) || node.find_attribute("dtype") ||
-         ir::is_any(node, {"Cast", "CastLike", "Constant", "ConstantOfShape", "QLinearMatMul"});
+         ir::is_any(node, "Cast|CastLike|Constant|ConstantOfShape|QLinearMatMul");
 }
 
 bool widen(Site& site, const std::vector<Slot>& slots, const ir::FormalParameter& formal) {
@@ -113,7 +112,7 @@ bool use_other_operators(Site& site) {
   const Node& node = site.node;
   const DType type = node.input(0) ? node.input(0)->dtype() : DType::Undefined;
   const bool is_wide_integer = type == DType::Int32 || type == DType::Int64 || type == DType::UInt64;
-  if (ir::is_any(node, {"Max", "Min"}) && is_wide_integer) {
+  if (ir::is_any(node, "Max|Min") && is_wide_integer) {
     extreme_by_comparing(site);
   } else if (node.is("Clip") && is_wide_integer) {
     expand_clip(site);

@@ -61,7 +61,7 @@ const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth 
         node->inputs().size() == 2 && node->input(0) == node->input(1) && ir::read_axis(*node, 0) == last;
     return twice ? node->input(0) : nullptr;
   }
-  const bool row_wise = ir::is_any(*node, {"Cos", "Sin", "Cast", "Unsqueeze"}) || cuts_only_rows(*node, last) ||
+  const bool row_wise = ir::is_any(*node, "Cos|Sin|Cast|Unsqueeze") || cuts_only_rows(*node, last) ||
                         factor_of(*node, node->input(0)) ||
                         (node->is("Gather") && ir::read_axis(*node, 0) == 0 && ir::input_rank(*node) > 1);
   const Value* source = row_wise ? add_half(patch, node->input(0), half, depth + 1) : nullptr;

@@ -1,4 +1,5 @@
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
@@ -62,8 +63,7 @@ Rewrite expand_left_operand(const Match& match) {
 void add_arithmetic_repairs(Repairs& repairs) {
   repairs.push_back({"reduce-keepdims",
                      "Reduce an empty axis with keepdims=1, then Squeeze it",
-                     "ReduceL1|ReduceL2|ReduceLogSum|ReduceLogSumExp|ReduceMax|ReduceMean|ReduceMin|ReduceProd|"
-                     "ReduceSum|ReduceSumSquare",
+                     ir::operators_with(ir::Trait::Reduction),
                      {"reduce-empty-axis"},
                      reduce_then_squeeze});
   repairs.push_back({"reduce-elementwise",

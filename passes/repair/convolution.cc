@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kBias = 2;
 constexpr size_t kAddend = 3;
-constexpr const char* kConvolutions = "Conv|ConvTranspose|com.microsoft.FusedConv";
 
 // Null for an activation that we cannot write out.
 const Value* add_activation(Patch& patch, const Node& fused, const Value* x, int64_t opset) {
@@ -103,7 +102,7 @@ bool is_all_zeros(const Value* value) {
       return !fill || fill->uniform_value() == 0;
     }
     if (node.is("Constant")) return node.float_or("value_float", 1) == 0 || node.int_or("value_int", 1) == 0;
-    if (!ir::is_any(node, {"Cast", "CastLike", "Expand", "Identity", "Reshape", "Squeeze", "Tile", "Unsqueeze"})) break;
+    if (!ir::is_any(node, "Cast|CastLike|Expand|Identity|Reshape|Squeeze|Tile|Unsqueeze")) break;
     value = node.input(0);
   }
   return value && value->constant() && value->constant()->uniform_value() == 0;
@@ -174,12 +173,12 @@ void add_convolution_repairs(Repairs& repairs) {
                      give_zero_bias});
   repairs.push_back({"omitted-input",
                      "Leave out a convolution's last inputs where they are written as \"\"",
-                     kConvolutions,
+                     ir::operators_with(ir::Trait::Convolution),
                      {"conv-omitted-input"},
                      drop_omitted_inputs});
   repairs.push_back({"drop-bias",
                      "Drop a convolution's bias of zeros that has the wrong length",
-                     kConvolutions,
+                     ir::operators_with(ir::Trait::Convolution),
                      {"conv-bias-length"},
                      drop_zero_bias});
   repairs.push_back({"explicit-pads",

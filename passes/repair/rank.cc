@@ -4,6 +4,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "passes/common/builders.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
@@ -175,7 +176,7 @@ Rewrite top_k_on_three_axes(const Match& match) {
 // With the reduced axes in front, the tensor is a matrix whose rows are reduced.
 Rewrite reduce_as_matrix(const Match& match) {
   const Node& node = match.root();
-  const bool picks_index = node.is("ArgMax") || node.is("ArgMin");
+  const bool picks_index = ir::has_trait(node, ir::Trait::FindsExtreme);
   const std::optional<ir::Ints> sizes = fixed_sizes(node.input(0));
   const std::optional<ir::Ints> target = fixed_sizes(node.output());
   ir::Ints axes;
@@ -220,14 +221,12 @@ void add_rank_repairs(Repairs& repairs) {
                      "Expand|Pad|Resize|Slice|Tile|Transpose",
                      {"kernel-rank", "resize-rank", "slice-rank"},
                      move_in_steps});
-  repairs.push_back(
-      {"reduce-rank",
-       "Reduce a tensor that has too many axes as a matrix",
-       "ArgMax|ArgMin|ReduceL1|ReduceL2|ReduceLogSum|ReduceLogSumExp|ReduceMax|ReduceMean|ReduceMin|ReduceProd|"
-       "ReduceSum|ReduceSumSquare",
-       {"reduce-rank"},
-       reduce_as_matrix,
-       true});
+  repairs.push_back({"reduce-rank",
+                     "Reduce a tensor that has too many axes as a matrix",
+                     ir::operators_with(ir::Trait::FindsExtreme) + "|" + ir::operators_with(ir::Trait::Reduction),
+                     {"reduce-rank"},
+                     reduce_as_matrix,
+                     true});
   repairs.push_back({"nonzero-rank",
                      "Flatten the input of a NonZero that has too many axes, and compute the coordinates",
                      "NonZero",

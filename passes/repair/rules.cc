@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/traits.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes {
@@ -10,7 +11,7 @@ namespace {
 
 Rule rule_for(const repair::Repair& repair) {
   std::vector<std::string> patterns;
-  for (const std::string& op : split(repair.operators, '|')) patterns.push_back(op + "(_, ...)");
+  for (const std::string& op : ir::operators_in(repair.operators)) patterns.push_back(op + "(_, ...)");
   const auto rewrite = [constraints = repair.constraints, fix = repair.rewrite](const Match& match) {
     Context& context = match.context();
     for (const std::string& id : constraints) {

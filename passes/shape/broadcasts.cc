@@ -15,7 +15,7 @@ using ir::Shape;
 // The computed shape that an Expand or a ConstantOfShape gives its output.
 const Value* computed_target(const Value& value) {
   const Node* node = value.producer();
-  if (!node || !ir::is_any(*node, {"Expand", "ConstantOfShape"})) return nullptr;
+  if (!node || !ir::is_any(*node, "Expand|ConstantOfShape")) return nullptr;
   const Value* target = node->input(node->is("Expand") ? 1 : 0);
   return target && node->input(0) && !target->constant() ? target : nullptr;
 }
@@ -29,7 +29,7 @@ const Value* add_seed(Patch& patch, const Node& node) {
 
 bool only_adds_leading_axes(const Value& value) {
   const Node* node = value.producer();
-  if (!node || !ir::is_any(*node, {"Unsqueeze", "Reshape"}) || !node->input(0)) return false;
+  if (!node || !ir::is_any(*node, "Unsqueeze|Reshape") || !node->input(0)) return false;
   const Shape* from = node->input(0)->shape();
   const Shape* to = value.shape();
   if (!from || !to || from->size() >= to->size()) return false;

@@ -29,7 +29,7 @@ bool always_exceeds(const Ramp& a, const Ramp& b, const Shape& shape, int64_t ma
 }
 
 std::optional<bool> decide(const Node& node, Ramp a, Ramp b, const Shape& shape) {
-  if (node.is("Less") || node.is("LessOrEqual")) std::swap(a, b);
+  if (ir::is_any(node, "Less|LessOrEqual")) std::swap(a, b);
   if (node.is("Equal")) {
     return always_exceeds(a, b, shape, 1) || always_exceeds(b, a, shape, 1) ? std::optional(false) : std::nullopt;
   }
@@ -137,7 +137,7 @@ Rewrite take_block(const Match& match, const Value* data, std::optional<Block> b
 Rewrite gather_from_flattened(const Match& match, const Ramp& ramp, const Shape& index_shape) {
   const Value* flat = match.value("data");
   const Node* flattening = flat->producer();
-  const Value* data = flattening && ir::is_any(*flattening, {"Flatten", "Reshape"}) ? flattening->input(0) : nullptr;
+  const Value* data = flattening && ir::is_any(*flattening, "Flatten|Reshape") ? flattening->input(0) : nullptr;
   if (!data || data->rank() < 2 || (*flat->shape())[0] != (*data->shape())[0] * (*data->shape())[1]) {
     return decline("the indices walk through no block");
   }
@@ -201,7 +201,7 @@ Rewrite gather_block(const Match& match) {
 void add_position_rules(Rules& rules) {
   rules.push_back({.name = "shape/decided-comparison",
                    .summary = "Replaces a comparison of positions that has one outcome everywhere",
-                   .patterns = {"Equal|Less|Greater|LessOrEqual|GreaterOrEqual(a, b)"},
+                   .patterns = {ir::operators_with(ir::Trait::Comparison) + "(a, b)"},
                    .rewrite = decide_comparison});
   rules.push_back({.name = "shape/gather-block",
                    .summary = "Turns a Gather or a GatherND of consecutive positions into a Slice",

@@ -81,9 +81,9 @@ class Follower {
       if (!start || !delta) return std::nullopt;
       return Ramp{*start, Shape(1, *delta)};
     }
-    if (ir::is_any(node, {"Cast", "Identity", "Expand"})) return broadcast(node.input(0), shape);
-    if (ir::is_any(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) return view(node.input(0), shape);
-    if (ir::is_any(node, {"Add", "Sub", "Mul"})) return compute(node, shape);
+    if (ir::is_any(node, "Cast|Identity|Expand")) return broadcast(node.input(0), shape);
+    if (ir::has_trait(node, ir::Trait::View)) return view(node.input(0), shape);
+    if (ir::is_any(node, "Add|Sub|Mul")) return compute(node, shape);
     return node.is("Slice") ? slice(node) : std::nullopt;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/traits.h"
 #include "passes/shape/cone.h"
 
 namespace onnxvet::passes::shape {
@@ -100,7 +101,9 @@ Inputs SizeBuilder::holding(const Dim& size) const {
 
 // One more reader of a value inside a formula would keep the formula from being fused, here or by a runtime.
 Inputs SizeBuilder::shaped_by(const Dim& size) const {
-  const auto makes_room = [&](const ir::Use& use) { return reads_shape(*use.node) || price_of(use.node) > 0; };
+  const auto makes_room = [&](const ir::Use& use) {
+    return ir::has_trait(*use.node, ir::Trait::ReadsShape) || price_of(use.node) > 0;
+  };
   Inputs values = index_.shaped_by(size, place_);
   std::erase_if(values, [&](const Value* value) {
     if (value->producer() == &root_) return true;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/ops/traits.h"
+
 namespace onnxvet::passes::shape {
 namespace {
 
@@ -32,7 +34,7 @@ bool is_earlier(const Value& a, const Value& b) {
 
 void SizeIndex::note(const Node& node) {
   for (const Value* input : node.inputs()) {
-    if (!input || (!input->is_input() && !reads_shape(node))) continue;
+    if (!input || (!input->is_input() && !ir::has_trait(node, ir::Trait::ReadsShape))) continue;
     note_shape(*input);
     note_elements(*input);
   }

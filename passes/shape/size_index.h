@@ -34,8 +34,6 @@ class SizeIndex {
   Table by_axis_;
 };
 
-inline bool reads_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
-
 // Both are visible from one node. A graph input comes before all that is computed.
 bool is_earlier(const Value& a, const Value& b);
 

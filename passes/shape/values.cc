@@ -64,14 +64,14 @@ bool reads_earlier_list(const Patch& patch) {
   const Node& old = *patch.root();
   const Node* fresh = patch.draft().first();
   if (patch.draft().size() != 1 || !fresh->is("Gather") || old.output()->is_output()) return false;
-  if (!ir::is_any(old, {"Gather", "Slice", "Squeeze", "Unsqueeze", "Reshape"}) || !old.input(0)) return false;
+  if (!ir::is_any(old, "Gather|Slice|Squeeze|Unsqueeze|Reshape") || !old.input(0)) return false;
   return fresh->input(0)->produced_by("Shape") && is_earlier(*fresh->input(0), *old.input(0));
 }
 
 // A computed tensor that loses its Shape may then be fused away.
 bool moves_shape_to_input(const Patch& patch) {
   const auto measures_computed = [](const Node* node) {
-    return reads_shape(*node) && node->input(0) && !node->input(0)->is_input();
+    return ir::has_trait(*node, ir::Trait::ReadsShape) && node->input(0) && !node->input(0)->is_input();
   };
   for (const Node& node : patch.draft()) {
     if (measures_computed(&node)) return false;

@@ -1,5 +1,6 @@
 // What ONNX forbids, and yet its checker lets pass.
 
+#include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/onnx/spec.h"
 #include "target/ort/conv_rows.h"
@@ -26,14 +27,14 @@ Condition weight_has_wrong_rank(const Site& site) {
 std::vector<Constraint> all_rows() {
   return {
       {.id = "conv-bias-length",
-       .operators = kAllConvolutions,
+       .operators = ir::operators_with(ir::Trait::Convolution),
        .broken = bias_has_wrong_length,
        .cause = "A bias needs one value for each output channel, or cudnnAddTensor gives BAD_PARAM in a "
                 "release that does not check it first",
        .symptom = "Bias shape is not compatible with number of output channels",
        .fix = "Drop the bias if it is all zeros; otherwise export the model again."},
       {.id = "conv-weight-rank",
-       .operators = kAllConvolutions,
+       .operators = ir::operators_with(ir::Trait::Convolution),
        .broken = weight_has_wrong_rank,
        .cause = "A convolution's weight needs the rank of its input: two channel axes, then the kernel",
        .symptom = "X num_dims does not match W num_dims",

@@ -7,8 +7,7 @@ namespace onnxvet::target {
 
 inline constexpr size_t kBias = 2;
 inline constexpr size_t kAddend = 3;
-inline constexpr std::string_view kFused = "com.microsoft.FusedConv";
-inline constexpr std::string_view kAllConvolutions = "Conv ConvTranspose com.microsoft.FusedConv";
+inline constexpr const char* kFused = "com.microsoft.FusedConv";
 inline constexpr std::string_view kUnfuse = "Write it as separate Conv, Add and activation nodes.";
 
 // For a FusedConv. `misfit` compares one axis of the addend with that of the convolution.

@@ -36,7 +36,7 @@ std::vector<Constraint> all_rows() {
        .effect = Constraint::Effect::WrongValues,
        .ort = {.last = {1, 29}}},
       {.id = "cpu-lstm-no-batch",
-       .operators = "LSTM GRU",
+       .operators = "LSTM|GRU",
        .broken = has_no_batch,
        .cause = "The CPU provider aborts on a batch of 0",
        .symptom = "Aborted",

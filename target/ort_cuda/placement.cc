@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/ops/traits.h"
 #include "support/text.h"
 
 namespace onnxvet::target {
@@ -69,11 +70,11 @@ bool has_asymmetric_pads(const ir::Node& node) {
 std::optional<std::string> why_on_cpu(const NodeToPlace& site) {
   const ir::Node& node = site.node;
   if (std::optional<std::string> reason = missing_kernel(site)) return reason;
-  if (node.is("LSTM") || node.is("GRU") || node.is("RNN")) return unsupported_recurrence(node, site.input_count);
+  if (ir::has_trait(node, ir::Trait::Recurrent)) return unsupported_recurrence(node, site.input_count);
   if (node.is("ConvTranspose") && has_asymmetric_pads(node)) return "it takes no asymmetric pads in ConvTranspose";
   if (node.is("ConvTranspose") && node.string_or("auto_pad", "").starts_with("SAME"))
     return "it takes no SAME padding in ConvTranspose";
-  if ((node.is("ArgMax") || node.is("ArgMin")) && node.int_or("select_last_index", 0) != 0)
+  if (ir::has_trait(node, ir::Trait::FindsExtreme) && node.int_or("select_last_index", 0) != 0)
     return "it has no select_last_index";
   return std::nullopt;
 }

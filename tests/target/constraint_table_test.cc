@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/onnx/spec.h"
 #include "target/ort_cpu/spec.h"
@@ -15,7 +16,7 @@ namespace onnxvet::target {
 namespace {
 
 std::string operators_cell(const Constraint& row) {
-  std::vector<std::string> names = split(row.operators, ' ');
+  std::vector<std::string> names = ir::operators_in(row.operators);
   for (std::string& name : names) name = name.substr(name.rfind('.') + 1);
   std::set<std::string> listed;
   std::erase_if(names, [&](const std::string& name) { return !listed.insert(name).second; });

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "ir/ops/traits.h"
+
 namespace onnxvet::validate {
 namespace {
 
@@ -28,18 +30,14 @@ class Random {
   uint64_t state_;
 };
 
-bool is_any(const ir::Node& node, std::initializer_list<std::string_view> ops) {
-  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) { return node.is(op); });
-}
-
 // Its output holds nothing but elements of its first input.
 bool moves_elements(const ir::Node& node) {
-  return is_any(node, {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Transpose", "Slice",
-                       "Tile", "Gather", "Concat", "Split"});
+  return ir::has_trait(node, ir::Trait::View) ||
+         ir::is_any(node, "Identity|Cast|Expand|Transpose|Slice|Tile|Gather|Concat|Split");
 }
 
 std::optional<int64_t> rows_of(const ir::Value* table, int64_t axis) {
-  while (table && table->producer() && is_any(*table->producer(), {"Identity", "Cast", "DequantizeLinear"})) {
+  while (table && table->producer() && ir::is_any(*table->producer(), "Identity|Cast|DequantizeLinear")) {
     table = table->producer()->input(0);
   }
   if (!table) return std::nullopt;
@@ -65,7 +63,7 @@ std::optional<int64_t> indexed_rows(const ir::Value& input) {
     for (const auto& [node, index] : value->uses()) {
       if (index == 0 && moves_elements(*node))
         pending.insert(pending.end(), node->outputs().begin(), node->outputs().end());
-      if (index != 1 || !is_any(*node, {"Gather", "GatherElements", "ScatterElements"})) continue;
+      if (index != 1 || !ir::is_any(*node, "Gather|GatherElements|ScatterElements")) continue;
       const std::optional<int64_t> rows = rows_of(node->input(0), node->int_or("axis", 0));
       if (rows > 0) fewest = std::min(*rows, fewest.value_or(*rows));
     }

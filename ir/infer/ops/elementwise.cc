@@ -3,6 +3,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -185,14 +186,14 @@ void normalize_with_skip(Site& site) {
 
 void add_elementwise(OperatorTable& table) {
   table.add(
-      "Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh CumProd CumSum Elu Erf Exp Floor Gelu "
-      "GroupNormalization HardSigmoid HardSwish Hardmax LRN LeakyRelu Log LogSoftmax LpNormalization "
-      "MeanVarianceNormalization Mish Reciprocal ReverseSequence RotaryEmbedding Round Scatter ScatterElements "
-      "ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh TensorScatter "
-      "ThresholdedRelu Trilu",
+      "Acos|Acosh|Asin|Asinh|Atan|Atanh|BitwiseNot|Ceil|Celu|Cos|Cosh|CumProd|CumSum|Elu|Erf|Exp|Floor|Gelu|"
+      "GroupNormalization|HardSigmoid|HardSwish|Hardmax|LRN|LeakyRelu|Log|LogSoftmax|LpNormalization|"
+      "MeanVarianceNormalization|Mish|Reciprocal|ReverseSequence|RotaryEmbedding|Round|Scatter|ScatterElements|"
+      "ScatterND|Selu|Shrink|Sigmoid|Sign|Sin|Sinh|Softmax|Softplus|Softsign|Sqrt|Swish|Tan|Tanh|TensorScatter|"
+      "ThresholdedRelu|Trilu",
       same_shape);
-  table.add("Add Sub Mul Div Mod Pow Min Max Sum Mean BitShift BitwiseAnd BitwiseOr BitwiseXor", arithmetic);
-  table.add("And Or Xor Equal Less Greater LessOrEqual GreaterOrEqual", comparison);
+  table.add("Add|Sub|Mul|Div|Mod|Pow|Min|Max|Sum|Mean|BitShift|BitwiseAnd|BitwiseOr|BitwiseXor", arithmetic);
+  table.add("And|Or|Xor|" + operators_with(Trait::Comparison), comparison);
   table.add("Where", where);
   // ONNX lets only the slope broadcast, and ONNX Runtime the input too.
   table.add("PRelu", broadcast_inputs);
@@ -203,17 +204,17 @@ void add_elementwise(OperatorTable& table) {
   table.add("Clip", clip);
   table.add("Cast", [](Site& site) { cast_to(site, type_attribute(site.node(), "to", DType::Undefined)); });
   table.add("CastLike", [](Site& site) { cast_to(site, site.dtype(1)); });
-  table.add("IsNaN IsInf RegexFullMatch", [](Site& site) { typed_like(site, DType::Bool); });
-  table.add("Bernoulli EyeLike RandomNormalLike RandomUniformLike",
+  table.add("IsNaN|IsInf|RegexFullMatch", [](Site& site) { typed_like(site, DType::Bool); });
+  table.add("Bernoulli|EyeLike|RandomNormalLike|RandomUniformLike",
             [](Site& site) { typed_like(site, type_attribute(site.node(), "dtype", site.dtype(0))); });
   table.add("Dropout", dropout);
   table.add("QuantizeLinear", quantize);
   table.add("DynamicQuantizeLinear", quantize_dynamically);
   table.add("DequantizeLinear", dequantize);
-  table.add("BatchNormalization InstanceNormalization", normalize_channels);
-  table.add("LayerNormalization RMSNormalization SimplifiedLayerNormalization", normalize_layer);
-  table.add_microsoft("BiasGelu BiasSoftmax FastGelu Gelu GroupNorm QuickGelu RotaryEmbedding", same_shape);
-  table.add_microsoft("SkipLayerNormalization SkipSimplifiedLayerNormalization", normalize_with_skip);
+  table.add("BatchNormalization|InstanceNormalization", normalize_channels);
+  table.add("LayerNormalization|RMSNormalization|SimplifiedLayerNormalization", normalize_layer);
+  table.add_microsoft("BiasGelu|BiasSoftmax|FastGelu|Gelu|GroupNorm|QuickGelu|RotaryEmbedding", same_shape);
+  table.add_microsoft("SkipLayerNormalization|SkipSimplifiedLayerNormalization", normalize_with_skip);
   table.add_microsoft("QuantizeLinear", quantize);
   table.add_microsoft("DequantizeLinear", dequantize);
 }

@@ -109,7 +109,7 @@ void add_generators(OperatorTable& table) {
   table.add("Size", size_of_tensor);
   table.add("ConstantOfShape", constant_of_shape);
   table.add("Range", range);
-  table.add("RandomNormal RandomUniform", random);
+  table.add("RandomNormal|RandomUniform", random);
   table.add("Multinomial", multinomial);
   table.add("OneHot", one_hot);
 }

@@ -213,7 +213,7 @@ void add_layout(OperatorTable& table) {
   table.add("Concat", concat);
   table.add("Split", split);
   table.add("Pad", pad);
-  table.add("DepthToSpace SpaceToDepth", move_blocks);
+  table.add("DepthToSpace|SpaceToDepth", move_blocks);
 }
 
 }  // namespace onnxvet::ir

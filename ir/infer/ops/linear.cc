@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/infer/operators.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -170,7 +171,7 @@ void add_linear(OperatorTable& table) {
   table.add("QLinearMatMul", [](Site& site) { matmul(site, site.dtype(7), 3); });
   table.add("Gemm", gemm);
   table.add("Einsum", einsum);
-  table.add("RNN GRU LSTM", recur);
+  table.add(operators_with(Trait::Recurrent), recur);
   table.add("Attention", attention);
   table.add_microsoft("FusedMatMul", fused_matmul);
   table.add_microsoft("FusedGemm", gemm);

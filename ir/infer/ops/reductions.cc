@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ir/infer/operators.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -70,13 +71,10 @@ void determinant(Site& site) {
 }  // namespace
 
 void add_reductions(OperatorTable& table) {
-  table.add(
-      "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-      "ReduceSumSquare",
-      reduce);
-  table.add("ArgMax ArgMin", find_extreme);
-  table.add("GlobalAveragePool GlobalLpPool GlobalMaxPool", pool_globally);
-  table.add("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", loss);
+  table.add(operators_with(Trait::Reduction), reduce);
+  table.add(operators_with(Trait::FindsExtreme), find_extreme);
+  table.add("GlobalAveragePool|GlobalLpPool|GlobalMaxPool", pool_globally);
+  table.add("NegativeLogLikelihoodLoss|SoftmaxCrossEntropyLoss", loss);
   table.add("Det", determinant);
 }
 

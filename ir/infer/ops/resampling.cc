@@ -111,7 +111,7 @@ void short_time_fourier(Site& site) {
 }  // namespace
 
 void add_resampling(OperatorTable& table) {
-  table.add("Resize Upsample", resize);
+  table.add("Resize|Upsample", resize);
   table.add("GridSample", sample_grid);
   table.add("RoiAlign", align_regions);
   table.add("MaxRoiPool", pool_regions);

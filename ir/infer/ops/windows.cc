@@ -3,6 +3,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -176,7 +177,7 @@ void add_windows(OperatorTable& table) {
     convolve(site, 3, 8);
   });
   table.add("ConvTranspose", convolve_transposed);
-  table.add("AveragePool LpPool MaxPool", pool);
+  table.add(operators_with(Trait::Pool), pool);
   table.add_microsoft("FusedConv", [](Site& site) { convolve(site, 1, 2); });
 }
 

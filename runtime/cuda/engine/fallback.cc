@@ -1,6 +1,6 @@
 #include "runtime/cuda/engine/fallback.h"
 
-#include "ir/ops/randomness.h"
+#include "ir/ops/traits.h"
 #include "runtime/cuda/engine/transfer.h"
 #include "support/text.h"
 
@@ -31,7 +31,8 @@ ir::Model model_of(const Call& call, int64_t ir_version, size_t serial) {
   node.name = call.node().name;
   node.attributes = call.node().attributes;
   // Alone in their sessions, all random nodes would draw the same numbers.
-  if (ir::is_generator(node) && !node.find_attribute("seed")) node.set_attribute("seed", static_cast<float>(serial));
+  if (ir::has_trait(node, ir::Trait::Generator) && !node.find_attribute("seed"))
+    node.set_attribute("seed", static_cast<float>(serial));
   for (size_t i = 0; i < call.output_count(); ++i) graph.add_output(node.add_output(text("output{}", i)));
   return model;
 }

@@ -1,13 +1,10 @@
 // Reductions and matrix products.
 
+#include "ir/ops/traits.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
 namespace {
-
-constexpr std::string_view kReductions =
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-    "ReduceSumSquare";
 
 bool is_noop(const Site& site) {
   const std::optional<ir::Ints> axes = site.node.ints_from("axes", 1);
@@ -63,18 +60,18 @@ Condition broadcasts_both_ways(const Site& site) {
 }  // namespace
 
 void add_arithmetic_rows(Rows& rows) {
-  rows.push_back({"reduce-empty-axis", kReductions, drops_empty_axis,
+  rows.push_back({"reduce-empty-axis", ir::operators_with(ir::Trait::Reduction), drops_empty_axis,
                   "The provider refuses to reduce an empty axis away with keepdims=0",
                   "Can't reduce on dim with value of 0 if 'keepdims' is false",
                   "Reduce with keepdims=1, then Squeeze."});
-  rows.push_back({"reduce-empty-logarithm", "ReduceLogSum ReduceLogSumExp", takes_logarithm_of_nothing,
+  rows.push_back({"reduce-empty-logarithm", "ReduceLogSum|ReduceLogSumExp", takes_logarithm_of_nothing,
                   "Over an empty axis the provider skips the logarithm, and gives 0 for minus infinity", "Wrong values",
                   "Write it as ReduceSum and Log.", Constraint::Effect::WrongValues});
-  rows.push_back({"reduce-noop", "ReduceL1 ReduceL2 ReduceLogSum ReduceSumSquare", copies_instead_of_computing,
+  rows.push_back({"reduce-noop", "ReduceL1|ReduceL2|ReduceLogSum|ReduceSumSquare", copies_instead_of_computing,
                   "With noop_with_empty_axes and no axes the provider copies its input, and skips the absolute value, "
                   "square or logarithm",
                   "Wrong values", "Write it as Abs, Mul or Log.", Constraint::Effect::WrongValues});
-  rows.push_back({"matmul-cross-broadcast", "MatMul com.microsoft.FusedMatMul", broadcasts_both_ways,
+  rows.push_back({"matmul-cross-broadcast", "MatMul|com.microsoft.FusedMatMul", broadcasts_both_ways,
                   "Both operands are broadcast and hold equally many matrices, so the provider pairs them one to one",
                   "Wrong values", "Expand one operand to the output's batch axes.", Constraint::Effect::WrongValues});
 }

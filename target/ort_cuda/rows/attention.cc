@@ -43,7 +43,7 @@ void add_attention_rows(Rows& rows) {
   rows.push_back({"attention-empty", "Attention", has_no_queries, "ONNX Runtime takes no empty batch or sequence",
                   "Batch size must be greater than 0",
                   "Skip the model for an empty input. Where optimize made this node, --disable recognize/attention."});
-  rows.push_back({"rotary-size", "RotaryEmbedding com.microsoft.RotaryEmbedding", outgrows_rotary_kernel,
+  rows.push_back({"rotary-size", "RotaryEmbedding|com.microsoft.RotaryEmbedding", outgrows_rotary_kernel,
                   "The kernel takes heads of size 1024 at most, and at most 65535 of them, or of batches",
                   "Rotary embedding dim must be <= max_threads_per_block, or invalid configuration argument",
                   "Feed smaller batches, or write it out with Mul, Add and Concat."});

@@ -1,5 +1,6 @@
 // Conv, ConvTranspose and FusedConv.
 
+#include "ir/ops/traits.h"
 #include "target/ort/conv_geometry.h"
 #include "target/ort/conv_rows.h"
 #include "target/ort_cuda/rows/rows.h"
@@ -7,7 +8,7 @@
 namespace onnxvet::target {
 namespace {
 
-constexpr std::string_view kForward = "Conv com.microsoft.FusedConv";
+constexpr const char* kForward = "Conv|com.microsoft.FusedConv";
 constexpr std::string_view kGraphNotBuilt = "Failed to initialize CUDNN Frontend";
 
 Condition activation_is_not_relu(const Site& site) {
@@ -76,12 +77,13 @@ void add_fused_rows(Rows& rows) {
 
 void add_convolution_rows(Rows& rows) {
   add_fused_rows(rows);
-  rows.push_back({"conv-omitted-input", kAllConvolutions, ends_in_omitted_input,
+  rows.push_back({"conv-omitted-input", ir::operators_with(ir::Trait::Convolution), ends_in_omitted_input,
                   "The provider counts the inputs, and so reads a last optional input that is written as \"\"",
                   "Segmentation fault", "Leave the input out."});
-  rows.push_back({"conv-spatial-axes", kAllConvolutions, too_many_axes, "cuDNN convolves over at most 3 spatial axes",
-                  kGraphNotBuilt, "Export it as a sum of 3-D convolutions, or run it on the CPU."});
-  rows.push_back({"conv-empty-input", kAllConvolutions, empty_input_gives_output,
+  rows.push_back({"conv-spatial-axes", ir::operators_with(ir::Trait::Convolution), too_many_axes,
+                  "cuDNN convolves over at most 3 spatial axes", kGraphNotBuilt,
+                  "Export it as a sum of 3-D convolutions, or run it on the CPU."});
+  rows.push_back({"conv-empty-input", ir::operators_with(ir::Trait::Convolution), empty_input_gives_output,
                   "The input is empty but the output is not, and cuDNN takes no empty tensor", kGraphNotBuilt,
                   "Replace the node by its bias, expanded to the output's shape."});
   rows.push_back({"conv-negative-pad", kForward, pad_is_negative,

@@ -101,7 +101,7 @@ void add_normalization_rows(Rows& rows) {
   rows.push_back({"instancenorm-one-element", "InstanceNormalization", instances_of_one_element,
                   "With a batch over 1 and one element in each channel, the provider's variance is 0 divided by 0",
                   "NaN in the output", "Write it with ReduceMean.", Constraint::Effect::WrongValues});
-  rows.push_back({"layernorm-broadcast", "LayerNormalization RMSNormalization", parameters_are_broadcast,
+  rows.push_back({"layernorm-broadcast", "LayerNormalization|RMSNormalization", parameters_are_broadcast,
                   "The kernel reads scale and bias as one row of the normalized axes, also where they are shorter or "
                   "differ between rows",
                   "Wrong values", "Expand scale and bias to the normalized axes, or apply them with Mul and Add.",

@@ -1,5 +1,6 @@
 // What only older releases get wrong. None of this could be run, so each row says where it was read.
 
+#include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/ort/conv_geometry.h"
 #include "target/ort/topk_rows.h"
@@ -12,9 +13,9 @@ bool is_constant_or_folds(const ir::Value* value) { return value && (value->cons
 
 // What ONNX Runtime drops, or folds into a Conv's weights, before it looks for fusions.
 bool vanishes_into_conv(const ir::Node& node) {
-  if (node.is("Identity") || node.is("Dropout")) return true;
+  if (ir::is_any(node, "Identity|Dropout")) return true;
   if (node.is("BatchNormalization")) return is_constant_or_folds(node.input(1));
-  if (!node.is("Add") && !node.is("Mul")) return false;
+  if (!ir::is_any(node, "Add|Mul")) return false;
   const ir::Tensor* operand = node.constant_input(1);
   if (!operand || !node.output() || !node.output()->rank()) return false;
   if (operand->rank() == 0) return node.is("Mul");
@@ -34,7 +35,7 @@ FusableConv conv_behind(const ir::Value* value) {
     const ir::Node& node = *value->producer();
     if (node.is("Conv")) return {&node, has_bias || node.input(2)};
     if (!vanishes_into_conv(node)) break;
-    has_bias = has_bias || node.is("BatchNormalization") || node.is("Add");
+    has_bias = has_bias || ir::is_any(node, "BatchNormalization|Add");
   }
   return {};
 }
@@ -142,7 +143,7 @@ void add_old_version_rows(Rows& rows) {
        .ort = {.last = {1, 17}},
        .source = "onnxruntime/core/providers/cuda/math/topk.cc and onnxruntime pull requests 19914 and 19917"});
   rows.push_back({.id = "cudnn-minimum-epsilon",
-                  .operators = "BatchNormalization InstanceNormalization",
+                  .operators = "BatchNormalization|InstanceNormalization",
                   .broken = epsilon_is_under_minimum,
                   .cause =
                       "This cuDNN refuses an epsilon under 1e-5, as the float 1e-5 is, and a runtime that was built "
@@ -152,7 +153,7 @@ void add_old_version_rows(Rows& rows) {
                   .cudnn = {.last = {7, 4}},
                   .source = "onnxruntime issue 528 and pull request 2681"});
   rows.push_back({.id = "pool-batch",
-                  .operators = "AveragePool GlobalAveragePool",
+                  .operators = "AveragePool|GlobalAveragePool",
                   .broken = pools_large_batch,
                   .cause = "This release pools a batch of at most 65535",
                   .symptom = "cudnnPoolingForward",

@@ -29,7 +29,7 @@ Condition sums_over_nothing(const Site& site) {
 }  // namespace
 
 void add_quantization_rows(Rows& rows) {
-  rows.push_back({"quantize-blocks", "QuantizeLinear DequantizeLinear", has_blocks_of_wide_type,
+  rows.push_back({"quantize-blocks", "QuantizeLinear|DequantizeLinear", has_blocks_of_wide_type,
                   "The provider has blocked quantization for 4-bit types only", "Unsupported quantization type",
                   "Repeat each block's scale and zero point with Gather, and write the arithmetic out."});
   rows.push_back({"matmulinteger-zero-point", "MatMulInteger", has_zero_point_per_column,

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/ort_cuda/rows/rows.h"
 
@@ -166,7 +167,7 @@ Condition overfills_kernel(const Site& site) {
   if (node.is("Slice")) return slices_too_many_axes(site);
   if (node.is("Transpose")) return transposes_too_many_axes(site);
   if (node.is("Einsum")) return rearranges_too_many_axes(site);
-  if (node.is("GatherElements") || node.is("ScatterElements")) return indexes_too_many_axes(site);
+  if (ir::is_any(node, "GatherElements|ScatterElements")) return indexes_too_many_axes(site);
   return has_high_rank(site) &&
          (node.is("Pad") || (may_have_elements(node.input(0)) && may_have_elements(node.output())));
 }
@@ -184,13 +185,13 @@ bool reduces_one_end(const ir::Shape& input, const ir::Ints& axes) {
 Condition reduces_too_many_axes(const Site& site) {
   const ir::Node& node = site.node;
   if (!has_high_rank(site) || !may_have_elements(node.input(0))) return false;
-  if (node.is("ArgMax") || node.is("ArgMin"))
+  if (ir::has_trait(node, ir::Trait::FindsExtreme))
     return normal_axis(node.int_or("axis", 0), site.rank()) != site.rank() - 1;
   const std::optional<ir::Ints> axes = node.ints_from("axes", 1);
   if (axes && axes->empty() && node.int_or("noop_with_empty_axes", 0) != 0) return false;
   if (ir::is_integer(site.dtype())) {
     if (site.output_shape() && count_long_axes(*site.output_shape()) == count_long_axes(*site.shape(0))) return false;
-  } else if (node.is("ReduceSum") || node.is("ReduceMean") || node.is("ReduceSumSquare") || node.is("ReduceLogSum")) {
+  } else if (ir::is_any(node, "ReduceSum|ReduceMean|ReduceSumSquare|ReduceLogSum")) {
     if (!axes || reduces_one_end(*site.shape(0), *axes)) return false;
   }
   return !node.is("ReduceSum") || site.rank() > kMostAxesOfSum;
@@ -200,19 +201,18 @@ Condition reduces_too_many_axes(const Site& site) {
 
 void add_rank_rows(Rows& rows) {
   rows.push_back({"broadcast-rank",
-                  "Add Sub Mul Div Pow Mod And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual PRelu Max Min Sum "
+                  "Add|Sub|Mul|Div|Pow|Mod|And|Or|Xor|Equal|Greater|GreaterOrEqual|Less|LessOrEqual|PRelu|Max|Min|Sum|"
                   "Where",
                   broadcasts_over_too_many_axes, "The kernel broadcasts over at most 8 axes", kArrayFull,
                   "Expand the operands in a lower rank, or merge neighbouring axes with Reshape."});
   rows.push_back({"kernel-rank",
-                  "Einsum Expand GatherElements GatherND NonZero Pad ScatterElements Slice Tile TopK Transpose",
+                  "Einsum|Expand|GatherElements|GatherND|NonZero|Pad|ScatterElements|Slice|Tile|TopK|Transpose",
                   overfills_kernel, "The kernel indexes at most 8 axes", kArrayFull, kMerge});
   rows.push_back({"slice-rank", "Slice", slice_is_skipped,
                   "The provider has no kernel for a Slice of more than 8 axes, and leaves the output unwritten",
                   "Wrong values", kMerge, Constraint::Effect::WrongValues});
   rows.push_back({"reduce-rank",
-                  "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-                  "ReduceProd ReduceSum ReduceSumSquare",
+                  ir::operators_with(ir::Trait::FindsExtreme) + "|" + ir::operators_with(ir::Trait::Reduction),
                   reduces_too_many_axes, "cuDNN reduces tensors of rank 8 at most",
                   "cudnnSetTensorNdDescriptor: CUDNN_STATUS_NOT_SUPPORTED", kMerge});
 }

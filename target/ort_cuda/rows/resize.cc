@@ -81,10 +81,10 @@ Condition has_fractional_scale(const Site& site) {
 }  // namespace
 
 void add_resize_rows(Rows& rows) {
-  rows.push_back({"resize-channels-last", "Resize Upsample", interpolates_channels_last,
+  rows.push_back({"resize-channels-last", "Resize|Upsample", interpolates_channels_last,
                   "The kernel interpolates the last two axes, whichever ones are scaled", "Wrong values",
                   "Transpose to channels first around the node.", Constraint::Effect::WrongValues});
-  rows.push_back({"resize-rank", "Resize Upsample", has_too_many_axes,
+  rows.push_back({"resize-rank", "Resize|Upsample", has_too_many_axes,
                   "Resize takes rank 5 at most; Upsample rank 4, and it interpolates rank 2 or 4 only",
                   "TArray size, or Unsupported rank by the Upsample CUDA kernel",
                   "Merge the axes that are not scaled with Reshape, or resize in two steps."});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/traits.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -36,7 +37,7 @@ Condition launches_empty_grid(const Site& site) {
     if (site.rank() != 2 || offset < 0) return false;
     return is_zero((*site.shape(0))[0]) & exceeds((*site.shape(0))[1], offset);
   }
-  if (site.node.is("Sum") || site.node.is("Min") || site.node.is("Max")) {
+  if (ir::is_any(site.node, "Sum|Min|Max")) {
     const size_t count = site.node.inputs().size();
     for (size_t i = 0; i < count; ++i) {
       if (count < 3 || !site.shape(i) || *site.shape(i) != *site.shape(0)) return false;
@@ -65,7 +66,7 @@ void add_tensor_rows(Rows& rows) {
        "The provider reads the last element of an empty condition, and launches an empty grid for empty data",
        "CUDA failure 1: invalid argument, or cudaErrorInvalidConfiguration", "Write it as NonZero and Gather."});
   rows.push_back(
-      {"kernel-empty", "EyeLike Max Min ReverseSequence RotaryEmbedding Shrink Sum com.microsoft.RotaryEmbedding",
+      {"kernel-empty", "EyeLike|Max|Min|ReverseSequence|RotaryEmbedding|Shrink|Sum|com.microsoft.RotaryEmbedding",
        launches_empty_grid, "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
        "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
   rows.push_back({"maxpool-indices-empty", "MaxPool", has_no_indices_to_give,
