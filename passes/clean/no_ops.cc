@@ -5,6 +5,7 @@
 #include "ir/ops/randomness.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/builders.h"
@@ -125,8 +126,8 @@ Rewrite reduce(const Match& match) {
 
 Rewrite pool(const Match& match) {
   const Node& node = match.root();
-  const bool is_unit = all_equal(node.ints_or("kernel_shape", {0}), 1) && all_equal(node.ints_or("strides", {}), 1) &&
-                       all_equal(node.ints_or("pads", {}), 0);
+  const ir::Window window = ir::read_window(node);
+  const bool is_unit = window.axes > 0 && all_equal(window.kernel, 1) && !window.is_strided() && !window.states_pads();
   if (!is_unit) return decline("it pools, strides or pads");
   // ONNX Runtime's MaxPool turns NaN and -infinity into the lowest finite number, which ONNX does not ask for.
   return node.outputs().size() == 1 ? forward(match) : decline("it gives indices");

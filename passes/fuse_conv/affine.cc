@@ -5,6 +5,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/window.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 #include "target/spec.h"
@@ -172,9 +173,8 @@ Rewrite fuse_bias(const Match& m) {
 }
 
 bool is_padded(const Node& conv) {
-  const ir::Ints pads = conv.ints_or("pads", {});
-  return conv.string_or("auto_pad", "").starts_with("SAME") ||
-         std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; });
+  const ir::Window window = ir::read_window(conv);
+  return !window.has_fixed_pads() || window.states_pads();
 }
 
 // Adds what the filter makes of an input that is `shift` everywhere.

@@ -2,6 +2,7 @@
 // itself, goes into the larger one.
 #include <algorithm>
 
+#include "ir/ops/window.h"
 #include "passes/common/affine.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
@@ -14,25 +15,21 @@ using ir::Tensor;
 
 // The weight is rebuilt as doubles.
 constexpr int64_t kLargestWeight = 1 << 23;
-constexpr int64_t kLargestAttribute = 1 << 20;
 
 // A convolution with constant parameters, or what is equal to one.
 struct Branch {
   const Value* input;
   int64_t groups;
   Ints dims;  // of the weight
-  Ints strides;
-  Ints dilations;
-  Ints pads;
+  ir::Window window;
   const Tensor* weight;        // null for a scale of each channel
   std::vector<double> scales;  // in that case
   std::vector<double> bias;
 
-  size_t axes() const { return strides.size(); }
   int64_t taps() const { return ir::element_count(Ints(dims.begin() + 2, dims.end())).value_or(0); }
   // By how much the padded axis is longer than the window needs.
   int64_t slack(size_t axis) const {
-    return pads[axis] + pads[axes() + axis] - ((dims[axis + 2] - 1) * dilations[axis]);
+    return window.pad_before(axis) + window.pad_after(axis) - (window.extent(axis) - 1);
   }
 };
 
@@ -50,18 +47,13 @@ Checked<Branch> read_conv(const Node& conv, const Context& context) {
   const Branch branch{.input = conv.input(0),
                       .groups = conv.int_or("group", 1),
                       .dims = weight->dims(),
-                      .strides = conv.ints_or("strides", Ints(axes, 1)),
-                      .dilations = conv.ints_or("dilations", Ints(axes, 1)),
-                      .pads = conv.ints_or("pads", Ints(2 * axes)),
+                      .window = ir::read_window(conv, axes),
                       .weight = weight,
                       .scales = {},
                       .bias = *bias};
-  const auto fits = [](const Ints& list, size_t length, int64_t least) {
-    return list.size() == length &&
-           std::ranges::all_of(list, [&](int64_t n) { return n >= least && n <= kLargestAttribute; });
-  };
-  if (conv.string_or("auto_pad", "NOTSET") != "NOTSET" || !fits(branch.strides, axes, 1) ||
-      !fits(branch.dilations, axes, 1) || !fits(branch.pads, 2 * axes, 0) || branch.groups < 1 ||
+  const ir::Window& window = branch.window;
+  if (window.auto_pad != ir::AutoPad::NotSet || !window.is_well_formed() ||
+      window.kernel != Ints(branch.dims.begin() + 2, branch.dims.end()) || branch.groups < 1 ||
       branch.dims[0] % branch.groups != 0) {
     return Unfit{"a Conv pads by auto_pad, or is malformed"};
   }
@@ -87,22 +79,24 @@ Checked<Branch> read_shortcut(const Value& value, const Branch& host, int64_t op
   }
   Ints dims(host.dims.size(), 1);
   std::copy_n(host.dims.begin(), 2, dims.begin());
-  const Ints ones(host.axes(), 1);
-  return Branch{host.input, host.groups, dims, ones, ones, Ints(2 * host.axes()), nullptr, affine.scale, affine.shift};
+  const size_t axes = host.window.axes;
+  const Ints ones(axes, 1);
+  const ir::Window point{.axes = axes, .kernel = ones, .strides = ones, .dilations = ones, .pads = Ints(2 * axes)};
+  return Branch{host.input, host.groups, dims, point, nullptr, affine.scale, affine.shift};
 }
 
 // For each tap of `guest`, the tap of `host` that reads the same element.
 Checked<Ints> find_taps(const Branch& host, const Branch& guest) {
   if (guest.groups != host.groups || guest.dims[0] != host.dims[0] || guest.dims[1] != host.dims[1] ||
-      guest.strides != host.strides) {
+      guest.window.strides != host.window.strides) {
     return Unfit{"the branches differ in channels, groups or strides"};
   }
   Ints taps = {0};
-  for (size_t axis = 0; axis < host.axes(); ++axis) {
-    const int64_t step = host.dilations[axis];
+  for (size_t axis = 0; axis < host.window.axes; ++axis) {
+    const int64_t step = host.window.dilations[axis];
     const int64_t size = guest.dims[axis + 2];
-    const int64_t offset = host.pads[axis] - guest.pads[axis];
-    if (host.slack(axis) != guest.slack(axis) || (size > 1 && guest.dilations[axis] != step) || offset < 0 ||
+    const int64_t offset = host.window.pad_before(axis) - guest.window.pad_before(axis);
+    if (host.slack(axis) != guest.slack(axis) || (size > 1 && guest.window.dilations[axis] != step) || offset < 0 ||
         offset % step != 0 || (offset / step) + size > host.dims[axis + 2]) {
       return Unfit{"neither window lies within the other"};
     }

@@ -5,6 +5,7 @@
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/common/builders.h"
 #include "passes/common/weights.h"
@@ -15,10 +16,6 @@ namespace {
 
 using ir::Ints;
 
-bool all_equal(const Ints& numbers, int64_t value) {
-  return std::all_of(numbers.begin(), numbers.end(), [value](int64_t number) { return number == value; });
-}
-
 Checked<ir::Padding> read_constant_pad(const Node& pad) {
   if (reads_dequantized(pad)) return Unfit{kQuantized};
   const auto padding = ir::read_pad(pad);
@@ -27,19 +24,19 @@ Checked<ir::Padding> read_constant_pad(const Node& pad) {
   return *padding;
 }
 
-// The `pads` attribute of `window` once it does the work of the Pad too.
-Checked<Ints> joined_pads(const ir::Padding& padding, const Node& window) {
+// The `pads` attribute of `node` once it does the work of the Pad too.
+Checked<Ints> joined_pads(const ir::Padding& padding, const Node& node) {
   constexpr int64_t kLargestPad = std::numeric_limits<int32_t>::max() / 2;
-  const std::string auto_pad = window.string_or("auto_pad", "");
-  if (reads_dequantized(window)) return Unfit{kQuantized};
-  if (auto_pad.starts_with("SAME")) return Unfit{"the window pads by auto_pad"};
+  const ir::Window window = ir::read_window(node, std::max<size_t>(padding.before.size(), 2) - 2);
+  if (reads_dequantized(node)) return Unfit{kQuantized};
+  if (!window.has_fixed_pads()) return Unfit{"the window pads by auto_pad"};
   if (padding.before.size() < 3) return Unfit{"the input has no spatial axis"};
   Ints pads;
   for (const Ints* side : {&padding.before, &padding.after}) {
     if ((*side)[0] != 0 || (*side)[1] != 0) return Unfit{"the Pad changes the batch or the channels"};
     pads.insert(pads.end(), side->begin() + 2, side->end());
   }
-  const Ints own = auto_pad == "VALID" ? Ints(pads.size()) : window.ints_or("pads", Ints(pads.size()));
+  const Ints own = window.auto_pad == ir::AutoPad::Valid ? Ints(pads.size()) : window.pads;
   if (own.size() != pads.size()) return Unfit{"the pads do not fit the rank"};
   for (size_t i = 0; i < pads.size(); ++i) {
     if (std::min(own[i], pads[i]) < 0) return Unfit{"a negative pad crops"};
@@ -51,7 +48,7 @@ Checked<Ints> joined_pads(const ir::Padding& padding, const Node& window) {
 
 Rewrite absorb(const Match& m, ir::Attributes changed) {
   const Node& window = m.root();
-  if (window.find_attribute("auto_pad")) changed.push_back({"auto_pad", std::string("NOTSET")});
+  if (window.find_attribute("auto_pad")) changed.push_back(ir::auto_pad_attribute(ir::AutoPad::NotSet));
   Inputs inputs(window.inputs().begin(), window.inputs().end());
   inputs[0] = m.value("x");
   Patch patch = m.patch();
@@ -80,17 +77,15 @@ Rewrite fuse_computed_pads(const Match& m) {
       (pad.input(2) && (!pad.constant_input(2) || pad.constant_input(2)->uniform_value() != 0))) {
     return decline("the fill is not zero, or the Pad lists axes");
   }
-  if (conv.string_or("auto_pad", "").starts_with("SAME") || !all_equal(conv.ints_or("pads", {}), 0) ||
-      !all_equal(conv.ints_or("dilations", {}), 1)) {
-    return decline("the Conv pads or dilates");
-  }
   const size_t rank = image ? image->size() : 0;
+  const ir::Window window = ir::read_window(conv, std::max<size_t>(rank, 2) - 2);
+  if (!window.has_fixed_pads() || window.states_pads() || window.is_dilated())
+    return decline("the Conv pads or dilates");
   if (rank < 3 || !filter || filter->size() != rank) return decline("a shape is unknown");
-  const Ints strides = conv.ints_or("strides", Ints(rank - 2, 1));
-  if (strides.size() != rank - 2) return decline("the strides do not fit the rank");
+  if (window.strides.size() != window.axes) return decline("the strides do not fit the rank");
   std::vector<ir::Dim> same(2 * rank);
   for (size_t axis = 2; axis < rank; ++axis) {
-    const int64_t stride = strides[axis - 2];
+    const int64_t stride = window.strides[axis - 2];
     // Runtimes disagree about a total below zero.
     if (stride < 1 || (*filter)[axis] < stride) return decline("the window is shorter than its stride");
     const ir::Dim& size = (*image)[axis];
@@ -101,7 +96,7 @@ Rewrite fuse_computed_pads(const Match& m) {
   if (*pads != same) return decline("the pads are not those of SAME_UPPER");
   ir::Attributes attributes = conv.attributes;
   std::erase_if(attributes, [](const ir::Attribute& old) { return old.name == "pads" || old.name == "auto_pad"; });
-  attributes.push_back({"auto_pad", std::string("SAME_UPPER")});
+  attributes.push_back(ir::auto_pad_attribute(ir::AutoPad::SameUpper));
   Patch patch = m.patch();
   return patch.replace(conv.output(), patch.add("Conv", inputs_with(conv, 0, m.value("x")), std::move(attributes)));
 }
@@ -123,23 +118,21 @@ std::optional<std::string> why_fill_differs(const Match& m, double fill) {
   if (fill != 0) return "the fill is not zero";
   if (!pool.is("AveragePool")) return std::nullopt;
   if (m.opset() < 7) return "this opset has no count_include_pad";
-  if (pool.int_or("count_include_pad", 0) == 0 && !all_equal(pool.ints_or("pads", {}), 0)) {
+  if (pool.int_or("count_include_pad", 0) == 0 && ir::read_window(pool).states_pads()) {
     return "the average would count only some of the padding";
   }
   return std::nullopt;
 }
 
 // Whether the last window ends where the padded input does, so that ceil_mode adds none.
-bool windows_fit_exactly(const Node& pool) {
-  const Ints kernel = pool.ints_or("kernel_shape", {});
-  const size_t count = kernel.size();
-  const Ints strides = pool.ints_or("strides", Ints(count, 1));
-  const Ints pads = pool.ints_or("pads", Ints(2 * count));
-  if (strides.size() != count || pads.size() != 2 * count) return false;
-  for (size_t i = 0; i < count; ++i) {
-    if (strides[i] == 1) continue;
-    const auto size = ir::fixed_size(*pool.input(0), static_cast<int64_t>(i) + 2);
-    if (!size || strides[i] < 1 || (*size + pads[i] + pads[count + i] - kernel[i]) % strides[i] != 0) return false;
+bool windows_fit_exactly(const ir::Window& window, const Value& input) {
+  if (!window.is_complete()) return false;
+  for (size_t axis = 0; axis < window.axes; ++axis) {
+    const int64_t stride = window.strides[axis];
+    if (stride == 1) continue;
+    const auto size = ir::fixed_size(input, static_cast<int64_t>(axis) + 2);
+    if (!size || stride < 1) return false;
+    if ((*size + window.pad_before(axis) + window.pad_after(axis) - window.extent(axis)) % stride != 0) return false;
   }
   return true;
 }
@@ -149,17 +142,18 @@ Rewrite fuse_into_pool(const Match& m) {
   const auto padding = read_constant_pad(m.node("pad"));
   if (!padding) return padding.declined();
   if (auto why = why_fill_differs(m, padding->value.value_or(0))) return decline(*why);
-  if (!all_equal(pool.ints_or("dilations", {}), 1)) return decline("a dilated window may see only padding");
-  const Ints kernel = pool.ints_or("kernel_shape", {});
+  const ir::Window window = ir::read_window(pool);
+  if (window.is_dilated()) return decline("a dilated window may see only padding");
   const auto pads = joined_pads(*padding, pool);
   if (!pads) return pads.declined();
-  if (pads->size() != 2 * kernel.size()) return decline("the kernel does not fit the rank");
+  if (pads->size() != 2 * window.axes) return decline("the kernel does not fit the rank");
   for (size_t i = 0; i < pads->size(); ++i) {
-    if ((*pads)[i] >= kernel[i % kernel.size()]) return decline("a window would see only padding");
+    if ((*pads)[i] >= window.kernel[i % window.axes]) return decline("a window would see only padding");
   }
   ir::Attributes changed{{"pads", *pads}};
-  if (pool.int_or("ceil_mode", 0) != 0) {
-    if (!windows_fit_exactly(pool)) return decline("ceil_mode drops a window that starts in the pool's padding");
+  if (window.ceil_mode) {
+    if (!windows_fit_exactly(window, *pool.input(0)))
+      return decline("ceil_mode drops a window that starts in the pool's padding");
     changed.push_back({"ceil_mode", int64_t{0}});
   }
   if (pool.is("AveragePool")) changed.push_back({"count_include_pad", int64_t{1}});

@@ -3,6 +3,7 @@
 
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "passes/common/affine.h"
 #include "passes/common/builders.h"
 #include "passes/common/dense.h"
@@ -97,11 +98,7 @@ bool are_alike(const Branch& a, const Branch& b) {
   Ints dims = a.weight().dims();
   dims[static_cast<size_t>(output_axis(x))] = b.width;
   const size_t spatial = dims.size() - 2;
-  const auto same = [&](const char* name, const Ints& fallback) {
-    return x.ints_or(name, fallback) == y.ints_or(name, fallback);
-  };
-  return dims == b.weight().dims() && same("strides", Ints(spatial, 1)) && same("dilations", Ints(spatial, 1)) &&
-         same("pads", Ints(2 * spatial)) && x.string_or("auto_pad", "NOTSET") == y.string_or("auto_pad", "NOTSET") &&
+  return dims == b.weight().dims() && ir::read_window(x, spatial) == ir::read_window(y, spatial) &&
          x.int_or("transA", 0) == y.int_or("transA", 0) && x.float_or("alpha", 1) == y.float_or("alpha", 1);
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/copy.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "passes/opset/adapters.h"
 
 // Layers, quantization and control flow.
@@ -77,59 +78,51 @@ void gemm_with_bias(Site& site) {
 }
 
 void drop_unit_dilations(Site& site) {
-  const Ints dilations = site.node.ints_or("dilations", {});
-  if (std::all_of(dilations.begin(), dilations.end(), [](int64_t dilation) { return dilation == 1; })) {
-    site.node.remove_attribute("dilations");
-  }
+  if (!ir::read_window(site.node).is_dilated()) site.node.remove_attribute("dilations");
 }
 
 // With ceil_mode a last window may reach past the padding. No average counts that part, but before opset 19 ONNX
 // Runtime does if it counts the padding. So the padding becomes a node, and the pool counts none.
 void average_pool_without_overhang(Site& site) {
   drop_unit_dilations(site);
-  const Ints kernel = site.node.ints_or("kernel_shape", {});
-  const size_t count = kernel.size();
-  const Ints strides = site.node.ints_or("strides", Ints(count, 1));
-  const Ints pads = site.node.ints_or("pads", Ints(2 * count, 0));
-  if (site.node.int_or("ceil_mode", 0) == 0 || site.node.int_or("count_include_pad", 0) == 0 ||
-      site.node.string_or("auto_pad", "").starts_with("SAME") || strides.size() != count || pads.size() != 2 * count) {
+  const ir::Window window = ir::read_window(site.node);
+  if (!window.ceil_mode || site.node.int_or("count_include_pad", 0) == 0 || window.is_same() || !window.is_complete())
     return;
-  }
-  Ints border(2 * (count + 2));
-  for (size_t i = 0; i < count; ++i) {
+  const size_t rank = window.axes + 2;
+  Ints border(2 * rank);
+  for (size_t i = 0; i < window.axes; ++i) {
     // A window that starts in the padding is left out, and would not be if that were data.
-    if (pads[count + i] > 0 && strides[i] > kernel[i] - pads[count + i]) return;
-    border[2 + i] = pads[i];
-    border[count + 4 + i] = pads[count + i];
+    if (window.pad_after(i) > 0 && window.strides[i] > window.kernel[i] - window.pad_after(i)) return;
+    border[2 + i] = window.pad_before(i);
+    border[rank + 2 + i] = window.pad_after(i);
   }
   site.node.remove_attribute("count_include_pad");
   site.node.remove_attribute("pads");
-  if (pads != Ints(2 * count, 0)) site.node.set_input(0, site.add("Pad", {site.input(0), site.ints(border)}));
+  if (window.states_pads()) site.node.set_input(0, site.add("Pad", {site.input(0), site.ints(border)}));
 }
 
 // From opset 22 ceil_mode leaves out a last window that starts in the padding. Runtimes always did so, but the older
 // shape inference counts it. Where that would show, rounding down with more padding gives the same windows.
 void pool_without_empty_window(Site& site) {
-  const Ints kernel = site.node.ints_or("kernel_shape", {});
-  const size_t count = kernel.size();
-  const Ints strides = site.node.ints_or("strides", Ints(count, 1));
-  const Ints dilations = site.node.ints_or("dilations", Ints(count, 1));
-  Ints pads = site.node.ints_or("pads", Ints(2 * count, 0));
+  const ir::Window window = ir::read_window(site.node);
   const ir::Shape* shape = site.input(0)->shape();
-  if (site.node.int_or("ceil_mode", 0) == 0 || site.node.string_or("auto_pad", "NOTSET") != "NOTSET" || !shape ||
-      shape->size() != count + 2 || strides.size() != count || dilations.size() != count || pads.size() != 2 * count) {
+  if (!window.ceil_mode || window.auto_pad != ir::AutoPad::NotSet || !window.is_complete() || !shape ||
+      shape->size() != window.axes + 2) {
     return;
   }
+  Ints pads = window.pads;
   bool drops = false;
   bool overhangs = false;
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = 0; i < window.axes; ++i) {
     const std::optional<int64_t> size = (*shape)[i + 2].number();
-    if (!size || strides[i] < 1) return;
-    const int64_t room = *size + pads[i] + pads[i + count] - (((kernel[i] - 1) * dilations[i]) + 1);
-    const int64_t last_start = (room + strides[i] - 1) / strides[i] * strides[i];
-    drops = drops || last_start >= *size + pads[i];
-    if (last_start >= *size + pads[i] || last_start <= room) continue;
-    pads[i + count] += last_start - room;
+    const int64_t stride = window.strides[i];
+    if (!size || stride < 1) return;
+    const int64_t data_end = window.pad_before(i) + *size;
+    const int64_t room = data_end + window.pad_after(i) - window.extent(i);
+    const int64_t last_start = (room + stride - 1) / stride * stride;
+    drops = drops || last_start >= data_end;
+    if (last_start >= data_end || last_start <= room) continue;
+    pads[window.axes + i] += last_start - room;
     overhangs = true;
   }
   if (!drops || (overhangs && site.node.int_or("count_include_pad", 0) != 0)) return;

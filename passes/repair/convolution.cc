@@ -2,6 +2,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
@@ -121,23 +122,23 @@ Rewrite write_pads_out(const Match& match) {
   const Node& conv = match.root();
   const int64_t count = ir::input_rank(conv).value_or(0) - 2;
   if (count < 1 || ir::input_rank(conv, 1) != count + 2) return decline_aloud(kNotFixed);
-  const ir::Ints strides = conv.ints_or("strides", ir::Ints(count, 1));
-  const ir::Ints dilations = conv.ints_or("dilations", ir::Ints(count, 1));
-  const int64_t extra_at_start = conv.string_or("auto_pad", "") == "SAME_LOWER" ? 1 : 0;
+  const ir::Window window = ir::read_window(conv, count);
+  const int64_t extra_at_start = window.auto_pad == ir::AutoPad::SameLower ? 1 : 0;
   ir::Ints pads(2 * count);
   for (int64_t i = 0; i < count; ++i) {
     const std::optional<int64_t> length = ir::fixed_size(*conv.input(0), i + 2);
     const std::optional<int64_t> kernel = ir::fixed_size(*conv.input(1), i + 2);
     if (!length || !kernel) return decline_aloud(kNotFixed);
-    const int64_t total = ((*kernel - 1) * dilations[i]) - ((*length + strides[i] - 1) % strides[i]);
+    const int64_t total =
+        ((*kernel - 1) * window.dilations[i]) - ((*length + window.strides[i] - 1) % window.strides[i]);
     // ONNX Runtime takes a negative total to be 1 larger.
     pads[i] = ((total < 0 ? total + 1 : total) + extra_at_start) / 2;
     if (pads[i] < 0) return decline_aloud("runtimes disagree on whether a negative pad at the start crops the input");
     pads[count + i] = std::max<int64_t>(total - pads[i], 0);
   }
   Patch patch = match.patch();
-  return patch.replace(conv,
-                       patch.add_like(conv, inputs_of(conv), {{"auto_pad", std::string("NOTSET")}, {"pads", pads}}));
+  return patch.replace(
+      conv, patch.add_like(conv, inputs_of(conv), {ir::auto_pad_attribute(ir::AutoPad::NotSet), {"pads", pads}}));
 }
 
 // A sum over nothing is 0, which leaves the bias.

@@ -2,14 +2,11 @@
 
 #include <functional>
 
+#include "ir/ops/window.h"
 #include "support/text.h"
 
 namespace onnxvet::target {
 namespace {
-
-constexpr int64_t kSaneLimit = 1 << 20;  // keeps the arithmetic on an untrusted attribute from overflowing
-
-enum class Padding : uint8_t { Explicit, SameUpper, SameLower };
 
 struct Pads {
   int64_t head;
@@ -20,57 +17,32 @@ struct Axis {
   ir::Dim size;
   int64_t window;  // with dilation
   int64_t stride;
-  Padding padding;
+  bool same;
+  bool extra_at_head;  // where SAME padding is odd
   Pads given;
 
   // ONNX Runtime does not clamp a negative total at zero, but takes it to be 1 larger.
   Pads pads_at(int64_t length) const {
-    if (padding == Padding::Explicit) return given;
+    if (!same) return given;
     const int64_t needed = window - 1 - ((length + stride - 1) % stride);
     const int64_t total = needed < 0 ? needed + 1 : needed;
-    const int64_t head = padding == Padding::SameLower ? (total + 1) / 2 : total / 2;
+    const int64_t head = extra_at_head ? (total + 1) / 2 : total / 2;
     return {head, total - head};
   }
   int64_t outputs(int64_t length, Pads pads) const { return ((length + pads.head + pads.tail - window) / stride) + 1; }
 };
 
-Padding padding_of(const ir::Node& conv) {
-  const std::string mode = conv.string_or("auto_pad", "");
-  if (mode == "SAME_UPPER") return Padding::SameUpper;
-  return mode == "SAME_LOWER" ? Padding::SameLower : Padding::Explicit;
-}
-
-bool all_within(const ir::Ints& values, size_t count, int64_t low) {
-  for (const int64_t value : values) {
-    if (value < low || value > kSaneLimit) return false;
-  }
-  return values.size() == count;
-}
-
-ir::Ints kernel_of(const ir::Node& conv) {
-  const ir::Shape* weight = conv.input(1) ? conv.input(1)->shape() : nullptr;
-  ir::Ints kernel;
-  for (size_t i = 2; weight && i < weight->size(); ++i) kernel.push_back((*weight)[i].number().value_or(0));
-  return conv.ints_or("kernel_shape", kernel);
-}
-
 // Empty for a malformed node, and where the input's rank or the kernel is not known.
 std::vector<Axis> spatial_axes(const ir::Node& conv) {
   const ir::Shape* input = conv.input(0) ? conv.input(0)->shape() : nullptr;
   if (!input || input->size() < 3) return {};
-  const size_t count = input->size() - 2;
-  const ir::Ints kernel = kernel_of(conv);
-  const ir::Ints strides = conv.ints_or("strides", ir::Ints(count, 1));
-  const ir::Ints dilations = conv.ints_or("dilations", ir::Ints(count, 1));
-  const ir::Ints pads = conv.ints_or("pads", ir::Ints(2 * count, 0));
-  if (!all_within(kernel, count, 1) || !all_within(strides, count, 1) || !all_within(dilations, count, 1) ||
-      !all_within(pads, 2 * count, 0)) {
-    return {};
-  }
+  const ir::Window window = ir::read_window(conv, input->size() - 2);
+  if (!window.is_well_formed()) return {};
   std::vector<Axis> axes;
-  for (size_t i = 0; i < count; ++i) {
-    const int64_t window = ((kernel[i] - 1) * dilations[i]) + 1;
-    axes.push_back({(*input)[i + 2], window, strides[i], padding_of(conv), {pads[i], pads[count + i]}});
+  for (size_t i = 0; i < window.axes; ++i) {
+    const Pads given = {window.pad_before(i), window.pad_after(i)};
+    axes.push_back({(*input)[i + 2], window.extent(i), window.strides[i], window.is_same(),
+                    window.auto_pad == ir::AutoPad::SameLower, given});
   }
   return axes;
 }
@@ -96,7 +68,7 @@ bool overpadding_enlarges(const Axis& axis, int64_t length) {
 
 Condition has_negative_pad(const ir::Node& conv) {
   Condition negative;
-  if (padding_of(conv) == Padding::Explicit) return negative;
+  if (!ir::read_window(conv).is_same()) return negative;
   for (const Axis& axis : spatial_axes(conv)) {
     negative = negative | at_each_length(axis, [&](int64_t length) {
                  // A Conv passes cuDNN both pads, and a FusedConv only the first.
@@ -126,7 +98,7 @@ std::optional<ir::Shape> convolved_shape(const ir::Node& conv) {
   if (axes.empty() || !weight || weight->empty()) return std::nullopt;
   ir::Shape shape = {conv.input(0)->shape()->front(), weight->front()};
   for (const Axis& axis : axes) {
-    const int64_t lost = axis.padding == Padding::Explicit ? axis.window - axis.given.head - axis.given.tail : 1;
+    const int64_t lost = axis.same ? 1 : axis.window - axis.given.head - axis.given.tail;
     shape.push_back(floor_divide(axis.size - lost, axis.stride) + 1);
   }
   return shape;

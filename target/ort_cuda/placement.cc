@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "support/text.h"
 
 namespace onnxvet::target {
@@ -59,10 +60,11 @@ std::optional<std::string> unsupported_recurrence(const ir::Node& node, size_t i
   return std::nullopt;
 }
 
-bool has_asymmetric_pads(const ir::Node& node) {
-  const ir::Ints pads = node.ints_or("pads", {});
-  const auto middle = pads.begin() + static_cast<std::ptrdiff_t>(pads.size() / 2);
-  return !std::equal(pads.begin(), middle, middle);
+std::optional<std::string> unsupported_transposed_padding(const ir::Window& window) {
+  const auto middle = window.pads.begin() + (std::ssize(window.pads) / 2);
+  if (!std::equal(window.pads.begin(), middle, middle)) return "it takes no asymmetric pads in ConvTranspose";
+  if (window.is_same()) return "it takes no SAME padding in ConvTranspose";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -71,9 +73,7 @@ std::optional<std::string> why_on_cpu(const NodeToPlace& site) {
   const ir::Node& node = site.node;
   if (std::optional<std::string> reason = missing_kernel(site)) return reason;
   if (ir::has_trait(node, ir::Trait::Recurrent)) return unsupported_recurrence(node, site.input_count);
-  if (node.is("ConvTranspose") && has_asymmetric_pads(node)) return "it takes no asymmetric pads in ConvTranspose";
-  if (node.is("ConvTranspose") && node.string_or("auto_pad", "").starts_with("SAME"))
-    return "it takes no SAME padding in ConvTranspose";
+  if (node.is("ConvTranspose")) return unsupported_transposed_padding(ir::read_window(node));
   if (ir::has_trait(node, ir::Trait::FindsExtreme) && node.int_or("select_last_index", 0) != 0)
     return "it has no select_last_index";
   return std::nullopt;

@@ -4,12 +4,13 @@
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 
 namespace onnxvet::ir {
 namespace {
 
-// How a kernel moves along one axis.
-struct Window {
+// One axis of a Window, whose kernel may be symbolic.
+struct Slide {
   Dim extent;  // of the dilated kernel
   int64_t stride;
   int64_t dilation;
@@ -18,36 +19,30 @@ struct Window {
   bool same;  // padded so that only the stride changes the size
 };
 
-std::vector<Window> read_windows(const Site& site, const Shape& kernel) {
-  const Node& node = site.node();
-  const size_t count = kernel.size();
-  const auto list = [&](std::string_view attribute, size_t length, int64_t fallback) {
-    Ints values = node.ints_or(attribute, {});
-    if (values.empty()) values.assign(length, fallback);
-    if (values.size() != length || std::any_of(values.begin(), values.end(), [&](int64_t v) { return v < fallback; })) {
+std::vector<Slide> slides_of(const Site& site, const Window& window, const Shape& kernel) {
+  const auto demand = [&](std::string_view attribute, const Ints& values, size_t length, int64_t least) {
+    if (values.size() != length || std::ranges::any_of(values, [&](int64_t value) { return value < least; })) {
       site.contradict(text("the {} {} do not suit the kernel {}", attribute, list_text(values), to_string(kernel)));
     }
-    return values;
   };
-  const std::string auto_pad = node.string_or("auto_pad", "NOTSET");
-  const bool has_pads = auto_pad == "NOTSET" || auto_pad.empty();
-  const Ints strides = list("strides", count, 1);
-  const Ints dilations = list("dilations", count, 1);
-  const Ints pads = list("pads", 2 * count, 0);
+  demand("strides", window.strides, window.axes, 1);
+  demand("dilations", window.dilations, window.axes, 1);
+  demand("pads", window.pads, 2 * window.axes, 0);
   // Runtimes disagree on which of the two counts.
-  if (!has_pads && std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; })) throw Undecided();
-  std::vector<Window> windows;
-  for (size_t axis = 0; axis < count; ++axis) {
-    windows.push_back({((kernel[axis] - 1) * dilations[axis]) + 1, strides[axis], dilations[axis], pads[axis],
-                       pads[axis + count], auto_pad.starts_with("SAME")});
+  if (window.auto_pad != AutoPad::NotSet && window.states_pads()) throw Undecided();
+  std::vector<Slide> slides;
+  for (size_t axis = 0; axis < window.axes; ++axis) {
+    const int64_t dilation = window.dilations[axis];
+    slides.push_back({((kernel[axis] - 1) * dilation) + 1, window.strides[axis], dilation, window.pad_before(axis),
+                      window.pad_after(axis), window.is_same()});
   }
-  return windows;
+  return slides;
 }
 
 struct Operands {
   Shape input;
   Shape weight;
-  std::vector<Window> windows;
+  std::vector<Slide> slides;
   Dim groups;
 };
 
@@ -61,12 +56,13 @@ Operands read_operands(const Site& site, size_t weight_input) {
              to_string(weight), weight.size(), to_string(input), input.size()));
   }
   const Shape kernel(weight.begin() + 2, weight.end());
-  const Shape stated = to_dims(site.node().ints_or("kernel_shape", {}));
+  const Window window = read_window(site.node(), kernel.size());
+  const Shape stated = to_dims(window.kernel);
   const auto agree = [&](const Dim& a, const Dim& b) { return site.demand_equal(a, b); };
   if (!stated.empty() && !std::equal(stated.begin(), stated.end(), kernel.begin(), kernel.end(), agree)) {
     site.contradict(text("kernel_shape is {}, but the weight is {}", to_string(stated), to_string(weight)));
   }
-  return {input, weight, read_windows(site, stated.empty() ? kernel : stated), site.node().int_or("group", 1)};
+  return {input, weight, slides_of(site, window, stated.empty() ? kernel : stated), site.node().int_or("group", 1)};
 }
 
 void demand_channels(const Site& site, const Operands& operands, const Dim& channels) {
@@ -92,15 +88,15 @@ void convolve(Site& site, size_t weight_input, size_t bias_input) {
   demand_channels(site, operands, operands.weight[1] * operands.groups);
   demand_bias(site, bias_input, operands.weight[0]);
   Shape shape = {operands.input[0], operands.weight[0]};
-  for (const Window& window : operands.windows) {
+  for (const Slide& slide : operands.slides) {
     const Dim& size = operands.input[shape.size()];
-    const Dim padded = size + window.pad_begin + window.pad_end;
-    if (!site.demand_at_most(window.same ? 1 : window.extent, padded)) {
+    const Dim padded = size + slide.pad_begin + slide.pad_end;
+    if (!site.demand_at_most(slide.same ? 1 : slide.extent, padded)) {
       site.contradict(text("the kernel spans {} cells, but axis {} of the input {} has only {} with its padding",
-                           to_string(window.extent), shape.size(), to_string(operands.input), to_string(padded)));
+                           to_string(slide.extent), shape.size(), to_string(operands.input), to_string(padded)));
     }
-    shape.push_back(window.same ? ceil_divide(size, window.stride)
-                                : floor_divide(padded - window.extent, window.stride) + 1);
+    shape.push_back(slide.same ? ceil_divide(size, slide.stride)
+                               : floor_divide(padded - slide.extent, slide.stride) + 1);
   }
   site.set_shape(std::move(shape));
 }
@@ -110,53 +106,52 @@ void convolve_transposed(Site& site) {
   Shape shape = {operands.input[0], operands.weight[1] * operands.groups};
   demand_channels(site, operands, operands.weight[0]);
   demand_bias(site, 2, shape[1]);
-  const size_t count = operands.windows.size();
+  const size_t count = operands.slides.size();
   const Ints stated = site.node().ints_or("output_shape", {});
   const Ints extra = site.node().ints_or("output_padding", Ints(count, 0));
   if (extra.size() != count || (!stated.empty() && stated.size() < count)) return;
   for (size_t axis = 0; axis < count; ++axis) {
-    const Window& window = operands.windows[axis];
+    const Slide& slide = operands.slides[axis];
     const Dim& size = operands.input[axis + 2];
-    const Dim full = ((size - 1) * window.stride) + extra[axis] + window.extent;
+    const Dim full = ((size - 1) * slide.stride) + extra[axis] + slide.extent;
     if (!stated.empty()) {
       shape.emplace_back(stated[stated.size() - count + axis]);
-    } else if (!window.same) {
-      shape.push_back(full - window.pad_begin - window.pad_end);
+    } else if (!slide.same) {
+      shape.push_back(full - slide.pad_begin - slide.pad_end);
       site.demand_at_most(1, shape.back());
     } else {
-      const bool is_agreed = extra[axis] == 0 && provably_at_most(window.stride, window.extent);
-      shape.push_back(is_agreed ? size * window.stride : site.unknown_size());
+      const bool is_agreed = extra[axis] == 0 && provably_at_most(slide.stride, slide.extent);
+      shape.push_back(is_agreed ? size * slide.stride : site.unknown_size());
     }
   }
   site.set_shape(std::move(shape));
 }
 
 // Nothing where ONNX and ONNX Runtime disagree.
-std::optional<Dim> pooled_size(const Dim& size, const Window& window, bool rounds_up) {
-  if (window.same) return window.dilation == 1 ? std::optional(ceil_divide(size, window.stride)) : std::nullopt;
-  const Dim room = size + window.pad_begin + window.pad_end - window.extent;
+std::optional<Dim> pooled_size(const Dim& size, const Slide& slide, bool rounds_up) {
+  if (slide.same) return slide.dilation == 1 ? std::optional(ceil_divide(size, slide.stride)) : std::nullopt;
+  const Dim room = size + slide.pad_begin + slide.pad_end - slide.extent;
   if (!rounds_up) {
     // Both round towards zero, so an input a little smaller than the window gives one cell.
-    if (provably_positive(room + window.stride)) return maximum(floor_divide(room, window.stride), 0) + 1;
-    return truncating_divide(room, window.stride) + 1;
+    if (provably_positive(room + slide.stride)) return maximum(floor_divide(room, slide.stride), 0) + 1;
+    return truncating_divide(room, slide.stride) + 1;
   }
   // A last window that starts in the padding is dropped by some.
-  const Dim steps = ceil_divide(room, window.stride);
-  if (!provably_at_most((steps * window.stride) + 1, size + window.pad_begin)) return std::nullopt;
+  const Dim steps = ceil_divide(room, slide.stride);
+  if (!provably_at_most((steps * slide.stride) + 1, size + slide.pad_begin)) return std::nullopt;
   return steps + 1;
 }
 
 void pool(Site& site) {
   site.set_type(DType::Int64, 1);
-  const Shape kernel = to_dims(site.node().ints_or("kernel_shape", {}));
-  const size_t rank = kernel.size() + 2;
+  const Window window = read_window(site.node());
+  const size_t rank = window.axes + 2;
   Shape shape = site.facts(0).shape ? site.shape(0, rank, "input") : site.unknown_shape(rank);
-  const std::vector<Window> windows = read_windows(site, kernel);
+  const std::vector<Slide> slides = slides_of(site, window, to_dims(window.kernel));
   for (size_t axis = 2; axis < rank; ++axis) {
     // Only an empty batch may have empty images.
     if (provably_positive(shape[0])) site.demand_at_most(1, shape[axis]);
-    const std::optional<Dim> size =
-        pooled_size(shape[axis], windows[axis - 2], site.node().int_or("ceil_mode", 0) != 0);
+    const std::optional<Dim> size = pooled_size(shape[axis], slides[axis - 2], window.ceil_mode);
     shape[axis] = size ? *size : site.unknown_size();
   }
   site.set_shape(shape);

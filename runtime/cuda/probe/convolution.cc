@@ -1,5 +1,6 @@
 #include "runtime/cuda/libraries/convolution.h"
 
+#include "ir/ops/window.h"
 #include "runtime/cuda/ops/attributes.h"
 #include "runtime/cuda/probe/sequences.h"
 #include "support/text.h"
@@ -38,7 +39,7 @@ Convolution provider_convolution(const Call& call, const Dims& x, const Dims& we
   for (size_t axis = 0; axis < w.input.size(); ++axis) {
     const int64_t total = w.pads_begin[axis] + w.pads_end[axis] + 1;
     if (total > 0) continue;
-    w.pads_begin[axis] = (call.string_or("auto_pad", "") == "SAME_UPPER" ? total : total + 1) / 2;
+    w.pads_begin[axis] = (ir::read_auto_pad(call.node()) == ir::AutoPad::SameUpper ? total : total + 1) / 2;
     w.pads_end[axis] = total - w.pads_begin[axis];
   }
   return how;
