@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/infer/elements.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "ir/symbolic/expression.h"
 
@@ -88,8 +89,8 @@ class Follower {
     }
     if (op == "Clip" && node.attributes.empty()) {
       std::optional<Ratios> clipped = follow(node.input(0));
-      if (node.input(1)) clipped = compute("Max", clipped, node.input(1));
-      return node.input(2) ? compute("Min", clipped, node.input(2)) : clipped;
+      if (node.input(Clip::kMin)) clipped = compute("Max", clipped, node.input(Clip::kMin));
+      return node.input(Clip::kMax) ? compute("Min", clipped, node.input(Clip::kMax)) : clipped;
     }
     if (op == "Gather") return gather(node);
     if (is_any(node, "Floor|Ceil")) {

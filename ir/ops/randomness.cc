@@ -1,13 +1,14 @@
 #include "ir/ops/randomness.h"
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
 
 bool is_random(const Node& node) {
   if (!node.is("Dropout")) return has_trait(node, Trait::Generator);
-  if (!node.input(2)) return false;
-  const Tensor* training_mode = node.constant_input(2);
+  if (!node.input(Dropout::kTrainingMode)) return false;
+  const Tensor* training_mode = node.constant_input(Dropout::kTrainingMode);
   return !training_mode || training_mode->uniform_value() != 0.0;
 }
 

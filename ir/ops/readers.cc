@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -71,10 +72,10 @@ std::optional<Ints> read_unit_axes(const Node& node) {
 }
 
 std::optional<std::vector<SliceAxis>> read_slice(const Node& node) {
-  const auto starts = node.ints_from("starts", 1);
-  const auto ends = node.ints_from("ends", 2);
-  auto axes = node.ints_from("axes", 3);
-  auto steps = node.ints_from("steps", 4);
+  const auto starts = node.ints_from("starts", Slice::kStarts);
+  const auto ends = node.ints_from("ends", Slice::kEnds);
+  auto axes = node.ints_from("axes", Slice::kAxes);
+  auto steps = node.ints_from("steps", Slice::kSteps);
   if (!starts || !ends || !axes || !steps) return std::nullopt;
   const size_t count = starts->size();
   if (axes->empty()) axes = first_numbers(std::ssize(*starts));
@@ -126,16 +127,16 @@ std::optional<Ints> read_split_sizes(const Node& node) {
 }
 
 std::optional<Padding> read_pad(const Node& node) {
-  const auto pads = node.ints_from("pads", 1);
-  auto axes = node.ints_from("axes", 3);
+  const auto pads = node.ints_from("pads", Pad::kPads);
+  auto axes = node.ints_from("axes", Pad::kAxes);
   if (!pads || !axes || pads->empty()) return std::nullopt;
-  const auto rank = node.input(3) ? input_rank(node) : input_rank(node).value_or(std::ssize(*pads) / 2);
+  const auto rank = node.input(Pad::kAxes) ? input_rank(node) : input_rank(node).value_or(std::ssize(*pads) / 2);
   if (!rank) return std::nullopt;
-  if (!node.input(3)) axes = first_numbers(*rank);
+  if (!node.input(Pad::kAxes)) axes = first_numbers(*rank);
   if (pads->size() != 2 * axes->size() || !normalize_axes(*axes, rank)) return std::nullopt;
 
   Padding padding{node.string_or("mode", "constant"), Ints(*rank), Ints(*rank), node.float_or("value", 0)};
-  if (node.input(2)) padding.value = scalar_of(*node.input(2));
+  if (node.input(Pad::kFill)) padding.value = scalar_of(*node.input(Pad::kFill));
   for (size_t i = 0; i < axes->size(); ++i) {
     const int64_t axis = *normalize_axis((*axes)[i], rank);
     padding.before[axis] = (*pads)[i];
@@ -157,10 +158,15 @@ std::optional<Reduction> read_reduce(const Node& node) {
   return Reduction{*axes, node.int_or("keepdims", 1) != 0};
 }
 
+size_t place_of_scales(const Node& node, int64_t opset) {
+  return node.is("Resize") && opset >= 11 ? Resize::kScales : Upsample::kScales;
+}
+
 std::optional<Clamp> read_clamp(const Node& node) {
   if (node.is("Relu")) return Clamp{0.0, std::nullopt};
   Clamp clamp;
-  if (!read_bound(node, "min", 1, clamp.low) || !read_bound(node, "max", 2, clamp.high)) return std::nullopt;
+  if (!read_bound(node, "min", Clip::kMin, clamp.low) || !read_bound(node, "max", Clip::kMax, clamp.high))
+    return std::nullopt;
   return clamp;
 }
 

@@ -52,6 +52,9 @@ struct Reduction {
 };
 std::optional<Reduction> read_reduce(const Node& node);
 
+// Which input of a Resize or an Upsample holds the scales.
+size_t place_of_scales(const Node& node, int64_t opset);
+
 // The bounds of a Clip or a Relu. Nothing stands for an absent bound.
 struct Clamp {
   std::optional<double> low;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
@@ -26,8 +27,8 @@ Ints read_kernel(const Node& node) {
   Ints stated = node.ints_or("kernel_shape", {});
   if (!stated.empty() || !has_trait(node, Trait::Convolution)) return stated;
   Ints kernel;
-  for (int64_t axis = 2; axis < input_rank(node, 1).value_or(0); ++axis) {
-    const std::optional<int64_t> size = fixed_size(*node.input(1), axis);
+  for (int64_t axis = 2; axis < input_rank(node, Conv::kWeight).value_or(0); ++axis) {
+    const std::optional<int64_t> size = fixed_size(*node.input(Conv::kWeight), axis);
     if (!size) return {};
     kernel.push_back(*size);
   }

@@ -1,6 +1,7 @@
 // Constant operands that have no effect.
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "passes/clean/rules.h"
 #include "passes/common/broadcasting.h"
@@ -66,12 +67,10 @@ Rewrite drop_zero_bias(const Match& match) {
 }
 
 Rewrite drop_zero_state(const Match& match) {
-  constexpr size_t kHidden = 5;
-  constexpr size_t kCell = 6;
   const Node& node = match.root();
   Inputs inputs(node.inputs().begin(), node.inputs().end());
   bool dropped = false;
-  for (const size_t place : {kHidden, kCell}) {
+  for (const size_t place : {ir::Recurrent::kInitialHidden, ir::Recurrent::kInitialCell}) {
     if (!node.input(place) || uniform_value(*node.input(place)) != 0.0) continue;
     inputs[place] = nullptr;
     dropped = true;

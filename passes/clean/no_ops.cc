@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/randomness.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
@@ -31,9 +32,10 @@ Rewrite identity(const Match& match) {
 
 Rewrite dropout(const Match& match) {
   const Node& node = match.root();
-  const ir::Tensor* ratio = node.constant_input(1);
+  const ir::Tensor* ratio = node.constant_input(ir::Dropout::kRatio);
   if (ir::is_random(node) && !(ratio && ratio->uniform_value() == 0.0)) return decline("it may be in training mode");
-  if (node.output(1) && node.output(1)->is_used()) return decline("its mask is used");
+  if (node.output(ir::Dropout::Out::kMask) && node.output(ir::Dropout::Out::kMask)->is_used())
+    return decline("its mask is used");
   return forward(match);
 }
 
@@ -71,7 +73,7 @@ Rewrite transpose(const Match& match) {
 
 Rewrite slice(const Match& match) {
   const Node& node = match.root();
-  const auto steps = node.ints_from("steps", 4);
+  const auto steps = node.ints_from("steps", ir::Slice::kSteps);
   if (!steps || std::any_of(steps->begin(), steps->end(), [](int64_t step) { return step < 1; })) {
     return decline("it may reverse an axis");
   }
@@ -82,7 +84,7 @@ Rewrite slice(const Match& match) {
 }
 
 Rewrite pad(const Match& match) {
-  const auto pads = match.root().ints_from("pads", 1);
+  const auto pads = match.root().ints_from("pads", ir::Pad::kPads);
   return pads && !pads->empty() && all_equal(*pads, 0) ? forward(match) : decline("it pads or crops");
 }
 
@@ -142,9 +144,9 @@ Rewrite resize(const Match& match) {
   if (const auto* listed = node.attribute<std::vector<float>>("scales")) {
     return *listed == std::vector<float>(listed->size(), 1) ? forward(match) : decline("it may scale");
   }
-  const Value* scales = node.input(node.is("Upsample") || match.opset() < 11 ? 1 : 2);
+  const Value* scales = node.input(ir::place_of_scales(node, match.opset()));
   const ir::Tensor* factors = scales ? scales->constant() : nullptr;
-  const bool has_sizes = node.input(3) && (!scales || (factors && factors->count() == 0));
+  const bool has_sizes = node.input(ir::Resize::kSizes) && (!scales || (factors && factors->count() == 0));
   return has_sizes || (factors && factors->uniform_value() == 1.0) ? forward(match) : decline("it may scale");
 }
 

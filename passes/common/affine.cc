@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/operands.h"
 #include "passes/common/tensor_layout.h"
 
 namespace onnxvet::passes {
@@ -20,7 +21,7 @@ Checked<Affine> read_batch_norm(const Node& norm, const Channels& channels, int6
   if (is_training(norm, opset)) return Unfit{"the BatchNormalization is in training mode"};
   if (channels.axis != 1 || channels.sizes.size() != 1) return Unfit{"the BatchNormalization runs over another axis"};
   std::vector<Numbers> parameters;  // gain, bias, mean, variance
-  for (size_t i = 1; i <= 4; ++i) {
+  for (size_t i = ir::BatchNormalization::kGain; i <= ir::BatchNormalization::kVariance; ++i) {
     if (!norm.input(i)) return Unfit{"the BatchNormalization lacks a parameter"};
     const auto parameter = channel_parameter(norm.input(i), channels.sizes);
     if (!parameter) return parameter.unfit();

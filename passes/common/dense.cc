@@ -1,5 +1,6 @@
 #include "passes/common/dense.h"
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "passes/common/affine.h"
 #include "passes/common/weights.h"
@@ -36,7 +37,7 @@ Checked<ir::Tensor> scale_outputs(const Dense& dense, const std::vector<double>&
 }
 
 Checked<std::vector<double>> read_bias(const Dense& dense) {
-  const Value* addend = dense.node->input(2);
+  const Value* addend = dense.node->input(ir::Gemm::kAddend);
   if (!addend) return std::vector<double>(static_cast<size_t>(dense.outputs));
   if (!addend->constant()) return Unfit{"the Gemm's bias is not constant"};
   const auto stored = per_channel(*addend->constant(), {2, 1, {dense.outputs}});

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
@@ -41,9 +42,9 @@ Outputs range(Call& call) {
   }
   const auto rounded = [&](double x) { return dtype == DType::Float32 ? static_cast<float>(x) : x; };
   double value = call.data().at(0);
-  const double step = call.input(2)->at(0);
+  const double step = call.input(ir::Range::kDelta)->at(0);
   if (step == 0 || (ir::is_float(dtype) && ir::size_of(dtype) == 2)) return {};
-  const double steps = std::ceil(rounded(call.input(1)->at(0) - value) / step);
+  const double steps = std::ceil(rounded(call.input(ir::Range::kLimit)->at(0) - value) / step);
   const auto count = static_cast<int64_t>(std::clamp(steps, 0.0, 0x1p62));
   if (!call.has_room(dtype, {count})) return {};
   std::vector<double> values(count);

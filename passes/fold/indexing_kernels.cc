@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/row_walker.h"
 #include "passes/common/tensor_layout.h"
@@ -107,7 +108,7 @@ Outputs gather_nd(Call& call) {
 
 Outputs scatter_nd(Call& call) {
   const Tensor& data = call.data();
-  const Tensor* updates = call.input(2);
+  const Tensor* updates = call.input(ir::Scatter::kUpdates);
   const auto rows = call.node().string_or("reduction", "none") == "none" ? rows_named_by(call) : std::nullopt;
   if (!rows || !updates || updates->dims() != rows->dims || updates->dtype() != data.dtype()) return {};
   if (!call.has_room(data.dtype(), data.dims())) return {};
@@ -119,8 +120,8 @@ Outputs scatter_nd(Call& call) {
 }
 
 Outputs where(Call& call) {
-  const Tensor* yes = call.input(1);
-  const Tensor* no = call.input(2);
+  const Tensor* yes = call.input(ir::Where::kIfTrue);
+  const Tensor* no = call.input(ir::Where::kIfFalse);
   if (!yes || !no || yes->dtype() != no->dtype() || call.data().dtype() != DType::Bool) return {};
   auto dims = broadcast_dims(yes->dims(), no->dims());
   if (dims) dims = broadcast_dims(*dims, call.data().dims());
@@ -153,7 +154,8 @@ Outputs pad(Call& call) {
   const auto padding = ir::read_pad(call.node());
   if (!padding || padding->mode != "constant" || !padding->value) return {};
   Tensor padded = call.data();
-  const Tensor value = call.input(2) ? call.input(2)->reshaped({}) : Tensor::scalar(padded.dtype(), *padding->value);
+  const Tensor value = call.input(ir::Pad::kFill) ? call.input(ir::Pad::kFill)->reshaped({})
+                                                  : Tensor::scalar(padded.dtype(), *padding->value);
   if (value.dtype() != padded.dtype()) return {};
   for (int64_t axis = 0; axis < padded.rank(); ++axis) {
     const int64_t before = padding->before[axis];

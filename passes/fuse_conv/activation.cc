@@ -1,6 +1,7 @@
 // A Conv, an optional addend and an activation become one com.microsoft FusedConv.
 #include <limits>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/weights.h"
@@ -52,10 +53,10 @@ Rewrite fuse_activation(const Match& m) {
   if (!parameters->empty()) attributes.push_back({"activation_params", *parameters});
 
   Patch patch = m.patch();
-  const Value* bias = conv.input(2);
-  if (addend && !bias) bias = zero_bias(patch, *conv.input(1));
+  const Value* bias = conv.input(ir::Conv::kBias);
+  if (addend && !bias) bias = zero_bias(patch, *conv.input(ir::Conv::kWeight));
   if (addend && !bias) return decline("the number of channels is unknown");
-  const Inputs inputs{conv.input(0), conv.input(1), bias, addend};
+  const Inputs inputs{conv.input(0), conv.input(ir::Conv::kWeight), bias, addend};
   return patch.replace(m.root().output(), patch.add("com.microsoft.FusedConv", inputs, std::move(attributes)));
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/window.h"
 #include "passes/common/weights.h"
@@ -33,7 +34,7 @@ struct Filter {
 
 Checked<Filter> read_filter(const Node& conv) {
   if (reads_dequantized(conv)) return Unfit{kQuantized};
-  const Tensor& weight = *conv.constant_input(1);
+  const Tensor& weight = *conv.constant_input(ir::Conv::kWeight);
   const int64_t groups = conv.int_or("group", 1);
   if (!ir::is_float(weight.dtype()) || weight.rank() < 3 || weight.count() == 0 || groups < 1 ||
       weight.dims()[0] % groups != 0) {
@@ -41,7 +42,7 @@ Checked<Filter> read_filter(const Node& conv) {
   }
   const int64_t rows = weight.dims()[0];
   const int64_t columns = weight.dims()[1];
-  return Filter{conv.input(1), weight.rank(), groups, rows, columns, weight.count() / rows / columns};
+  return Filter{conv.input(ir::Conv::kWeight), weight.rank(), groups, rows, columns, weight.count() / rows / columns};
 }
 
 Checked<Tensor> scale_rows(const Filter& filter, const std::vector<double>& factors) {
@@ -72,7 +73,7 @@ bool have_same_parameters(const Node& a, const Node& b) {
 // A layer that is applied to several inputs, as a detector's head is, folds alike each time. Its equal new weights
 // then merge, and the old one goes.
 bool all_readers_fold_alike(const Node& conv, const Node& affine) {
-  const Value& weight = *conv.input(1);
+  const Value& weight = *conv.input(ir::Conv::kWeight);
   return &conv != &affine && !weight.is_output() && weight.uses().size() <= kMostTwins &&
          std::all_of(weight.uses().begin(), weight.uses().end(), [&](const ir::Use& use) {
            const Node* next = use.node->output() ? use.node->output()->sole_user() : nullptr;
@@ -88,7 +89,7 @@ Rewrite rebuild(const Match& m, const Value* x, const Filter& filter, const Affi
   const Node& conv = m.node("conv");
   Patch patch = m.patch();
   Inputs inputs{x, filter.weight};
-  if (conv.input(2) || affine.shifts()) {
+  if (conv.input(ir::Conv::kBias) || affine.shifts()) {
     const auto tensor = finite_tensor(filter.weight->constant()->dtype(), {std::ssize(bias)}, bias);
     if (!tensor) return tensor.declined();
     inputs.push_back(patch.constant(*tensor));
@@ -99,7 +100,7 @@ Rewrite rebuild(const Match& m, const Value* x, const Filter& filter, const Affi
     }
     const auto weight = scale(filter, affine.scale);
     if (!weight) return weight.declined();
-    inputs[1] = patch.constant(*weight);
+    inputs[ir::Conv::kWeight] = patch.constant(*weight);
   }
   return patch.replace(m.root().output(), patch.add_like(conv, inputs).output());
 }
@@ -113,7 +114,7 @@ Rewrite fuse_output_affine(const Match& m) {
   const Channels channels{filter->rank, 1, {transposed ? filter->grouped_columns() : filter->rows}};
   const auto affine = read_affine(m.root(), conv.output(), channels, m.opset());
   if (!affine) return affine.declined();
-  const auto bias = channel_parameter(conv.input(2), channels.sizes);
+  const auto bias = channel_parameter(conv.input(ir::Conv::kBias), channels.sizes);
   if (!bias) return bias.declined();
   return rebuild(m, conv.input(0), *filter, *affine, transposed ? scale_columns : scale_rows, affine->apply(*bias));
 }
@@ -131,11 +132,12 @@ Rewrite fuse_joined_batch_norm(const Match& m) {
   int64_t first = 0;
   for (const Value* part : join.inputs()) {
     const Node* conv = part && part->sole_user() && part->uses().size() == 1 ? part->produced_by("Conv") : nullptr;
-    if (!conv || !conv->constant_input(1)) return decline("an operand is not a Conv that only the Concat reads");
+    if (!conv || !conv->constant_input(ir::Conv::kWeight))
+      return decline("an operand is not a Conv that only the Concat reads");
     const auto filter = read_filter(*conv);
     if (!filter) return filter.declined();
     if (too_costly_to_copy(*filter->weight, m.context())) return decline(kSharedWeight);
-    const auto old_bias = channel_parameter(conv->input(2), {filter->rows});
+    const auto old_bias = channel_parameter(conv->input(ir::Conv::kBias), {filter->rows});
     if (!old_bias) return old_bias.declined();
     if (filter->rows > count - first) return decline("the channels do not add up");
     const auto own = [&](const std::vector<double>& all) {
@@ -163,13 +165,14 @@ Rewrite fuse_bias(const Match& m) {
   const auto affine = read_affine(m.root(), conv.output(), channels, m.opset());
   if (!affine) return affine.declined();
   if (affine->scales()) return decline("the weight is not constant");
-  const auto old_bias = channel_parameter(conv.input(2), channels.sizes);
+  const auto old_bias = channel_parameter(conv.input(ir::Conv::kBias), channels.sizes);
   if (!old_bias) return old_bias.declined();
   const auto bias = finite_tensor(m.tensor("k").dtype(), channels.sizes, affine->apply(*old_bias));
   if (!bias) return bias.declined();
   Patch patch = m.patch();
-  return patch.replace(m.root().output(),
-                       patch.add_like(conv, {conv.input(0), conv.input(1), patch.constant(*bias)}).output());
+  return patch.replace(
+      m.root().output(),
+      patch.add_like(conv, {conv.input(0), conv.input(ir::Conv::kWeight), patch.constant(*bias)}).output());
 }
 
 bool is_padded(const Node& conv) {
@@ -207,7 +210,7 @@ Rewrite fuse_input_affine(const Match& m) {
   if (affine->shifts() && is_padded(conv)) return decline("the shift does not reach the Conv's padding");
   if (affine->removes_large_offset()) return decline("the shift is so large that the sums would cancel");
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
-  const auto old_bias = channel_parameter(conv.input(2), {filter->rows});
+  const auto old_bias = channel_parameter(conv.input(ir::Conv::kBias), {filter->rows});
   if (!old_bias) return old_bias.declined();
   std::vector<double> bias = *old_bias;
   if (affine->shifts()) add_response(*filter, affine->shift, bias);

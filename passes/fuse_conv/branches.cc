@@ -2,6 +2,7 @@
 // itself, goes into the larger one.
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/window.h"
 #include "passes/common/affine.h"
 #include "passes/common/weights.h"
@@ -34,14 +35,14 @@ struct Branch {
 };
 
 Checked<Branch> read_conv(const Node& conv, const Context& context) {
-  const Tensor* weight = conv.constant_input(1);
+  const Tensor* weight = conv.constant_input(ir::Conv::kWeight);
   if (reads_dequantized(conv)) return Unfit{kQuantized};
   if (!weight || weight->rank() < 3 || weight->count() == 0 || weight->count() > kLargestWeight || !conv.input(0)) {
     return Unfit{"a weight is not constant, or too large"};
   }
   if (weight->dtype() != ir::DType::Float32) return Unfit{"only float32 has the digits for the sum of the weights"};
-  if (too_costly_to_copy(*conv.input(1), context)) return Unfit{kSharedWeight};
-  const auto bias = channel_parameter(conv.input(2), {weight->dims()[0]});
+  if (too_costly_to_copy(*conv.input(ir::Conv::kWeight), context)) return Unfit{kSharedWeight};
+  const auto bias = channel_parameter(conv.input(ir::Conv::kBias), {weight->dims()[0]});
   if (!bias) return bias.unfit();
   const auto axes = static_cast<size_t>(weight->rank() - 2);
   const Branch branch{.input = conv.input(0),

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "ir/ops/window.h"
@@ -73,8 +74,9 @@ Rewrite fuse_computed_pads(const Match& m) {
   const auto filter = m.value("w")->shape() ? ir::numbers(*m.value("w")->shape()) : std::nullopt;
   if (!pads || ir::numbers(*pads)) return decline("the pads are constant or unknown");
   if (reads_dequantized(pad) || reads_dequantized(conv)) return decline(kQuantized);
-  if (pad.string_or("mode", "constant") != "constant" || pad.input(3) ||
-      (pad.input(2) && (!pad.constant_input(2) || pad.constant_input(2)->uniform_value() != 0))) {
+  if (pad.string_or("mode", "constant") != "constant" || pad.input(ir::Pad::kAxes) ||
+      (pad.input(ir::Pad::kFill) &&
+       (!pad.constant_input(ir::Pad::kFill) || pad.constant_input(ir::Pad::kFill)->uniform_value() != 0))) {
     return decline("the fill is not zero, or the Pad lists axes");
   }
   const size_t rank = image ? image->size() : 0;

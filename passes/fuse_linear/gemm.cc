@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/affine.h"
 #include "passes/common/broadcasting.h"
@@ -20,8 +21,8 @@ constexpr uint64_t kSmallAddend = 4 << 10;  // bytes
 
 // Before opset 11 a Gemm must have an addend, so exporters give it zeros, or a beta of zero.
 bool adds_nothing(const Node& product) {
-  const ir::Tensor* addend = product.constant_input(2);
-  if (!addend) return !product.input(2);
+  const ir::Tensor* addend = product.constant_input(ir::Gemm::kAddend);
+  if (!addend) return !product.input(ir::Gemm::kAddend);
   return addend->uniform_value() == 0 || (product.float_or("beta", 1) == 0 && all_finite(*addend));
 }
 
@@ -158,7 +159,8 @@ Rewrite unflatten(const Match& m) {
   if (!bias) return bias.declined();
   Patch patch = m.patch();
   const Value* product = patch.add("MatMul", {x, dense->weight});
-  return patch.replace(result, gemm.input(2) ? patch.add("Add", {product, patch.constant(*bias)}) : product);
+  return patch.replace(result,
+                       gemm.input(ir::Gemm::kAddend) ? patch.add("Add", {product, patch.constant(*bias)}) : product);
 }
 
 }  // namespace

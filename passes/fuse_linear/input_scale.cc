@@ -1,4 +1,5 @@
 // A per-feature scale or shift (a norm's gain, a BatchNormalization) goes into the products that read it.
+#include "ir/ops/operands.h"
 #include "passes/common/affine.h"
 #include "passes/common/dense.h"
 #include "passes/common/weights.h"
@@ -57,7 +58,7 @@ Rewrite fuse_into_readers(const Match& m) {
 
   Patch patch = m.patch();
   for (const Dense& dense : *readers) {
-    Inputs inputs{x, dense.weight, dense.node->input(2)};
+    Inputs inputs{x, dense.weight, dense.node->input(ir::Gemm::kAddend)};
     ir::Attributes changed;
     const bool becomes_gemm = affine->shifts() && dense.node->is("MatMul");
     if (becomes_gemm && (rank != 2 || why_no_gemm(m, *dense.node)))
@@ -65,7 +66,7 @@ Rewrite fuse_into_readers(const Match& m) {
     if (affine->shifts()) {
       const auto bias = shifted_bias(dense, affine->shift);
       if (!bias) return bias.declined();
-      inputs[2] = patch.constant(*bias);
+      inputs[ir::Gemm::kAddend] = patch.constant(*bias);
       changed.push_back({"beta", 1.0F});
     }
     const auto weight = scale_inputs(dense, affine->scale, m.context());

@@ -1,6 +1,7 @@
 // A scale or shift behind a normalization goes into its gain and bias.
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "passes/common/affine.h"
 #include "passes/common/broadcasting.h"
@@ -12,7 +13,7 @@ namespace {
 
 // The axes along which the norm's gain varies.
 Checked<Channels> channels_of(const Node& norm, int64_t opset) {
-  const ir::Ints& sizes = norm.constant_input(1)->dims();
+  const ir::Ints& sizes = norm.constant_input(ir::Normalization::kGain)->dims();
   const int64_t rank = norm.output()->rank().value_or(0);
   const bool along_last = ir::is_any(norm, "LayerNormalization|RMSNormalization");
   if (norm.is("GroupNormalization") && opset < 21) return Unfit{"the gain is per group at this opset"};
@@ -38,12 +39,12 @@ Rewrite fuse_into_norm(const Match& m) {
   Inputs inputs(norm.inputs().begin(), norm.inputs().end());
   if (affine->shifts() && inputs.size() < 3) inputs.resize(3);
   const Affine scale{affine->scale, std::vector<double>(affine->scale.size())};
-  for (const size_t index : {1, 2}) {
-    if (index == 2 && !norm.input(2) && !affine->shifts()) break;
+  for (const size_t index : {ir::Normalization::kGain, ir::Normalization::kBias}) {
+    if (index == ir::Normalization::kBias && !norm.input(ir::Normalization::kBias) && !affine->shifts()) break;
     const auto old = channel_parameter(norm.input(index), channels->sizes);
     if (!old) return old.declined();
-    const auto tensor =
-        finite_tensor(m.tensor("gain").dtype(), channels->sizes, (index == 1 ? scale : *affine).apply(*old));
+    const auto tensor = finite_tensor(m.tensor("gain").dtype(), channels->sizes,
+                                      (index == ir::Normalization::kGain ? scale : *affine).apply(*old));
     if (!tensor) return tensor.declined();
     inputs[index] = patch.constant(*tensor);
   }
@@ -61,11 +62,13 @@ Rewrite adopt_parameter(const Match& m) {
     return decline("the operand is not of the gain's shape and type");
   }
   const bool scales = m.root().is("Mul");
-  const bool is_free =
-      scales ? norm.constant_input(1) && m.tensor("gain").uniform_value() == 1 : norm.is("LayerNormalization");
-  if (!is_free || norm.input(2) || norm.outputs().size() != 1) return decline("the normalization has no place for it");
+  const bool is_free = scales ? norm.constant_input(ir::Normalization::kGain) && m.tensor("gain").uniform_value() == 1
+                              : norm.is("LayerNormalization");
+  if (!is_free || norm.input(ir::Normalization::kBias) || norm.outputs().size() != 1)
+    return decline("the normalization has no place for it");
   Patch patch = m.patch();
-  const Inputs inputs = scales ? Inputs{norm.input(0), parameter} : Inputs{norm.input(0), norm.input(1), parameter};
+  const Inputs inputs = scales ? Inputs{norm.input(0), parameter}
+                               : Inputs{norm.input(0), norm.input(ir::Normalization::kGain), parameter};
   return patch.replace(m.root().output(), patch.add_like(norm, inputs).output());
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "passes/common/affine.h"
@@ -107,7 +108,7 @@ Checked<const Value*> scale_dense(const ScalePath& path, Patch& patch, const Con
   ir::Attributes changed;
   const bool has_add = !path.steps.empty() && path.steps.back().node->is("Add");
   const Value* bias = nullptr;
-  if (node.input(2) || (!path.shifts.empty() && !has_add)) {
+  if (node.input(ir::Gemm::kAddend) || (!path.shifts.empty() && !has_add)) {
     const auto terms = scaled_bias(read_bias(path.dense), path);
     if (!terms) return terms.unfit();
     bias = patch.constant(*terms);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/gelu.h"
@@ -128,13 +129,16 @@ Rewrite fuse_skip_layer_norm(const Match& m) {
   if (ir::read_axis(norm, -1) != 2 || norm.outputs().size() != 1 || norm.float_or("epsilon", 0) < 0) {
     return decline("it is no plain normalization of the last axis");
   }
-  for (const Value* parameter : Inputs{norm.input(1), norm.input(2), m.value("bias")}) {
+  for (const Value* parameter :
+       Inputs{norm.input(ir::Normalization::kGain), norm.input(ir::Normalization::kBias), m.value("bias")}) {
     if (parameter && (!parameter->constant() || !is_bias_of(*parameter->constant(), *x))) {
       return decline("a parameter is no constant vector along the last axis");
     }
   }
-  return replace_by(m, "SkipLayerNormalization", {x, skip, norm.input(1), norm.input(2), m.value("bias")},
-                    {{"epsilon", norm.float_or("epsilon", 1e-5F)}});
+  return replace_by(
+      m, "SkipLayerNormalization",
+      {x, skip, norm.input(ir::Normalization::kGain), norm.input(ir::Normalization::kBias), m.value("bias")},
+      {{"epsilon", norm.float_or("epsilon", 1e-5F)}});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/quantization.h"
 #include "ir/ops/randomness.h"
 #include "ir/ops/traits.h"
@@ -24,7 +25,7 @@ bool needs_float32(const ir::Node& node) {
   // ONNX Runtime may run it as its function body, whose constants are float32.
   if (node.is("MeanVarianceNormalization")) return true;
   // Its CPU provider cannot add a half-precision mask while it keeps the scores.
-  if (node.is("Attention")) return node.output(3) != nullptr;
+  if (node.is("Attention")) return node.output(ir::Attention::Out::kScores) != nullptr;
   return ir::is_any(node, "AffineGrid|CumProd|CumSum|DFT|Det|GridSample|MaxRoiPool|Mod|OneHot|Range|RoiAlign|STFT");
 }
 
@@ -65,7 +66,8 @@ bool input_turns_half(const ir::Node& node, size_t index, int64_t opset) {
 
 bool output_turns_half(const ir::Node& node, size_t index, int64_t opset) {
   if (!is_float32(node.output(index))) return false;
-  if (is_half_fusion(node)) return index == 0 || index == 3;  // between them lie statistics
+  if (is_half_fusion(node))
+    return index == 0 || index == ir::SkipNormalization::Out::kSum;  // between them lie statistics
   return takes_half(ir::find_schema(node.op, opset)->output(index));
 }
 

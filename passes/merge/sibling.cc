@@ -1,6 +1,7 @@
 // Products and convolutions of one input become one, with their weights side by side.
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "ir/ops/window.h"
@@ -38,15 +39,15 @@ using Branches = std::vector<Branch>;
 int64_t output_axis(const Node& node) { return node.is("Conv") || node.int_or("transB", 0) != 0 ? 0 : 1; }
 
 Checked<Branch> read_conv(const Node& conv) {
-  const Tensor* weight = conv.constant_input(1);
+  const Tensor* weight = conv.constant_input(ir::Conv::kWeight);
   if (reads_dequantized(conv)) return Unfit{kQuantized};
   if (!weight || weight->rank() < 3 || weight->count() == 0 || !ir::is_float(weight->dtype()) || !conv.input(0) ||
       !conv.output() || conv.int_or("group", 1) != 1) {
     return Unfit{"the Conv has groups, or no constant weight"};
   }
-  const auto bias = channel_parameter(conv.input(2), {weight->dims()[0]});
+  const auto bias = channel_parameter(conv.input(ir::Conv::kBias), {weight->dims()[0]});
   if (!bias) return bias.unfit();
-  return Branch{&conv, weight->dims()[0], conv.input(2) ? *bias : std::vector<double>(), conv.output()};
+  return Branch{&conv, weight->dims()[0], conv.input(ir::Conv::kBias) ? *bias : std::vector<double>(), conv.output()};
 }
 
 Checked<Branch> read_product(const Node& product) {
@@ -54,7 +55,8 @@ Checked<Branch> read_product(const Node& product) {
   if (!dense) return dense.unfit();
   const auto bias = read_bias(*dense);
   if (!bias) return bias.unfit();
-  Branch branch{&product, dense->outputs, product.input(2) ? *bias : std::vector<double>(), product.output()};
+  Branch branch{&product, dense->outputs, product.input(ir::Gemm::kAddend) ? *bias : std::vector<double>(),
+                product.output()};
   const Node* add = product.is("MatMul") ? product.output()->sole_user() : nullptr;
   if (!add || !add->is("Add") || !add->attributes.empty() || !add->output()) return branch;
   const Tensor* addend = add->constant_input(add->input(0) == product.output() ? 1 : 0);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/quantization.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
@@ -104,7 +105,8 @@ class Twins {
     const auto keeps_rank = [&](const Value* output) { return output && output->rank() == rank_; };
     if (node.outputs().empty() || !std::ranges::all_of(node.outputs(), keeps_rank)) return false;
     const auto is_paired = [&](const Value* input) { return twin_of_.contains(input); };
-    if (node.is("Clip") && (is_paired(node.input(1)) || is_paired(node.input(2)))) return false;
+    if (node.is("Clip") && (is_paired(node.input(ir::Clip::kMin)) || is_paired(node.input(ir::Clip::kMax))))
+      return false;
     if (ir::is_elementwise(node)) {
       return std::ranges::all_of(node.inputs(), [&](const Value* input) {
         return !input || is_paired(input) || is_uniform_along(*input, axis_, rank_);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "passes/opset/adapters.h"
 
@@ -32,10 +33,10 @@ void axes_from_front(Site& site) {
 }
 
 void slice_axes_from_front(Site& site) {
-  const std::optional<Tensor> axes = site.known(3);
+  const std::optional<Tensor> axes = site.known(ir::Slice::kAxes);
   if (!axes || !has_negative(axes->ints())) return;
-  site.node.set_input(
-      3, site.constant(Tensor::from_ints(axes->dtype(), axes->dims(), from_front(axes->ints(), site.rank()))));
+  site.node.set_input(ir::Slice::kAxes, site.constant(Tensor::from_ints(axes->dtype(), axes->dims(),
+                                                                        from_front(axes->ints(), site.rank()))));
 }
 
 void gather_from_front(Site& site) {
@@ -134,15 +135,15 @@ void drop_select_last_index(Site& site) {
 }
 
 void dft_axis_to_input(Site& site) {
-  site.node.set_input(2, site.scalar(DType::Int64, static_cast<double>(site.node.int_or("axis", 1))));
+  site.node.set_input(ir::Dft::kAxis, site.scalar(DType::Int64, static_cast<double>(site.node.int_or("axis", 1))));
   site.node.remove_attribute("axis");
 }
 
 void dft_axis_to_attribute(Site& site) {
-  const Ints axis = site.node.input(2) ? site.required(2, "axis").ints() : Ints{-2};
+  const Ints axis = site.node.input(ir::Dft::kAxis) ? site.required(ir::Dft::kAxis, "axis").ints() : Ints{-2};
   if (axis.size() != 1) refuse("its axis is not one number");
   site.node.set_attribute("axis", site.positive(axis[0]));
-  site.keep_inputs(site.node.input(1) ? 2 : 1);
+  site.keep_inputs(site.node.input(ir::Dft::kLength) ? 2 : 1);
 }
 
 }  // namespace

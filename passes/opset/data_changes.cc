@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "passes/opset/adapters.h"
 
 // Operators that shape, select or bound data.
@@ -18,8 +19,10 @@ Value* float_like_data(Site& site, float number) {
 }
 
 void clip_bounds_to_inputs(Site& site) {
-  if (const auto* low = site.node.attribute<float>("min")) site.node.set_input(1, float_like_data(site, *low));
-  if (const auto* high = site.node.attribute<float>("max")) site.node.set_input(2, float_like_data(site, *high));
+  if (const auto* low = site.node.attribute<float>("min"))
+    site.node.set_input(ir::Clip::kMin, float_like_data(site, *low));
+  if (const auto* high = site.node.attribute<float>("max"))
+    site.node.set_input(ir::Clip::kMax, float_like_data(site, *high));
   site.node.attributes.clear();
 }
 
@@ -32,9 +35,10 @@ std::optional<float> as_attribute(const Site& site, size_t index) {
 }
 
 void clip_bounds_to_attributes(Site& site) {
-  const std::optional<float> low = as_attribute(site, 1);
-  const std::optional<float> high = as_attribute(site, 2);
-  const bool fits = (low || !site.node.input(1)) && (high || !site.node.input(2)) && !(low && high && *low > *high);
+  const std::optional<float> low = as_attribute(site, ir::Clip::kMin);
+  const std::optional<float> high = as_attribute(site, ir::Clip::kMax);
+  const bool fits = (low || !site.node.input(ir::Clip::kMin)) && (high || !site.node.input(ir::Clip::kMax)) &&
+                    !(low && high && *low > *high);
   // The old defaults are float's limits, which would clip a double.
   if (!fits || !ir::is_float(site.dtype()) || site.dtype() == DType::Float64) return expand_clip(site);
   if (low) site.node.set_attribute("min", *low);
@@ -48,15 +52,16 @@ void clip_without_double(Site& site) {
 }
 
 void pad_to_inputs(Site& site) {
-  list_to_input(site, "pads", 1);
-  if (const float fill = site.node.float_or("value", 0); fill != 0) site.node.set_input(2, float_like_data(site, fill));
+  list_to_input(site, "pads", ir::Pad::kPads);
+  if (const float fill = site.node.float_or("value", 0); fill != 0)
+    site.node.set_input(ir::Pad::kFill, float_like_data(site, fill));
   site.node.remove_attribute("value");
 }
 
 void pad_to_attributes(Site& site) {
-  site.node.set_attribute("pads", site.required(1, "pads").ints());
-  if (site.node.input(2) && site.node.string_or("mode", "constant") == "constant") {
-    const std::optional<float> fill = as_attribute(site, 2);
+  site.node.set_attribute("pads", site.required(ir::Pad::kPads, "pads").ints());
+  if (site.node.input(ir::Pad::kFill) && site.node.string_or("mode", "constant") == "constant") {
+    const std::optional<float> fill = as_attribute(site, ir::Pad::kFill);
     if (!fill) refuse("its fill must be a constant that a float holds exactly");
     site.node.set_attribute("value", *fill);
   }
@@ -64,27 +69,27 @@ void pad_to_attributes(Site& site) {
 }
 
 void pad_every_axis(Site& site) {
-  if (site.node.input(3)) {
-    const Ints axes = site.required(3, "axes").ints();
+  if (site.node.input(ir::Pad::kAxes)) {
+    const Ints axes = site.required(ir::Pad::kAxes, "axes").ints();
     const int64_t listed = std::ssize(axes);
     Ints places(2 * site.rank(), 2 * listed);  // of each pad in the given list, after which comes a zero
     for (int64_t i = 0; i < listed; ++i) {
       places[site.positive(axes[i])] = i;
       places[site.positive(axes[i]) + site.rank()] = i + listed;
     }
-    Value* given = site.add("Concat", {site.input(1), site.ints({0})}, {{"axis", int64_t{0}}});
-    site.node.set_input(1, site.add("Gather", {given, site.ints(places)}));
+    Value* given = site.add("Concat", {site.input(ir::Pad::kPads), site.ints({0})}, {{"axis", int64_t{0}}});
+    site.node.set_input(ir::Pad::kPads, site.add("Gather", {given, site.ints(places)}));
   }
-  site.keep_inputs(site.node.input(2) ? 3 : 2);
+  site.keep_inputs(site.node.input(ir::Pad::kFill) ? 3 : 2);
 }
 
 // Wrapping reads the positions from -before to size+after, modulo the size.
 void pad_without_wrap(Site& site) {
   if (site.node.string_or("mode", "") != "wrap") return;
-  const Ints pads = site.required(1, "pads").ints();
-  const Ints axes = site.node.input(3) ? site.required(3, "axes").ints() : Ints{};
+  const Ints pads = site.required(ir::Pad::kPads, "pads").ints();
+  const Ints axes = site.node.input(ir::Pad::kAxes) ? site.required(ir::Pad::kAxes, "axes").ints() : Ints{};
   const size_t count = pads.size() / 2;
-  if (site.node.input(3) && axes.size() != count) refuse("its pads do not fit its axes");
+  if (site.node.input(ir::Pad::kAxes) && axes.size() != count) refuse("its pads do not fit its axes");
   Value* data = site.input(0);
   for (size_t i = 0; i < count; ++i) {
     if (pads[i] < 0 || pads[i + count] < 0) refuse("it both wraps and crops");
@@ -99,9 +104,9 @@ void pad_without_wrap(Site& site) {
 }
 
 void slice_to_inputs(Site& site) {
-  list_to_input(site, "starts", 1);
-  list_to_input(site, "ends", 2);
-  list_to_input(site, "axes", 3);
+  list_to_input(site, "starts", ir::Slice::kStarts);
+  list_to_input(site, "ends", ir::Slice::kEnds);
+  list_to_input(site, "axes", ir::Slice::kAxes);
 }
 
 void split_sizes_to_input(Site& site) { list_to_input(site, "split", 1); }
@@ -230,8 +235,8 @@ void range_without_stash_type(Site& site) {
 
 void expand_clip(Site& site) {
   Value* result = site.input(0);
-  if (site.node.input(1)) result = site.add("Max", {result, site.input(1)});
-  if (site.node.input(2)) result = site.add("Min", {result, site.input(2)});
+  if (site.node.input(ir::Clip::kMin)) result = site.add("Max", {result, site.input(ir::Clip::kMin)});
+  if (site.node.input(ir::Clip::kMax)) result = site.add("Min", {result, site.input(ir::Clip::kMax)});
   site.replace({result});
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/ops/operands.h"
 #include "ir/schema/schema.h"
 #include "passes/opset/adapters.h"
 
@@ -57,8 +58,9 @@ void layer_normalization(Site& site) {
   Value* centre = mean(site, x, axes);
   Value* centred = site.add("Sub", {x, centre});
   Value* spread = deviation(site, centred, axes);
-  Value* y = site.add("Mul", {site.cast(site.add("Div", {centred, spread}), site.dtype()), site.input(1)});
-  if (site.node.input(2)) y = site.add("Add", {y, site.input(2)});
+  Value* y = site.add(
+      "Mul", {site.cast(site.add("Div", {centred, spread}), site.dtype()), site.input(ir::Normalization::kGain)});
+  if (site.node.input(ir::Normalization::kBias)) y = site.add("Add", {y, site.input(ir::Normalization::kBias)});
   const auto statistics = static_cast<DType>(site.node.int_or("stash_type", 1));
   site.replace({y, site.cast(centre, statistics), site.cast(site.add("Reciprocal", {spread}), statistics)});
 }
@@ -66,7 +68,8 @@ void layer_normalization(Site& site) {
 void rms_normalization(Site& site) {
   Value* x = site.cast(site.input(0), stash_type(site));
   Value* normalized = site.add("Div", {x, deviation(site, x, normalized_axes(site))});
-  site.replace({site.add("Mul", {site.cast(normalized, site.dtype(1)), site.input(1)})});
+  site.replace({site.add(
+      "Mul", {site.cast(normalized, site.dtype(ir::Normalization::kGain)), site.input(ir::Normalization::kGain)})});
 }
 
 void group_normalization(Site& site) {
@@ -77,8 +80,8 @@ void group_normalization(Site& site) {
   const auto scaled = [&](Value* x, int64_t rank) {
     Ints column(rank - 1, 1);
     column[0] = -1;
-    x = site.add("Mul", {x, site.add("Reshape", {site.input(1), site.ints(column)})});
-    return site.add("Add", {x, site.add("Reshape", {site.input(2), site.ints(column)})});
+    x = site.add("Mul", {x, site.add("Reshape", {site.input(ir::Normalization::kGain), site.ints(column)})});
+    return site.add("Add", {x, site.add("Reshape", {site.input(ir::Normalization::kBias), site.ints(column)})});
   };
   const auto filled = [&](double value) { return site.constant(Tensor::filled(site.dtype(), {groups}, value)); };
   Value* y = site.add("Reshape", {site.input(0), site.ints({0, groups, -1})});
@@ -101,10 +104,10 @@ Value* positions(Site& site, Value* count) {
 
 // The count is the ceiling of (limit - start) / delta.
 Value* range_count(Site& site) {
-  Value* span = site.add("Sub", {site.input(1), site.input(0)});
-  Value* delta = site.input(2);
+  Value* span = site.add("Sub", {site.input(ir::Range::kLimit), site.input(ir::Range::kStart)});
+  Value* delta = site.input(ir::Range::kDelta);
   if (ir::is_float(site.dtype())) return site.add("Ceil", {site.add("Div", {span, delta})});
-  const std::optional<Tensor> step = site.known(2);
+  const std::optional<Tensor> step = site.known(ir::Range::kDelta);
   if (step && step->uniform_value() == 1.0) return span;
   Value* nearly_a_step = site.add("Sub", {delta, site.add("Sign", {delta})});
   return site.add("Div", {site.add("Add", {span, nearly_a_step}), delta});
@@ -113,7 +116,8 @@ Value* range_count(Site& site) {
 void range(Site& site) {
   Value* count = site.add("Max", {site.cast(range_count(site), DType::Int64), site.ints({0})});
   Value* indices = positions(site, count);
-  site.replace({site.add("Add", {site.add("Mul", {site.cast(indices, site.dtype()), site.input(2)}), site.input(0)})});
+  site.replace({site.add("Add", {site.add("Mul", {site.cast(indices, site.dtype()), site.input(ir::Range::kDelta)}),
+                                 site.input(ir::Range::kStart)})});
 }
 
 void trilu(Site& site) {
@@ -145,9 +149,11 @@ void round_to_even(Site& site) {
 
 void scatter_elements(Site& site) {
   const int64_t axis = site.positive(site.node.int_or("axis", 0));
-  Value* indices = site.input(1);
-  indices = site.add("Mod", {indices, site.cast(site.size_of(site.input(0), axis), site.dtype(1))});
-  site.replace({site.add_node(10, "Scatter", {site.input(0), indices, site.input(2)}, {{"axis", axis}}).output()});
+  Value* indices = site.input(ir::Scatter::kIndices);
+  indices = site.add("Mod", {indices, site.cast(site.size_of(site.input(0), axis), site.dtype(ir::Scatter::kIndices))});
+  site.replace(
+      {site.add_node(10, "Scatter", {site.input(0), indices, site.input(ir::Scatter::kUpdates)}, {{"axis", axis}})
+           .output()});
 }
 
 // On whole numbers, which have no NaN, one comparison is enough.
@@ -175,10 +181,11 @@ void by_standard_definition(Site& site) {
 // ONNX's definition turns false into minus infinity. A query that sees no key, such as a padding token, then gives
 // NaN, which the next layer spreads over the whole sequence. No runtime's Attention does that.
 void attention(Site& site) {
-  if (site.node.input(3) && site.input(3)->dtype() == DType::Bool) {
+  if (site.node.input(ir::Attention::kMask) && site.input(ir::Attention::kMask)->dtype() == DType::Bool) {
     // Half the lowest number leaves room to add a score.
     const double hidden = site.dtype() == DType::Float16 ? -0x1p15 : -0x1p127;
-    site.node.set_input(3, site.add("Where", {site.input(3), number(site, 0), number(site, hidden)}));
+    site.node.set_input(ir::Attention::kMask,
+                        site.add("Where", {site.input(ir::Attention::kMask), number(site, 0), number(site, hidden)}));
   }
   by_standard_definition(site);
 }

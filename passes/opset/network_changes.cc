@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/copy.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "ir/ops/window.h"
 #include "passes/opset/adapters.h"
@@ -28,9 +29,11 @@ void batch_norm_without_spatial(Site& site) {
   if (spatial) return;
   if (lists_statistics(site.node)) refuse("it trains with spatial=0");
   Value* epsilon = site.scalar(site.dtype(), site.node.float_or("epsilon", 1e-5F));
-  Value* gain = site.add("Div", {site.input(1), site.add("Sqrt", {site.add("Add", {site.input(4), epsilon})})});
-  Value* centred = site.add("Sub", {site.input(0), site.input(3)});
-  site.replace({site.add("Add", {site.add("Mul", {centred, gain}), site.input(2)})});
+  Value* gain =
+      site.add("Div", {site.input(ir::BatchNormalization::kGain),
+                       site.add("Sqrt", {site.add("Add", {site.input(ir::BatchNormalization::kVariance), epsilon})})});
+  Value* centred = site.add("Sub", {site.input(0), site.input(ir::BatchNormalization::kMean)});
+  site.replace({site.add("Add", {site.add("Mul", {centred, gain}), site.input(ir::BatchNormalization::kBias)})});
 }
 
 // Before opset 14 the extra outputs are what asks for training.
@@ -45,14 +48,14 @@ void batch_norm_state_mode(Site& site) {
 }
 
 void dropout_mask_to_bool(Site& site) {
-  if (!site.uses_output(1)) return site.node.omit_output(1);
+  if (!site.uses_output(ir::Dropout::Out::kMask)) return site.node.omit_output(ir::Dropout::Out::kMask);
   const DType type = site.dtype();
-  site.wrap_output(1, DType::Bool, [&](Value* mask) { return site.cast(mask, type); });
+  site.wrap_output(ir::Dropout::Out::kMask, DType::Bool, [&](Value* mask) { return site.cast(mask, type); });
 }
 
 void dropout_ratio_to_input(Site& site) {
   if (const auto* ratio = site.node.attribute<float>("ratio"))
-    site.node.set_input(1, site.scalar(DType::Float32, *ratio));
+    site.node.set_input(ir::Dropout::kRatio, site.scalar(DType::Float32, *ratio));
   site.node.remove_attribute("ratio");
 }
 
@@ -61,9 +64,11 @@ void dropout_for_inference(Site& site) {
     const std::optional<Tensor> tensor = site.known(index);
     return tensor && tensor->uniform_value() == 0.0;
   };
-  if (site.node.input(2) && !is_zero(2) && !is_zero(1)) refuse("its training mode needs opset 12");
+  if (site.node.input(ir::Dropout::kTrainingMode) && !is_zero(ir::Dropout::kTrainingMode) &&
+      !is_zero(ir::Dropout::kRatio))
+    refuse("its training mode needs opset 12");
   Values results{site.input(0)};
-  if (site.uses_output(1)) {
+  if (site.uses_output(ir::Dropout::Out::kMask)) {
     Value* shape = site.add("Shape", {site.input(0)});
     results.push_back(site.add("ConstantOfShape", {shape}, {{"value", Tensor::filled(DType::Bool, {1}, 1)}}));
   }
@@ -74,7 +79,8 @@ void dropout_for_inference(Site& site) {
 void spell_normalized_axes(Site& site) { site.node.set_attribute("axes", site.node.ints_or("axes", {0, 2, 3})); }
 
 void gemm_with_bias(Site& site) {
-  if (!site.node.input(2)) site.node.set_input(2, site.constant(Tensor::filled(site.dtype(), {1}, 0)));
+  if (!site.node.input(ir::Gemm::kAddend))
+    site.node.set_input(ir::Gemm::kAddend, site.constant(Tensor::filled(site.dtype(), {1}, 0)));
 }
 
 void drop_unit_dilations(Site& site) {
@@ -137,7 +143,7 @@ void recurrence_with_time_first(Site& site) {
   const auto transposed = [&](Value* value, const Ints& perm) {
     return site.add("Transpose", {value}, {{"perm", perm}});
   };
-  for (const size_t index : {0, 5, 6}) {  // the data and the initial states
+  for (const size_t index : {ir::Recurrent::kInput, ir::Recurrent::kInitialHidden, ir::Recurrent::kInitialCell}) {
     if (site.node.input(index)) site.node.set_input(index, transposed(site.input(index), {1, 0, 2}));
   }
   for (size_t index = 0; index < site.node.outputs().size(); ++index) {
@@ -175,14 +181,14 @@ void grid_sample_to_old_modes(Site& site) {
 void group_norm_per_channel(Site& site) {
   Value* repeats = site.add("Div", {site.size_of(site.input(0), 1), site.ints({site.node.int_or("num_groups", 1)})});
   Value* table = site.add("Concat", {site.ints({1}), repeats}, {{"axis", int64_t{0}}});
-  for (const size_t index : {1, 2}) {
+  for (const size_t index : {ir::Normalization::kGain, ir::Normalization::kBias}) {
     Value* column = site.add("Reshape", {site.input(index), site.ints({-1, 1})});
     site.node.set_input(index, site.add("Reshape", {site.add("Expand", {column, table}), site.ints({-1})}));
   }
 }
 
 void quantization_per_tensor(Site& site) {
-  const ir::Shape& scale = site.shape(1);
+  const ir::Shape& scale = site.shape(ir::Quantization::kScale);
   if (!scale.empty() && scale != ir::Shape{1}) refuse("a scale for each channel needs opset 13");
   site.node.remove_attribute("axis");
 }
@@ -191,29 +197,32 @@ void quantization_per_tensor(Site& site) {
 void quantize_type_to_zero_point(Site& site) {
   const auto type = static_cast<DType>(site.node.int_or("output_dtype", 0));
   site.node.remove_attribute("output_dtype");
-  if (type == DType::Undefined || type == DType::UInt8 || site.node.input(2)) return;
-  const std::optional<Ints> dims = ir::numbers(site.shape(1));
+  if (type == DType::Undefined || type == DType::UInt8 || site.node.input(ir::Quantization::kZeroPoint)) return;
+  const std::optional<Ints> dims = ir::numbers(site.shape(ir::Quantization::kScale));
   if (type != DType::Int8 || !dims) refuse("its output type {} needs opset 21", name_of(type));
-  site.node.set_input(2, site.constant(Tensor::filled(type, *dims, 0)));
+  site.node.set_input(ir::Quantization::kZeroPoint, site.constant(Tensor::filled(type, *dims, 0)));
 }
 
 // Both attributes default to the scale's type.
 void drop_type_of_scale(Site& site) {
   const std::string_view name = site.node.is("QuantizeLinear") ? "precision" : "output_dtype";
-  if (site.node.int_or(name, 0) == static_cast<int64_t>(site.dtype(1))) site.node.remove_attribute(name);
+  if (site.node.int_or(name, 0) == static_cast<int64_t>(site.dtype(ir::Quantization::kScale)))
+    site.node.remove_attribute(name);
 }
 
 // Opset 24 added lengths of the keys, and masks that are shorter than the keys.
 void attention_without_lengths(Site& site) {
-  const ir::Shape* mask = site.node.input(3) ? site.input(3)->shape() : nullptr;
-  const ir::Shape* keys = site.input(1)->shape();
-  const ir::Shape* past = site.node.input(4) ? site.input(4)->shape() : nullptr;
-  bool covers = !site.node.input(3);
-  if (mask && !mask->empty() && keys && keys->size() >= 3 && (past ? past->size() == 4 : !site.node.input(4))) {
+  const ir::Shape* mask = site.node.input(ir::Attention::kMask) ? site.input(ir::Attention::kMask)->shape() : nullptr;
+  const ir::Shape* keys = site.input(ir::Attention::kKey)->shape();
+  const ir::Shape* past =
+      site.node.input(ir::Attention::kPastKey) ? site.input(ir::Attention::kPastKey)->shape() : nullptr;
+  bool covers = !site.node.input(ir::Attention::kMask);
+  if (mask && !mask->empty() && keys && keys->size() >= 3 &&
+      (past ? past->size() == 4 : !site.node.input(ir::Attention::kPastKey))) {
     covers = mask->back() == (*keys)[keys->size() - 2] + (past ? (*past)[2] : 0);
   }
-  if (site.node.input(6) || !covers) return expand(site);
-  site.keep_inputs(6);
+  if (site.node.input(ir::Attention::kKeyLengths) || !covers) return expand(site);
+  site.keep_inputs(ir::Attention::kKeyLengths);
 }
 
 void if_with_equal_shapes(Site& site) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/operands.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/opset/adapters.h"
 
@@ -8,9 +9,7 @@
 namespace onnxvet::passes::opset {
 namespace {
 
-constexpr size_t kRoi = 1;
-constexpr size_t kScales = 2;
-constexpr size_t kSizes = 3;
+using ir::Resize;
 
 std::string transformation(const Node& node) { return node.string_or("coordinate_transformation_mode", "half_pixel"); }
 std::string rounding(const Node& node) { return node.string_or("nearest_mode", "round_prefer_floor"); }
@@ -32,22 +31,23 @@ Value* add_asymmetric(Site& site, Value* data, Value* scales, const char* neares
 void upsample_scales_to_input(Site& site) {
   const auto* scales = site.node.attribute<std::vector<float>>("scales");
   if (!scales) refuse("it has no scales");
-  site.node.set_input(1, site.constant(Tensor::from_floats({std::ssize(*scales)}, *scales)));
+  site.node.set_input(ir::Upsample::kScales, site.constant(Tensor::from_floats({std::ssize(*scales)}, *scales)));
   site.node.remove_attribute("scales");
 }
 
 void upsample_to_resize(Site& site) {
-  if (site.target() > 10) return site.replace({add_asymmetric(site, site.input(0), site.input(1), "floor")});
+  if (site.target() > 10)
+    return site.replace({add_asymmetric(site, site.input(0), site.input(ir::Upsample::kScales), "floor")});
   site.node.op = "Resize";
 }
 
 // In opset 10 the nearest pixel is found by rounding down on axes that grow, and up on axes that shrink.
 void resize_spell_coordinates(Site& site) {
-  const std::optional<Tensor> known = site.known(1);
+  const std::optional<Tensor> known = site.known(ir::Upsample::kScales);
   const std::vector<double> factors = known ? known->doubles() : std::vector<double>{};
   const bool grows = !known || std::any_of(factors.begin(), factors.end(), [](double factor) { return factor > 1; });
   const bool shrinks = !known || std::any_of(factors.begin(), factors.end(), [](double factor) { return factor < 1; });
-  Value* scales = site.input(1);
+  Value* scales = site.input(ir::Upsample::kScales);
   if (!is_nearest(site.node) || !grows || !shrinks) {
     return site.replace({add_asymmetric(site, site.input(0), scales, shrinks ? "ceil" : "floor")});
   }
@@ -93,7 +93,7 @@ bool picks_like_opset_10(const Node& node, double factor) {
 void resize_asymmetric_only(Site& site) {
   const std::string mode = site.node.string_or("mode", "nearest");
   if (mode == "cubic") refuse("cubic interpolation needs opset 11");
-  Value* scales = is_given(site, kSizes) ? scales_for_sizes(site) : site.input(kScales);
+  Value* scales = is_given(site, Resize::kSizes) ? scales_for_sizes(site) : site.input(Resize::kScales);
   const std::optional<Tensor> known = known_value(*scales);
   const std::vector<double> any_factor{0.5, 1.5};
   for (const double factor : known&& ir::is_float(known->dtype()) ? known->doubles() : any_factor) {
@@ -106,11 +106,11 @@ void resize_asymmetric_only(Site& site) {
 }
 
 void resize_omit_empty_inputs(Site& site) {
-  if (transformation(site.node) != "tf_crop_and_resize") site.node.set_input(kRoi, nullptr);
-  if (is_given(site, kSizes)) {
-    site.node.set_input(kScales, nullptr);
+  if (transformation(site.node) != "tf_crop_and_resize") site.node.set_input(Resize::kRoi, nullptr);
+  if (is_given(site, Resize::kSizes)) {
+    site.node.set_input(Resize::kScales, nullptr);
   } else {
-    site.keep_inputs(kSizes);
+    site.keep_inputs(Resize::kSizes);
   }
   if (transformation(site.node) != "tf_half_pixel_for_nn") return;
   // That mode is half_pixel moved on by half a pixel, which another way of rounding makes up for.
@@ -125,7 +125,7 @@ void resize_omit_empty_inputs(Site& site) {
 }
 
 void resize_fill_omitted_inputs(Site& site) {
-  for (const size_t index : {kRoi, kScales}) {
+  for (const size_t index : {Resize::kRoi, Resize::kScales}) {
     if (!site.node.input(index)) site.node.set_input(index, site.constant(Tensor::filled(DType::Float32, {0}, 0)));
   }
 }
@@ -150,20 +150,20 @@ Value* spread(Site& site, Value* given, Value* others, const Ints& axes, int64_t
 
 void resize_every_axis(Site& site) {
   if (is_nearest(site.node)) site.node.remove_attribute("antialias");
-  if (!is_given(site, kSizes)) site.node.remove_attribute("keep_aspect_ratio_policy");
+  if (!is_given(site, Resize::kSizes)) site.node.remove_attribute("keep_aspect_ratio_policy");
   const Ints axes = site.node.ints_or("axes", {});
   site.node.remove_attribute("axes");
   if (axes.empty()) return;
   const int64_t rank = site.rank();
-  if (is_given(site, kRoi)) {
+  if (is_given(site, Resize::kRoi)) {
     std::vector<double> whole(2 * rank, 1);
     std::fill_n(whole.begin(), rank, 0);
-    Value* others = site.constant(Tensor::from_doubles(site.dtype(kRoi), {2 * rank}, whole));
-    site.node.set_input(kRoi, spread(site, site.input(kRoi), others, axes, 2));
+    Value* others = site.constant(Tensor::from_doubles(site.dtype(Resize::kRoi), {2 * rank}, whole));
+    site.node.set_input(Resize::kRoi, spread(site, site.input(Resize::kRoi), others, axes, 2));
   }
-  const size_t index = is_given(site, kSizes) ? kSizes : kScales;
-  Value* others =
-      index == kSizes ? site.add("Shape", {site.input(0)}) : site.constant(Tensor::filled(DType::Float32, {rank}, 1));
+  const size_t index = is_given(site, Resize::kSizes) ? Resize::kSizes : Resize::kScales;
+  Value* others = index == Resize::kSizes ? site.add("Shape", {site.input(0)})
+                                          : site.constant(Tensor::filled(DType::Float32, {rank}, 1));
   site.node.set_input(index, spread(site, site.input(index), others, axes, 1));
 }
 

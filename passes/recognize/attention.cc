@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
@@ -46,8 +47,9 @@ const Value* add_above_lowest(Patch& patch, const Value* mask) {
   };
   if (mask->constant()) return raised(mask);
   const Node* choice = mask->produced_by("Where");
-  if (choice && choice->constant_input(1) && choice->constant_input(2)) {
-    return patch.add("Where", {choice->input(0), raised(choice->input(1)), raised(choice->input(2))});
+  if (choice && choice->constant_input(ir::Where::kIfTrue) && choice->constant_input(ir::Where::kIfFalse)) {
+    return patch.add("Where", {choice->input(ir::Where::kCondition), raised(choice->input(ir::Where::kIfTrue)),
+                               raised(choice->input(ir::Where::kIfFalse))});
   }
   const Value* is_lowest = patch.add("Equal", {mask, patch.scalar(mask->dtype(), lowest)});
   return patch.add("Where", {is_lowest, patch.scalar(mask->dtype(), next), mask});
@@ -110,7 +112,7 @@ Rewrite recognize_attention(const Match& m) {
 
 // Whether `attention` has no cache, so that the layout of its operands shows nowhere else.
 bool is_self_contained(const Node& attention) {
-  return attention.inputs().size() <= 4 && attention.outputs().size() == 1;
+  return attention.inputs().size() <= ir::Attention::kPastKey && attention.outputs().size() == 1;
 }
 
 // The `x` of [B,H,1,S,D] -> [B,H,n,S,D] -> [B,H*n,S,D].
@@ -143,7 +145,8 @@ Rewrite recognize_grouped_queries(const Match& m) {
     return decline("the heads of key and value are not repeated alike");
   }
   Patch patch = m.patch();
-  const Inputs inputs{attention.input(0), add_unlifted(patch, key), add_unlifted(patch, value), attention.input(3)};
+  const Inputs inputs{attention.input(ir::Attention::kQuery), add_unlifted(patch, key), add_unlifted(patch, value),
+                      attention.input(ir::Attention::kMask)};
   return patch.replace(attention, patch.add_like(attention, inputs));
 }
 
@@ -188,7 +191,7 @@ Rewrite recognize_packed_heads(const Match& m) {
   if (size.value_or(0) < 1 || operands[1].count != operands[2].count) return decline("the value's heads are irregular");
   Patch patch = m.patch();
   const Inputs inputs{add_packed(patch, operands[0]), add_packed(patch, operands[1]), add_packed(patch, operands[2]),
-                      attention.input(3)};
+                      attention.input(ir::Attention::kMask)};
   const Node& packed =
       patch.add_like(attention, inputs, {{"q_num_heads", operands[0].count}, {"kv_num_heads", operands[1].count}});
   // The Reshape that joins the heads follows, and cancels this one.

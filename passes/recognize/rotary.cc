@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "passes/common/scalars.h"
@@ -40,7 +41,7 @@ bool is_table_for(const Value& table, const Shape& x) {
 
 // A Slice of a stored table to the length of the sequence.
 bool cuts_only_rows(const Node& node, int64_t last) {
-  const ir::Tensor* listed = node.is("Slice") ? node.constant_input(3) : nullptr;
+  const ir::Tensor* listed = node.is("Slice") ? node.constant_input(ir::Slice::kAxes) : nullptr;
   const auto axes = listed ? ir::normalize_axes(listed->ints(), last + 1) : std::nullopt;
   return axes && !ir::contains(*axes, last);
 }

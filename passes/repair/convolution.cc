@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "ir/ops/window.h"
 #include "passes/common/tensor_layout.h"
@@ -8,9 +9,6 @@
 
 namespace onnxvet::passes::repair {
 namespace {
-
-constexpr size_t kBias = 2;
-constexpr size_t kAddend = 3;
 
 // Null for an activation that we cannot write out.
 const Value* add_activation(Patch& patch, const Node& fused, const Value* x, int64_t opset) {
@@ -42,17 +40,20 @@ Rewrite unfuse_with(const Match& match, std::string_view adder) {
   if (match.opset() < 8) return decline_aloud("the model imports no standard opset from 8 on");
   if (!ir::is_float(fused.input(0)->dtype())) return decline_aloud("the input's type is not known");
   // Written out in a branch that is never taken, the fault would stop the whole model from loading.
-  if (fused.input(0)->shape() && fused.input(1) && fused.input(1)->shape() && !fused.output()->shape()) {
+  if (fused.input(0)->shape() && fused.input(ir::Conv::kWeight) && fused.input(ir::Conv::kWeight)->shape() &&
+      !fused.output()->shape()) {
     return decline_aloud("the weights do not fit the input");
   }
-  if (fused.input(kAddend) && !broadcast_dims(known_sizes(*fused.input(kAddend)), known_sizes(*fused.output()))) {
+  if (fused.input(ir::FusedConv::kAddend) &&
+      !broadcast_dims(known_sizes(*fused.input(ir::FusedConv::kAddend)), known_sizes(*fused.output()))) {
     return decline_aloud("the addend and the convolution's output do not broadcast");
   }
   ir::Attributes attributes = fused.attributes;
   std::erase_if(attributes, [](const ir::Attribute& attribute) { return attribute.name.starts_with("activation"); });
   Patch patch = match.patch();
-  const Value* result = patch.add("Conv", {fused.input(0), fused.input(1), fused.input(kBias)}, attributes);
-  if (fused.input(kAddend)) result = patch.add(adder, {result, fused.input(kAddend)});
+  const Value* result =
+      patch.add("Conv", {fused.input(0), fused.input(ir::Conv::kWeight), fused.input(ir::Conv::kBias)}, attributes);
+  if (fused.input(ir::FusedConv::kAddend)) result = patch.add(adder, {result, fused.input(ir::FusedConv::kAddend)});
   result = add_activation(patch, fused, result, match.opset());
   if (!result) return decline_aloud("its activation is unknown, or lacks its parameters");
   return patch.replace(fused.output(), result);
@@ -81,16 +82,17 @@ Rewrite drop_omitted_inputs(const Match& match) {
 
 Rewrite give_zero_bias(const Match& match) {
   const Node& conv = match.root();
-  const Value* weight = conv.input(1);
+  const Value* weight = conv.input(ir::Conv::kWeight);
   if (!weight || weight->rank().value_or(0) == 0 || !ir::is_float(weight->dtype())) {
     return decline_aloud("the weight's shape is not known");
   }
   Patch patch = match.patch();
   Inputs inputs = inputs_of(conv);
   const std::optional<int64_t> channels = weight->shape()->front().number();
-  inputs[kBias] = channels && *channels < (1 << 20)
-                      ? patch.constant(ir::Tensor::filled(weight->dtype(), {*channels}, 0))
-                      : patch.add("Expand", {patch.scalar(weight->dtype(), 0), add_sizes(patch, weight, 0, 1)});
+  inputs[ir::Conv::kBias] =
+      channels && *channels < (1 << 20)
+          ? patch.constant(ir::Tensor::filled(weight->dtype(), {*channels}, 0))
+          : patch.add("Expand", {patch.scalar(weight->dtype(), 0), add_sizes(patch, weight, 0, 1)});
   return patch.replace(conv, patch.add_like(conv, inputs));
 }
 
@@ -111,23 +113,24 @@ bool is_all_zeros(const Value* value) {
 
 Rewrite drop_zero_bias(const Match& match) {
   const Node& conv = match.root();
-  if (!is_all_zeros(conv.input(kBias))) return decline_aloud("the bias is not all zeros, so its meaning is unknown");
-  if (conv.input(kAddend)) return give_zero_bias(match);
+  if (!is_all_zeros(conv.input(ir::Conv::kBias)))
+    return decline_aloud("the bias is not all zeros, so its meaning is unknown");
+  if (conv.input(ir::FusedConv::kAddend)) return give_zero_bias(match);
   Patch patch = match.patch();
-  return patch.replace(conv, patch.add_like(conv, {conv.input(0), conv.input(1)}));
+  return patch.replace(conv, patch.add_like(conv, {conv.input(0), conv.input(ir::Conv::kWeight)}));
 }
 
 // Runtimes agree that a negative pad at the end is no pad. One at the start, ONNX Runtime crops and others ignore.
 Rewrite write_pads_out(const Match& match) {
   const Node& conv = match.root();
   const int64_t count = ir::input_rank(conv).value_or(0) - 2;
-  if (count < 1 || ir::input_rank(conv, 1) != count + 2) return decline_aloud(kNotFixed);
+  if (count < 1 || ir::input_rank(conv, ir::Conv::kWeight) != count + 2) return decline_aloud(kNotFixed);
   const ir::Window window = ir::read_window(conv, count);
   const int64_t extra_at_start = window.auto_pad == ir::AutoPad::SameLower ? 1 : 0;
   ir::Ints pads(2 * count);
   for (int64_t i = 0; i < count; ++i) {
     const std::optional<int64_t> length = ir::fixed_size(*conv.input(0), i + 2);
-    const std::optional<int64_t> kernel = ir::fixed_size(*conv.input(1), i + 2);
+    const std::optional<int64_t> kernel = ir::fixed_size(*conv.input(ir::Conv::kWeight), i + 2);
     if (!length || !kernel) return decline_aloud(kNotFixed);
     const int64_t total =
         ((*kernel - 1) * window.dilations[i]) - ((*length + window.strides[i] - 1) % window.strides[i]);
@@ -152,8 +155,9 @@ Rewrite bias_alone(const Match& match) {
   Patch patch = match.patch();
   ir::Ints per_channel(sizes->size() - 1, 1);
   per_channel[0] = -1;
-  const Value* fill = conv.input(kBias) ? patch.add("Reshape", {conv.input(kBias), patch.ints(per_channel)})
-                                        : patch.scalar(output->dtype(), 0);
+  const Value* fill = conv.input(ir::Conv::kBias)
+                          ? patch.add("Reshape", {conv.input(ir::Conv::kBias), patch.ints(per_channel)})
+                          : patch.scalar(output->dtype(), 0);
   return patch.replace(output, patch.add("Expand", {fill, patch.ints(*sizes)}));
 }
 

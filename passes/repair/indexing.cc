@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
@@ -44,9 +45,10 @@ Rewrite elements_on_one_axis(const Match& match) {
   ir::Ints strides = strides_of(*data);
   const Value* along = offsets_along(patch, flat(node.input(1)), (*data)[*axis], std::exchange(strides[*axis], 0));
   Inputs inputs = {flat(node.input(0)), patch.add("Add", {along, patch.ints(positions_by(*indices, strides))})};
-  if (node.input(2)) inputs.push_back(flat(node.input(2)));
+  if (node.input(ir::Scatter::kUpdates)) inputs.push_back(flat(node.input(ir::Scatter::kUpdates)));
   const Value* result = patch.add_like(node, inputs, {{"axis", int64_t{0}}}).output();
-  return patch.replace(node.output(), patch.add("Reshape", {result, patch.ints(node.input(2) ? *data : *indices)}));
+  return patch.replace(
+      node.output(), patch.add("Reshape", {result, patch.ints(node.input(ir::Scatter::kUpdates) ? *data : *indices)}));
 }
 
 // The data of a GatherND or ScatterND as a matrix with one row for each slice that can be addressed.
@@ -88,10 +90,10 @@ Rewrite scatter_rows(const Match& match) {
   const Node& node = match.root();
   Patch patch = match.patch();
   const std::optional<Rows> rows = as_rows(patch, node);
-  if (!rows || !node.input(2)) return decline_aloud(kNotFixed);
+  if (!rows || !node.input(ir::Scatter::kUpdates)) return decline_aloud(kNotFixed);
   const Value* column = patch.add_with_axes("Unsqueeze", rows->chosen, {1});
   const Value* indices = patch.add("Expand", {column, patch.ints({1, rows->width})});
-  const Value* updates = patch.add("Reshape", {node.input(2), patch.ints({-1, rows->width})});
+  const Value* updates = patch.add("Reshape", {node.input(ir::Scatter::kUpdates), patch.ints({-1, rows->width})});
   const Value* scattered = patch.add("ScatterElements", {rows->matrix, indices, updates}, node.attributes);
   return patch.replace(node.output(), patch.add("Reshape", {scattered, patch.ints(*fixed_sizes(node.input(0)))}));
 }

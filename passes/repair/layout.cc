@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
+#include "ir/ops/readers.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/repair/repair.h"
 
@@ -36,8 +38,10 @@ Rewrite resize_channels_first(const Match& match) {
   } else {
     const bool has_roi = match.opset() >= 11;
     const bool reads_roi = node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize";
-    if (has_roi && reads_roi && node.input(1)) inputs[1] = reordered(patch, inputs[1], {0, 3, 1, 2, 4, 7, 5, 6});
-    for (size_t i = has_roi ? 2 : 1; i < inputs.size(); ++i) inputs[i] = reordered(patch, inputs[i], to_front);
+    if (has_roi && reads_roi && node.input(ir::Resize::kRoi))
+      inputs[ir::Resize::kRoi] = reordered(patch, inputs[ir::Resize::kRoi], {0, 3, 1, 2, 4, 7, 5, 6});
+    for (size_t i = ir::place_of_scales(node, match.opset()); i < inputs.size(); ++i)
+      inputs[i] = reordered(patch, inputs[i], to_front);
   }
   const Value* resized = patch.add_like(node, inputs, changed).output();
   return patch.replace(node.output(), patch.add("Transpose", {resized}, {{"perm", to_back}}));
@@ -50,7 +54,7 @@ Rewrite upsample_as_gathers(const Match& match) {
   const auto* attribute = node.attribute<std::vector<float>>("scales");
   std::vector<double> scales;
   if (attribute) scales.assign(attribute->begin(), attribute->end());
-  if (const ir::Tensor* input = node.constant_input(1)) scales = input->doubles();
+  if (const ir::Tensor* input = node.constant_input(ir::Upsample::kScales)) scales = input->doubles();
   if (ir::input_rank(node) != std::ssize(scales)) return decline_aloud(kNotFixed);
   Patch patch = match.patch();
   const Value* result = node.input(0);

@@ -1,12 +1,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/builders.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
 namespace {
+
+using ir::BatchNormalization;
+using ir::Normalization;
 
 constexpr float kDefaultEpsilon = 1e-5F;
 constexpr int64_t kMostShifts = 255;
@@ -50,13 +54,13 @@ class Arithmetic {
     return {mean, patch_.add_with_axes("ReduceMean", patch_.add("Mul", {deviation, deviation}), axes)};
   }
 
-  // Inputs 1 and 2 are the scale and the bias.
   void replace_output(Statistics statistics) {
     const Value* widened = patch_.add("Add", {statistics.variance, number(node_.float_or("epsilon", kDefaultEpsilon))});
     const Value* deviation = patch_.add("Sqrt", {widened});
-    const Value* factor = patch_.add("Div", {per_channel(1), deviation});
+    const Value* factor = patch_.add("Div", {per_channel(Normalization::kGain), deviation});
     const Value* scaled = patch_.add("Mul", {patch_.add("Sub", {x_, statistics.mean}), factor});
-    patch_.replace(node_.output(), cast(patch_.add("Add", {scaled, per_channel(2)}), node_.input(0)->dtype()));
+    patch_.replace(node_.output(),
+                   cast(patch_.add("Add", {scaled, per_channel(Normalization::kBias)}), node_.input(0)->dtype()));
   }
 
   // The running statistic that is input `from` and output `to` of a BatchNormalization in training mode.
@@ -94,15 +98,17 @@ Rewrite write_out_batch_normalization(const Match& match) {
   Patch patch = match.patch();
   Arithmetic arithmetic(patch, node);
   if (!training) {
-    arithmetic.replace_output({arithmetic.per_channel(3), arithmetic.per_channel(4)});
+    arithmetic.replace_output(
+        {arithmetic.per_channel(BatchNormalization::kMean), arithmetic.per_channel(BatchNormalization::kVariance)});
     return patch;
   }
   ir::Ints axes = spatial_axes(*node.input(0)->rank());
   axes.insert(axes.begin(), 0);
   const Arithmetic::Statistics statistics = arithmetic.statistics_over(axes);
   arithmetic.replace_output(statistics);
-  arithmetic.replace_running(3, 1, statistics.mean);
-  arithmetic.replace_running(4, 2, statistics.variance);
+  arithmetic.replace_running(BatchNormalization::kMean, BatchNormalization::Out::kRunningMean, statistics.mean);
+  arithmetic.replace_running(BatchNormalization::kVariance, BatchNormalization::Out::kRunningVariance,
+                             statistics.variance);
   return patch;
 }
 
@@ -115,7 +121,9 @@ Rewrite raise_epsilon(const Match& match) {
   Patch patch = match.patch();
   Inputs inputs = inputs_of(node);
   if (given != kDefaultEpsilon) {
-    inputs[4] = patch.add("Add", {inputs[4], patch.scalar(inputs[4]->dtype(), static_cast<double>(given) - raised)});
+    inputs[BatchNormalization::kVariance] = patch.add(
+        "Add", {inputs[BatchNormalization::kVariance],
+                patch.scalar(inputs[BatchNormalization::kVariance]->dtype(), static_cast<double>(given) - raised)});
   }
   return patch.replace(node, patch.add_like(node, inputs, {{"epsilon", raised}}));
 }
@@ -151,16 +159,19 @@ Rewrite expand_parameters(const Match& match) {
   const auto fits_in_row = [&](const Value* parameter) {
     return !parameter || parameter->rank().value_or(INT64_MAX) <= *x->rank() - *axis;
   };
-  if (fits_in_row(node.input(1)) && fits_in_row(node.input(2))) {
+  if (fits_in_row(node.input(Normalization::kGain)) && fits_in_row(node.input(Normalization::kBias))) {
     Inputs inputs = inputs_of(node);
     for (size_t i = 1; i < inputs.size(); ++i) {
       if (inputs[i]) inputs[i] = patch.add("Expand", {inputs[i], row});
     }
     return patch.replace(node, patch.add_like(node, inputs));
   }
-  const Node& plain = patch.add_like(node, {x, patch.add("Expand", {patch.scalar(node.input(1)->dtype(), 1), row})});
-  const Value* scaled = patch.add("Mul", {plain.output(), node.input(1)});
-  patch.replace(node.output(), node.input(2) ? patch.add("Add", {scaled, node.input(2)}) : scaled);
+  const Node& plain =
+      patch.add_like(node, {x, patch.add("Expand", {patch.scalar(node.input(Normalization::kGain)->dtype(), 1), row})});
+  const Value* scaled = patch.add("Mul", {plain.output(), node.input(Normalization::kGain)});
+  patch.replace(node.output(), node.input(Normalization::kBias)
+                                   ? patch.add("Add", {scaled, node.input(Normalization::kBias)})
+                                   : scaled);
   for (size_t i = 1; i < node.outputs().size(); ++i) {
     if (node.output(i) && node.output(i)->is_used()) patch.replace(node.output(i), plain.output(i));
   }

@@ -1,9 +1,13 @@
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
 namespace {
+
+using ir::MatMulInteger;
+using ir::Quantization;
 
 constexpr int64_t kLongestAxis = 1 << 20;  // whose positions a repair stores in the model
 
@@ -16,7 +20,7 @@ Rewrite write_out_blocks(const Match& match) {
   const Node& node = match.root();
   const std::optional<int64_t> axis = ir::read_axis(node, 1);
   const int64_t length = axis ? ir::fixed_size(*node.input(0), *axis).value_or(0) : 0;
-  if (length < 1 || length > kLongestAxis || !node.input(1)) return decline_aloud(kNotFixed);
+  if (length < 1 || length > kLongestAxis || !node.input(Quantization::kScale)) return decline_aloud(kNotFixed);
   ir::Ints blocks = ir::first_numbers(length);
   for (int64_t& position : blocks) position /= node.int_or("block_size", 1);
   Patch patch = match.patch();
@@ -27,11 +31,13 @@ Rewrite write_out_blocks(const Match& match) {
   const ir::DType type = node.output()->dtype();
   const Value* result = cast(patch, node.input(0), ir::DType::Float32);
   if (node.is("DequantizeLinear")) {
-    if (node.input(2)) result = patch.add("Sub", {result, repeated(node.input(2))});
-    result = patch.add("Mul", {result, repeated(node.input(1))});
+    if (node.input(Quantization::kZeroPoint))
+      result = patch.add("Sub", {result, repeated(node.input(Quantization::kZeroPoint))});
+    result = patch.add("Mul", {result, repeated(node.input(Quantization::kScale))});
   } else {
-    result = patch.add("Round", {patch.add("Div", {result, repeated(node.input(1))})});
-    if (node.input(2)) result = patch.add("Add", {result, repeated(node.input(2))});
+    result = patch.add("Round", {patch.add("Div", {result, repeated(node.input(Quantization::kScale))})});
+    if (node.input(Quantization::kZeroPoint))
+      result = patch.add("Add", {result, repeated(node.input(Quantization::kZeroPoint))});
     const double lowest = type == ir::DType::Int8 ? -128 : 0;
     result = patch.add(
         "Clip", {result, patch.scalar(ir::DType::Float32, lowest), patch.scalar(ir::DType::Float32, lowest + 255)});
@@ -43,14 +49,18 @@ Rewrite write_out_blocks(const Match& match) {
 Rewrite subtract_zero_points(const Match& match) {
   const Node& node = match.root();
   const int64_t rank = ir::input_rank(node).value_or(0);
-  if (rank < 2 || ir::input_rank(node, 1).value_or(0) < 2)
+  if (rank < 2 || ir::input_rank(node, MatMulInteger::kRight).value_or(0) < 2)
     return decline_aloud("its operands are not known to be matrices");
   Patch patch = match.patch();
-  const Value* product = patch.add("MatMulInteger", {node.input(0), node.input(1), node.input(2)});
-  const Value* left = cast(patch, node.input(0), ir::DType::Int32);
-  if (node.input(2)) left = patch.add("Sub", {left, cast(patch, node.input(2), ir::DType::Int32)});
+  const Value* product = patch.add(
+      "MatMulInteger",
+      {node.input(MatMulInteger::kLeft), node.input(MatMulInteger::kRight), node.input(MatMulInteger::kLeftZeroPoint)});
+  const Value* left = cast(patch, node.input(MatMulInteger::kLeft), ir::DType::Int32);
+  if (node.input(MatMulInteger::kLeftZeroPoint))
+    left = patch.add("Sub", {left, cast(patch, node.input(MatMulInteger::kLeftZeroPoint), ir::DType::Int32)});
   const Value* sums = patch.add_with_axes("ReduceSum", left, {rank - 1});
-  const Value* excess = patch.add("Mul", {sums, cast(patch, node.input(3), ir::DType::Int32)});
+  const Value* excess =
+      patch.add("Mul", {sums, cast(patch, node.input(MatMulInteger::kRightZeroPoint), ir::DType::Int32)});
   return patch.replace(node.output(), patch.add("Sub", {product, excess}));
 }
 

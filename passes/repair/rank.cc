@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "passes/common/builders.h"
@@ -101,7 +102,8 @@ bool pad_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::Ints
   for (size_t axis = 0; axis < target.size(); ++axis) {
     if (padding->before[axis] == 0 && padding->after[axis] == 0) continue;
     const Value* pads = patch.ints({0, padding->before[axis], 0, 0, padding->after[axis], 0});
-    steps.advance(patch.add_like(node, {steps.around(axis), pads, node.input(2)}).output(), axis, target[axis]);
+    steps.advance(patch.add_like(node, {steps.around(axis), pads, node.input(ir::Pad::kFill)}).output(), axis,
+                  target[axis]);
   }
   return true;
 }
@@ -117,9 +119,10 @@ bool tile_in_steps(Patch& patch, Steps& steps, const ir::Ints& target) {
 
 bool resize_in_steps(const Match& match, Patch& patch, Steps& steps, const ir::Ints& target) {
   const Node& node = match.root();
-  const ir::Tensor* scales = node.constant_input(2);
+  const ir::Tensor* scales = node.constant_input(ir::Resize::kScales);
   const bool by_scales = scales && std::cmp_equal(scales->count(), target.size());
-  if (match.opset() < 13 || node.string_or("mode", "nearest") != "nearest" || (!by_scales && !node.input(3)))
+  if (match.opset() < 13 || node.string_or("mode", "nearest") != "nearest" ||
+      (!by_scales && !node.input(ir::Resize::kSizes)))
     return false;
   if (node.find_attribute("axes") || node.find_attribute("keep_aspect_ratio_policy")) return false;
   if (node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize") return false;

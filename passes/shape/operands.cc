@@ -1,4 +1,6 @@
 // Operands that are computed from sizes, where constants, or fewer sizes, say the same.
+#include "ir/ops/operands.h"
+
 #include <algorithm>
 
 #include "ir/infer/slicing.h"
@@ -108,8 +110,10 @@ Rewrite slice_bounds(const Match& match) {
   const std::optional<Dims>& ends = match.value("ends")->facts.elements;
   if (!shape || !starts || !ends || starts->size() != ends->size()) return decline("its bounds are unknown");
   if (ir::numbers(*starts) && ir::numbers(*ends)) return decline("its bounds are fixed");
-  const auto axes = node.input(3) ? node.ints_from("axes", 3) : ir::first_numbers(std::ssize(*starts));
-  const auto steps = node.input(4) ? node.ints_from("steps", 4) : ir::Ints(starts->size(), 1);
+  const auto axes =
+      node.input(ir::Slice::kAxes) ? node.ints_from("axes", ir::Slice::kAxes) : ir::first_numbers(std::ssize(*starts));
+  const auto steps =
+      node.input(ir::Slice::kSteps) ? node.ints_from("steps", ir::Slice::kSteps) : ir::Ints(starts->size(), 1);
   if (!axes || !steps || axes->size() != starts->size() || steps->size() != starts->size()) {
     return decline("its axes or steps are unknown");
   }
@@ -128,9 +132,9 @@ Rewrite slice_bounds(const Match& match) {
       if (span().first != taken.first || span().count != taken.count) side[i] = computed;
     }
   }
-  Rewrite rewrite = restate_operand(match, 1, bounds[0]);
+  Rewrite rewrite = restate_operand(match, ir::Slice::kStarts, bounds[0]);
   if (rewrite.patch()) return rewrite;
-  return restate_operand(match, 2, bounds[1]);
+  return restate_operand(match, ir::Slice::kEnds, bounds[1]);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "ir/infer/elements.h"
 #include "ir/infer/slicing.h"
 #include "ir/ops/axes.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 
 namespace onnxvet::passes::shape {
@@ -76,8 +77,8 @@ class Follower {
 
   std::optional<Ramp> follow(const Node& node, const Shape& shape) {
     if (node.is("Range")) {
-      const std::optional<Dim> start = only_element(node.input(0));
-      const std::optional<Dim> delta = only_element(node.input(2));
+      const std::optional<Dim> start = only_element(node.input(ir::Range::kStart));
+      const std::optional<Dim> delta = only_element(node.input(ir::Range::kDelta));
       if (!start || !delta) return std::nullopt;
       return Ramp{*start, Shape(1, *delta)};
     }
@@ -118,9 +119,11 @@ class Follower {
 
   // Along one axis, with step 1.
   std::optional<Ramp> slice(const Node& node) {
-    const std::optional<Dim> start = only_element(node.input(1));
-    const std::optional<Dim> listed = node.input(3) ? only_element(node.input(3)) : Dim(0);
-    if (!start || !listed || !listed->is_number() || (node.input(4) && only_element(node.input(4)) != Dim(1))) {
+    const std::optional<Dim> start = only_element(node.input(ir::Slice::kStarts));
+    const std::optional<Dim> listed =
+        node.input(ir::Slice::kAxes) ? only_element(node.input(ir::Slice::kAxes)) : Dim(0);
+    if (!start || !listed || !listed->is_number() ||
+        (node.input(ir::Slice::kSteps) && only_element(node.input(ir::Slice::kSteps)) != Dim(1))) {
       return std::nullopt;
     }
     std::optional<Ramp> ramp = follow(node.input(0));

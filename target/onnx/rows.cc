@@ -1,5 +1,6 @@
 // What ONNX forbids, and yet its checker lets pass.
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/onnx/spec.h"
@@ -10,18 +11,18 @@ namespace onnxvet::target {
 namespace {
 
 Condition bias_has_wrong_length(const Site& site) {
-  const ir::Shape* bias = site.shape(kBias);
-  if (!bias || site.rank(1) < 3) return false;
-  const ir::Shape& weight = *site.shape(1);
+  const ir::Shape* bias = site.shape(ir::Conv::kBias);
+  if (!bias || site.rank(ir::Conv::kWeight) < 3) return false;
+  const ir::Shape& weight = *site.shape(ir::Conv::kWeight);
   const ir::Dim channels = site.node.is("ConvTranspose") ? weight[1] * site.node.int_or("group", 1) : weight[0];
   if (bias->size() == 1 && !ir::provably_different(bias->front(), channels)) return false;
   return violated(text("the bias is {}, but there are {} output channels", to_string(*bias), to_string(channels)));
 }
 
 Condition weight_has_wrong_rank(const Site& site) {
-  const int64_t rank = site.rank(1);
+  const int64_t rank = site.rank(ir::Conv::kWeight);
   if (rank < 0 || (rank >= 3 && (site.rank() < 0 || site.rank() == rank))) return false;
-  return violated(text("the weight is {}, of rank {}", to_string(*site.shape(1)), rank));
+  return violated(text("the weight is {}, of rank {}", to_string(*site.shape(ir::Conv::kWeight)), rank));
 }
 
 std::vector<Constraint> all_rows() {

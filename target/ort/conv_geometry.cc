@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/window.h"
 #include "support/text.h"
 
@@ -94,7 +95,7 @@ Condition overpadding_outgrows(const ir::Node& conv, const ir::Value& addend) {
 
 std::optional<ir::Shape> convolved_shape(const ir::Node& conv) {
   const std::vector<Axis> axes = spatial_axes(conv);
-  const ir::Shape* weight = conv.input(1) ? conv.input(1)->shape() : nullptr;
+  const ir::Shape* weight = conv.input(ir::Conv::kWeight) ? conv.input(ir::Conv::kWeight)->shape() : nullptr;
   if (axes.empty() || !weight || weight->empty()) return std::nullopt;
   ir::Shape shape = {conv.input(0)->shape()->front(), weight->front()};
   for (const Axis& axis : axes) {

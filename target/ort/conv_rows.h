@@ -5,8 +5,6 @@
 // What the providers' rows for convolutions have in common.
 namespace onnxvet::target {
 
-inline constexpr size_t kBias = 2;
-inline constexpr size_t kAddend = 3;
 inline constexpr const char* kFused = "com.microsoft.FusedConv";
 inline constexpr std::string_view kUnfuse = "Write it as separate Conv, Add and activation nodes.";
 

@@ -1,5 +1,6 @@
 // What the CPU provider does not take.
 
+#include "ir/ops/operands.h"
 #include "target/ort/conv_rows.h"
 #include "target/ort/topk_rows.h"
 #include "target/ort_cpu/spec.h"
@@ -12,8 +13,9 @@ Condition addend_has_other_shape(const Site& site) { return addend_misfits(site,
 // The CPU provider's NCHWc layout is for 2-D convolutions whose weight is stored, or becomes so when the provider folds
 // constants. Which numbers of channels it takes depends on the processor.
 Condition addend_meets_blocked_layout(const Site& site) {
-  const ir::Value* weight = site.node.input(1);
-  return site.node.input(kAddend) && site.rank(1) == 4 && (!weight->is_input() || weight->initializer());
+  const ir::Value* weight = site.node.input(ir::Conv::kWeight);
+  return site.node.input(ir::FusedConv::kAddend) && site.rank(ir::Conv::kWeight) == 4 &&
+         (!weight->is_input() || weight->initializer());
 }
 
 Condition has_no_batch(const Site& site) { return site.rank() == 3 ? is_zero((*site.shape(0))[1]) : false; }

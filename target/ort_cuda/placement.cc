@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "ir/ops/window.h"
 #include "support/text.h"
@@ -55,7 +56,7 @@ std::optional<std::string> unsupported_recurrence(const ir::Node& node, size_t i
   }
   if (!has_usual_activations(node)) return "cuDNN lacks these activations";
   if (node.int_or("input_forget", 0) != 0) return "cuDNN cannot couple the input and forget gates";
-  if (input_count == 8) return "cuDNN has no peepholes";
+  if (input_count == ir::Recurrent::kPeepholes + 1) return "cuDNN has no peepholes";
   if (node.is("GRU") && node.int_or("linear_before_reset", 0) == 0) return "cuDNN only has linear_before_reset=1";
   return std::nullopt;
 }

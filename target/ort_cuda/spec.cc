@@ -1,5 +1,6 @@
 #include "target/ort_cuda/spec.h"
 
+#include "ir/ops/operands.h"
 #include "support/text.h"
 #include "target/onnx/spec.h"
 #include "target/ort/load_time_fusions.h"
@@ -20,7 +21,7 @@ constexpr SlowFusion kLegacyFusedConv{
 
 std::optional<std::string> place(const Site& site) {
   const ir::Node& node = site.node;
-  return why_on_cpu({node, site.opset, site.dtype(node.is("Where") ? 1 : 0), node.inputs().size()});
+  return why_on_cpu({node, site.opset, site.dtype(node.is("Where") ? ir::Where::kIfTrue : 0), node.inputs().size()});
 }
 
 Rows all_rows() {

@@ -3,6 +3,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
@@ -82,12 +83,12 @@ void comparison(Site& site) {
 }
 
 void where(Site& site) {
-  site.set_type(site.dtype(site.dtype(1) == DType::Undefined ? 2 : 1));
+  site.set_type(site.dtype(site.dtype(Where::kIfTrue) == DType::Undefined ? Where::kIfFalse : Where::kIfTrue));
   if (!set_broadcast_shape(site)) return;
   const Shape& shape = *site.result().shape;
-  std::optional<Dims> result = broadcast_elements(site.facts(0), shape);
-  const std::optional<Dims> chosen = broadcast_elements(site.facts(1), shape);
-  const std::optional<Dims> other = broadcast_elements(site.facts(2), shape);
+  std::optional<Dims> result = broadcast_elements(site.facts(Where::kCondition), shape);
+  const std::optional<Dims> chosen = broadcast_elements(site.facts(Where::kIfTrue), shape);
+  const std::optional<Dims> other = broadcast_elements(site.facts(Where::kIfFalse), shape);
   if (!result || !chosen || !other) return;
   for (size_t index = 0; index < result->size(); ++index) {
     (*result)[index] = select((*result)[index], (*chosen)[index], (*other)[index]);
@@ -115,8 +116,8 @@ void cast_to(Site& site, DType dtype) {
 }
 
 void clip(Site& site) {
-  const std::optional<Dim> low = site.has(1) ? site.scalar(1) : Dim(INT64_MIN);
-  const std::optional<Dim> high = site.has(2) ? site.scalar(2) : Dim(INT64_MAX);
+  const std::optional<Dim> low = site.has(Clip::kMin) ? site.scalar(Clip::kMin) : Dim(INT64_MIN);
+  const std::optional<Dim> high = site.has(Clip::kMax) ? site.scalar(Clip::kMax) : Dim(INT64_MAX);
   if (!low || !high || site.opset() < 11) return same_shape(site);
   map_elements(site, [&](const Dim& element) { return minimum(maximum(element, *low), *high); });
 }
@@ -133,7 +134,9 @@ void typed_like(Site& site, DType dtype) {
 }
 
 void quantize(Site& site) {
-  typed_like(site, type_attribute(site.node(), "output_dtype", site.has(2) ? site.dtype(2) : DType::UInt8));
+  typed_like(site,
+             type_attribute(site.node(), "output_dtype",
+                            site.has(Quantization::kZeroPoint) ? site.dtype(Quantization::kZeroPoint) : DType::UInt8));
 }
 
 void quantize_dynamically(Site& site) {
@@ -144,13 +147,15 @@ void quantize_dynamically(Site& site) {
   site.set_shape({}, 2);
 }
 
-void dequantize(Site& site) { typed_like(site, type_attribute(site.node(), "output_dtype", site.dtype(1))); }
+void dequantize(Site& site) {
+  typed_like(site, type_attribute(site.node(), "output_dtype", site.dtype(Quantization::kScale)));
+}
 
 // Scale, bias, mean and variance each have one entry for each channel.
 void normalize_channels(Site& site) {
   for (size_t output = 1; output < site.output_count(); ++output) {
-    site.set_type(site.dtype(3), output);
-    site.result(output).shape = site.facts(3).shape;
+    site.set_type(site.dtype(BatchNormalization::kMean), output);
+    site.result(output).shape = site.facts(BatchNormalization::kMean).shape;
   }
   const Shape& shape = site.shape(0);
   site.set_shape(shape);
@@ -176,10 +181,11 @@ void normalize_layer(Site& site) {
 }
 
 void normalize_with_skip(Site& site) {
-  for (const size_t output : {1, 2}) site.set_type(DType::Float32, output);
-  site.set_type(site.dtype(0), 3);
+  using Out = SkipNormalization::Out;
+  for (const size_t output : {Out::kMean, Out::kInverseDeviation}) site.set_type(DType::Float32, output);
+  site.set_type(site.dtype(0), Out::kSum);
   site.set_shape(site.shape(0));
-  site.set_shape(site.shape(0), 3);
+  site.set_shape(site.shape(0), Out::kSum);
 }
 
 }  // namespace

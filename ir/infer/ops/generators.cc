@@ -4,6 +4,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/operands.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -70,9 +71,9 @@ std::optional<Dim> whole_scalar(const Site& site, size_t input) {
 }
 
 void range(Site& site) {
-  const std::optional<Dim> start = whole_scalar(site, 0);
-  const std::optional<Dim> limit = whole_scalar(site, 1);
-  const std::optional<Dim> delta = whole_scalar(site, 2);
+  const std::optional<Dim> start = whole_scalar(site, Range::kStart);
+  const std::optional<Dim> limit = whole_scalar(site, Range::kLimit);
+  const std::optional<Dim> delta = whole_scalar(site, Range::kDelta);
   if (!start || !limit || !delta || !provably_different(*delta, 0)) return site.set_shape({site.unknown_size()});
   const Dim count = maximum(ceil_divide(*limit - *start, *delta), 0);
   site.set_shape({count});
@@ -93,10 +94,10 @@ void multinomial(Site& site) {
 }
 
 void one_hot(Site& site) {
-  site.set_type(site.dtype(2));
+  site.set_type(site.dtype(OneHot::kValues));
   Shape shape = site.shape(0);
   const size_t axis = site.axis(site.node().int_or("axis", -1), shape.size() + 1);
-  const std::optional<Dim> depth = whole_scalar(site, 1);
+  const std::optional<Dim> depth = whole_scalar(site, OneHot::kDepth);
   shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis), depth ? *depth : site.unknown_size());
   site.set_shape(std::move(shape));
 }

@@ -6,6 +6,7 @@
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
 #include "ir/infer/slicing.h"
+#include "ir/ops/operands.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -13,13 +14,13 @@ namespace {
 void slice(Site& site) {
   if (!site.facts(0).shape) return;
   const Shape& input = site.shape(0);
-  const std::optional<Dims> starts = site.list("starts", 1);
-  const std::optional<Dims> ends = site.list("ends", 2);
+  const std::optional<Dims> starts = site.list("starts", Slice::kStarts);
+  const std::optional<Dims> ends = site.list("ends", Slice::kEnds);
   if (starts && ends && starts->size() != ends->size()) {
     site.contradict(text("it has {} starts, but {} ends", starts->size(), ends->size()));
   }
-  std::optional<Ints> listed = site.int_list("axes", 3);
-  std::optional<Dims> steps = site.list("", 4);
+  std::optional<Ints> listed = site.int_list("axes", Slice::kAxes);
+  std::optional<Dims> steps = site.list("", Slice::kSteps);
   if (!listed || (listed->empty() && !starts)) return site.set_shape(site.unknown_shape(input.size()));
   if (listed->empty()) {
     listed->resize(starts->size());

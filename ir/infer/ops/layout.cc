@@ -4,6 +4,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/operands.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -165,10 +166,10 @@ void split(Site& site) {
 
 void pad(Site& site) {
   Shape shape = site.shape(0);
-  const std::optional<Dims> pads = site.list(site.opset() < 2 ? "paddings" : "pads", 1);
-  std::optional<Ints> listed = site.int_list("", 3);
+  const std::optional<Dims> pads = site.list(site.opset() < 2 ? "paddings" : "pads", Pad::kPads);
+  std::optional<Ints> listed = site.int_list("", Pad::kAxes);
   if (!listed) return site.set_shape(site.unknown_shape(shape.size()));
-  if (!site.has(3)) {
+  if (!site.has(Pad::kAxes)) {
     listed->resize(shape.size());
     std::iota(listed->begin(), listed->end(), 0);
   }

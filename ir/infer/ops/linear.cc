@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ir/infer/operators.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 
 namespace onnxvet::ir {
@@ -51,8 +52,8 @@ void gemm(Site& site) {
   const Shape shape = {a[0], b[1]};
   demand_inner_sizes(site, a, b, a[1], b[0]);
   site.set_shape(shape);
-  if (!site.facts(2).shape || site.node().float_or("beta", 1) == 0) return;
-  const Shape& bias = site.shape(2);
+  if (!site.facts(Gemm::kAddend).shape || site.node().float_or("beta", 1) == 0) return;
+  const Shape& bias = site.shape(Gemm::kAddend);
   bool fits = bias.size() <= 2;
   for (size_t back = 1; fits && back <= bias.size(); ++back) {
     const Dim& size = bias[bias.size() - back];
@@ -124,8 +125,9 @@ void recur(Site& site) {
   const Node& node = site.node();
   const Shape input = site.facts(0).shape ? site.shape(0, 3, "input") : site.unknown_shape(3);
   const int64_t directions = node.string_or("direction", "forward") == "bidirectional" ? 2 : 1;
-  const Dim hidden = node.find_attribute("hidden_size") ? Dim(node.int_or("hidden_size", 0))
-                                                        : site.shape(2, 3, "recurrence weight")[2];
+  const Dim hidden = node.find_attribute("hidden_size")
+                         ? Dim(node.int_or("hidden_size", 0))
+                         : site.shape(Recurrent::kRecurrenceWeight, 3, "recurrence weight")[2];
   const bool batch_first = node.int_or("layout", 0) != 0;
   site.set_shape(batch_first ? Shape{input[0], input[1], directions, hidden}
                              : Shape{input[0], directions, input[1], hidden});
@@ -144,16 +146,20 @@ Shape by_head(const Site& site, size_t input, std::string_view heads_attribute) 
 }
 
 void attention(Site& site) {
-  for (const size_t output : {1, 2, 3}) site.set_type(site.dtype(output == 2 ? 2 : 0), output);
-  const Shape query = by_head(site, 0, "q_num_heads");
-  const Shape key = by_head(site, 1, "kv_num_heads");
-  const Shape value = by_head(site, 2, "kv_num_heads");
-  site.set_shape(site.shape(0).size() == 3 ? Shape{query[0], query[2], query[1] * value[3]}
-                                           : Shape{query[0], query[1], query[2], value[3]});
-  const Dim length = site.has(4) ? site.shape(4, 4, "past key")[2] + key[2] : key[2];
-  site.set_shape({key[0], key[1], length, key[3]}, 1);
-  site.set_shape({value[0], value[1], length, value[3]}, 2);
-  site.set_shape({query[0], query[1], query[2], length}, 3);
+  using Out = Attention::Out;
+  site.set_type(site.dtype(Attention::kQuery), Out::kPresentKey);
+  site.set_type(site.dtype(Attention::kValue), Out::kPresentValue);
+  site.set_type(site.dtype(Attention::kQuery), Out::kScores);
+  const Shape query = by_head(site, Attention::kQuery, "q_num_heads");
+  const Shape key = by_head(site, Attention::kKey, "kv_num_heads");
+  const Shape value = by_head(site, Attention::kValue, "kv_num_heads");
+  site.set_shape(site.shape(Attention::kQuery).size() == 3 ? Shape{query[0], query[2], query[1] * value[3]}
+                                                           : Shape{query[0], query[1], query[2], value[3]});
+  const Dim length =
+      site.has(Attention::kPastKey) ? site.shape(Attention::kPastKey, 4, "past key")[2] + key[2] : key[2];
+  site.set_shape({key[0], key[1], length, key[3]}, Out::kPresentKey);
+  site.set_shape({value[0], value[1], length, value[3]}, Out::kPresentValue);
+  site.set_shape({query[0], query[1], query[2], length}, Out::kScores);
 }
 
 void matmul_with_packed_weight(Site& site) {
@@ -168,7 +174,8 @@ void matmul_with_packed_weight(Site& site) {
 void add_linear(OperatorTable& table) {
   table.add("MatMul", [](Site& site) { matmul(site, site.dtype(site.dtype(0) == DType::Undefined ? 1 : 0), 1); });
   table.add("MatMulInteger", [](Site& site) { matmul(site, DType::Int32, 1); });
-  table.add("QLinearMatMul", [](Site& site) { matmul(site, site.dtype(7), 3); });
+  table.add("QLinearMatMul",
+            [](Site& site) { matmul(site, site.dtype(QLinearMatMul::kOutputZeroPoint), QLinearMatMul::kRight); });
   table.add("Gemm", gemm);
   table.add("Einsum", einsum);
   table.add(operators_with(Trait::Recurrent), recur);
@@ -176,7 +183,9 @@ void add_linear(OperatorTable& table) {
   table.add_microsoft("FusedMatMul", fused_matmul);
   table.add_microsoft("FusedGemm", gemm);
   table.add_microsoft("DynamicQuantizeMatMul", [](Site& site) { matmul(site, DType::Float32, 1); });
-  table.add_microsoft("MatMulIntegerToFloat", [](Site& site) { matmul(site, site.dtype(2), 1); });
+  table.add_microsoft("MatMulIntegerToFloat", [](Site& site) {
+    matmul(site, site.dtype(MatMulIntegerToFloat::kLeftScale), MatMulIntegerToFloat::kRight);
+  });
   table.add_microsoft("MatMulNBits", matmul_with_packed_weight);
   table.add_microsoft("DynamicQuantizeLSTM", recur);
 }

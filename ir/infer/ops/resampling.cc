@@ -4,6 +4,8 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/operands.h"
+#include "ir/ops/readers.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -40,8 +42,9 @@ std::vector<double> constant_scales(const Site& site, size_t input) {
 
 void resize(Site& site) {
   const Node& node = site.node();
-  const bool has_sizes = site.has(3) && (!site.facts(3).shape || product(site.shape(3)) != 0);
-  const Dims* sizes = has_sizes ? site.elements(3) : nullptr;
+  const bool has_sizes =
+      site.has(Resize::kSizes) && (!site.facts(Resize::kSizes).shape || product(site.shape(Resize::kSizes)) != 0);
+  const Dims* sizes = has_sizes ? site.elements(Resize::kSizes) : nullptr;
   if (!site.facts(0).shape && (!sizes || node.find_attribute("axes"))) return;
   Shape shape = site.facts(0).shape ? site.shape(0) : site.unknown_shape(sizes->size());
   Ints all(shape.size());
@@ -49,7 +52,7 @@ void resize(Site& site) {
   const std::vector<size_t> axes = site.axes(node.ints_or("axes", all), shape.size());
   const bool stretches = node.string_or("keep_aspect_ratio_policy", "stretch") == "stretch";
   const bool crops = node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize";
-  const std::vector<double> scales = constant_scales(site, node.op == "Resize" && site.opset() >= 11 ? 2 : 1);
+  const std::vector<double> scales = constant_scales(site, place_of_scales(node, site.opset()));
   for (size_t index = 0; index < axes.size(); ++index) {
     std::optional<Dim> size;
     if (sizes && sizes->size() == axes.size() && stretches) size = (*sizes)[index];
@@ -76,7 +79,8 @@ Shape regions_and_channels(const Site& site) {
 
 void align_regions(Site& site) {
   Shape shape = regions_and_channels(site);
-  if (site.facts(2).shape && site.shape(2).size() == 1) site.demand_equal(shape[0], site.shape(2)[0]);
+  if (site.facts(RoiAlign::kBatchIndices).shape && site.shape(RoiAlign::kBatchIndices).size() == 1)
+    site.demand_equal(shape[0], site.shape(RoiAlign::kBatchIndices)[0]);
   shape.emplace_back(site.node().int_or("output_height", 1));
   shape.emplace_back(site.node().int_or("output_width", 1));
   site.set_shape(std::move(shape));
@@ -97,8 +101,9 @@ void fourier(Site& site) {
 
 void short_time_fourier(Site& site) {
   const Shape& signal = site.shape_of_at_least(0, 2, "signal");
-  const std::optional<Dim> step = site.scalar(1);
-  const std::optional<Dim> length = site.has(3) ? site.scalar(3) : site.shape(2, 1, "window")[0];
+  const std::optional<Dim> step = site.scalar(Stft::kStep);
+  const std::optional<Dim> length =
+      site.has(Stft::kLength) ? site.scalar(Stft::kLength) : site.shape(Stft::kWindow, 1, "window")[0];
   if (!step || !length || !provably_positive(*step)) {
     return site.set_shape({signal[0], site.unknown_size(), site.unknown_size(), 2});
   }

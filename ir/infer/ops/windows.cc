@@ -3,6 +3,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "ir/ops/window.h"
 
@@ -102,10 +103,10 @@ void convolve(Site& site, size_t weight_input, size_t bias_input) {
 }
 
 void convolve_transposed(Site& site) {
-  const Operands operands = read_operands(site, 1);
+  const Operands operands = read_operands(site, Conv::kWeight);
   Shape shape = {operands.input[0], operands.weight[1] * operands.groups};
   demand_channels(site, operands, operands.weight[0]);
-  demand_bias(site, 2, shape[1]);
+  demand_bias(site, Conv::kBias, shape[1]);
   const size_t count = operands.slides.size();
   const Ints stated = site.node().ints_or("output_shape", {});
   const Ints extra = site.node().ints_or("output_padding", Ints(count, 0));
@@ -161,19 +162,19 @@ void pool(Site& site) {
 }  // namespace
 
 void add_windows(OperatorTable& table) {
-  table.add("Conv", [](Site& site) { convolve(site, 1, 2); });
-  table.add("DeformConv", [](Site& site) { convolve(site, 1, 3); });
+  table.add("Conv", [](Site& site) { convolve(site, Conv::kWeight, Conv::kBias); });
+  table.add("DeformConv", [](Site& site) { convolve(site, DeformConv::kWeight, DeformConv::kBias); });
   table.add("ConvInteger", [](Site& site) {
     site.set_type(DType::Int32);
-    convolve(site, 1, site.input_count());
+    convolve(site, Conv::kWeight, site.input_count());
   });
   table.add("QLinearConv", [](Site& site) {
-    site.set_type(site.dtype(7));
-    convolve(site, 3, 8);
+    site.set_type(site.dtype(QLinearConv::kOutputZeroPoint));
+    convolve(site, QLinearConv::kWeight, QLinearConv::kBias);
   });
   table.add("ConvTranspose", convolve_transposed);
   table.add(operators_with(Trait::Pool), pool);
-  table.add_microsoft("FusedConv", [](Site& site) { convolve(site, 1, 2); });
+  table.add_microsoft("FusedConv", [](Site& site) { convolve(site, Conv::kWeight, Conv::kBias); });
 }
 
 }  // namespace onnxvet::ir

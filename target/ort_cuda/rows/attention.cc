@@ -1,5 +1,6 @@
 // Attention and RotaryEmbedding.
 
+#include "ir/ops/operands.h"
 #include "support/text.h"
 #include "target/ort_cuda/rows/rows.h"
 
@@ -9,7 +10,7 @@ namespace {
 constexpr int64_t kMostThreads = 1024;
 
 Condition returns_later_scores(const Site& site) {
-  return site.node.output(3) && site.node.int_or("qk_matmul_output_mode", 0) != 0;
+  return site.node.output(ir::Attention::Out::kScores) && site.node.int_or("qk_matmul_output_mode", 0) != 0;
 }
 
 Condition has_double_softmax(const Site& site) {

@@ -1,5 +1,6 @@
 // Conv, ConvTranspose and FusedConv.
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "target/ort/conv_geometry.h"
 #include "target/ort/conv_rows.h"
@@ -24,19 +25,23 @@ Condition addend_does_not_broadcast(const Site& site) {
 }
 
 Condition addend_meets_overpadding(const Site& site) {
-  return site.node.input(kAddend) ? overpadding_outgrows(site.node, *site.node.input(kAddend)) : false;
+  return site.node.input(ir::FusedConv::kAddend)
+             ? overpadding_outgrows(site.node, *site.node.input(ir::FusedConv::kAddend))
+             : false;
 }
 
-Condition addend_in_1d(const Site& site) { return site.node.input(kAddend) && site.rank() == 3; }
-Condition addend_without_bias(const Site& site) { return site.node.input(kAddend) && !site.node.input(kBias); }
-Condition addend_is_empty(const Site& site) { return is_empty(site.node.input(kAddend)); }
+Condition addend_in_1d(const Site& site) { return site.node.input(ir::FusedConv::kAddend) && site.rank() == 3; }
+Condition addend_without_bias(const Site& site) {
+  return site.node.input(ir::FusedConv::kAddend) && !site.node.input(ir::Conv::kBias);
+}
+Condition addend_is_empty(const Site& site) { return is_empty(site.node.input(ir::FusedConv::kAddend)); }
 
 Condition ends_in_omitted_input(const Site& site) {
-  return site.node.inputs().size() > kBias && !site.node.inputs().back();
+  return site.node.inputs().size() > ir::Conv::kBias && !site.node.inputs().back();
 }
 
 Condition too_many_axes(const Site& site) {
-  return std::max(site.rank(0), site.rank(1)) > 5 && may_have_elements(site.node.output());
+  return std::max(site.rank(0), site.rank(ir::Conv::kWeight)) > 5 && may_have_elements(site.node.output());
 }
 
 Condition empty_input_gives_output(const Site& site) {

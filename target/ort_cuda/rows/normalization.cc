@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "support/text.h"
 #include "target/ort_cuda/rows/rows.h"
 
@@ -21,7 +22,8 @@ Condition rank_is_over_5(const Site& site) { return site.rank() > 5; }
 Condition is_training(const Site& site) { return site.node.int_or("training_mode", 0) != 0; }
 
 Condition updates_running_variance(const Site& site) {
-  return site.opset < 14 && site.node.output(2) && site.node.output(2)->is_used();
+  return site.opset < 14 && site.node.output(ir::BatchNormalization::Out::kRunningVariance) &&
+         site.node.output(ir::BatchNormalization::Out::kRunningVariance)->is_used();
 }
 
 Condition epsilon_is_negative(const Site& site) { return site.node.float_or("epsilon", 0) < 0; }
@@ -53,15 +55,20 @@ bool is_not_one_row(const ir::Shape& input, size_t axis, const ir::Shape* parame
 
 // The kernel has a path for [batch or 1, position or 1, row...], with scale and bias alike.
 bool has_row_per_position(const Site& site, int64_t axis) {
-  if (axis != 2 || site.rank(1) != site.rank() || (site.shape(2) && *site.shape(2) != *site.shape(1))) return false;
-  return std::equal(site.shape(0)->begin() + axis, site.shape(0)->end(), site.shape(1)->begin() + axis);
+  if (axis != 2 || site.rank(ir::Normalization::kGain) != site.rank() ||
+      (site.shape(ir::Normalization::kBias) &&
+       *site.shape(ir::Normalization::kBias) != *site.shape(ir::Normalization::kGain)))
+    return false;
+  return std::equal(site.shape(0)->begin() + axis, site.shape(0)->end(),
+                    site.shape(ir::Normalization::kGain)->begin() + axis);
 }
 
 Condition parameters_are_broadcast(const Site& site) {
   const int64_t axis = normal_axis(site.node.int_or("axis", -1), site.rank());
   if (site.rank() < 1 || axis < 0 || !may_have_elements(site.node.input(0))) return false;
   if (has_row_per_position(site, axis)) return false;
-  return is_not_one_row(*site.shape(0), axis, site.shape(1)) || is_not_one_row(*site.shape(0), axis, site.shape(2));
+  return is_not_one_row(*site.shape(0), axis, site.shape(ir::Normalization::kGain)) ||
+         is_not_one_row(*site.shape(0), axis, site.shape(ir::Normalization::kBias));
 }
 
 Condition lrn_is_out_of_range(const Site& site) {

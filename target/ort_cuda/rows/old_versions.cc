@@ -1,5 +1,6 @@
 // What only older releases get wrong. None of this could be run, so each row says where it was read.
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/ort/conv_geometry.h"
@@ -33,7 +34,7 @@ FusableConv conv_behind(const ir::Value* value) {
   bool has_bias = false;
   for (; value && value->producer() && value->sole_user(); value = value->producer()->input(0)) {
     const ir::Node& node = *value->producer();
-    if (node.is("Conv")) return {&node, has_bias || node.input(2)};
+    if (node.is("Conv")) return {&node, has_bias || node.input(ir::Conv::kBias)};
     if (!vanishes_into_conv(node)) break;
     has_bias = has_bias || ir::is_any(node, "BatchNormalization|Add");
   }

@@ -1,5 +1,6 @@
 // Operators on quantized tensors.
 
+#include "ir/ops/operands.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -13,8 +14,8 @@ Condition has_blocks_of_wide_type(const Site& site) {
 
 Condition has_zero_point_per_column(const Site& site) {
   Condition several;
-  if (!site.shape(3)) return several;
-  for (const ir::Dim& size : *site.shape(3)) several = several | exceeds(size, 1);
+  if (!site.shape(ir::MatMulInteger::kRightZeroPoint)) return several;
+  for (const ir::Dim& size : *site.shape(ir::MatMulInteger::kRightZeroPoint)) several = several | exceeds(size, 1);
   return several;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "support/text.h"
 #include "target/ort_cuda/rows/rows.h"
@@ -123,8 +124,8 @@ bool indexes_too_many_axes(const Site& site) {
 std::vector<bool> cut_axes(const Site& site) {
   std::vector<bool> cut;
   for (int64_t i = 0; i < site.rank(); ++i) cut.push_back((*site.shape(0))[i] != (*site.output_shape())[i]);
-  const ir::Ints steps = site.node.ints_from("steps", 4).value_or(ir::Ints());
-  const ir::Ints axes = site.node.ints_from("axes", 3).value_or(ir::Ints());
+  const ir::Ints steps = site.node.ints_from("steps", ir::Slice::kSteps).value_or(ir::Ints());
+  const ir::Ints axes = site.node.ints_from("axes", ir::Slice::kAxes).value_or(ir::Ints());
   for (int64_t i = 0; i < std::ssize(steps); ++i) {
     const int64_t axis = normal_axis(i < std::ssize(axes) ? axes[i] : i, site.rank());
     if (axis >= 0 && steps[i] != 1) cut[axis] = true;
@@ -152,7 +153,7 @@ bool slices_too_many_axes(const Site& site) {
 // A slice that is one block of memory is copied without the kernel.
 Condition slice_is_skipped(const Site& site) {
   if (!is_high_rank_slice(site) || !has_work(site) || slices_too_many_axes(site)) return false;
-  const ir::Ints steps = site.node.ints_from("steps", 4).value_or(ir::Ints());
+  const ir::Ints steps = site.node.ints_from("steps", ir::Slice::kSteps).value_or(ir::Ints());
   if (std::ranges::count(steps, 1) != std::ssize(steps)) return true;
   const std::vector<bool> cut = cut_axes(site);
   size_t last = cut.size() - 1;

@@ -2,13 +2,15 @@
 
 #include <cmath>
 
+#include "ir/ops/operands.h"
+#include "ir/ops/readers.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
 namespace {
 
 const ir::Tensor* constant_scales(const Site& site) {
-  const ir::Tensor* scales = site.node.constant_input(site.opset < 11 ? 1 : 2);
+  const ir::Tensor* scales = site.node.constant_input(ir::place_of_scales(site.node, site.opset));
   return scales && scales->dtype() == ir::DType::Float32 && scales->count() > 0 ? scales : nullptr;
 }
 
@@ -53,7 +55,7 @@ Condition smooths_volumes(const Site& site) {
 
 Condition crops_to_constant_region(const Site& site) {
   const bool crops = site.node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize";
-  return crops && site.node.constant_input(1) && !keeps_shape(site);
+  return crops && site.node.constant_input(ir::Resize::kRoi) && !keeps_shape(site);
 }
 
 Condition scales_without_growing(const Site& site) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "target/ort_cuda/rows/rows.h"
 
@@ -11,7 +12,8 @@ namespace {
 Condition reduces_unsupported_type(const Site& site) {
   const ir::DType type = site.dtype();
   if (site.node.string_or("reduction", "none") == "none" || type == ir::DType::Undefined) return false;
-  return type != ir::DType::Float32 && type != ir::DType::Float16 && may_have_elements(site.node.input(2));
+  return type != ir::DType::Float32 && type != ir::DType::Float16 &&
+         may_have_elements(site.node.input(ir::Scatter::kUpdates));
 }
 
 Condition batch_axes_differ(const Site& site) {
