@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 namespace onnxvet::ir {
@@ -38,6 +39,12 @@ int bits_of(DType type) { return describe(type).bits; }
 
 bool is_float(DType type) {
   return type == DType::Float32 || type == DType::Float16 || type == DType::Float64 || type == DType::BFloat16;
+}
+
+double largest_finite(DType type) {
+  if (type == DType::Float16) return 0x1.ffcp15;
+  if (type == DType::BFloat16) return 0x1.fep127;
+  return type == DType::Float32 ? FLT_MAX : DBL_MAX;
 }
 
 bool is_unsigned(DType type) {

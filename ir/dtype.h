@@ -50,6 +50,9 @@ bool is_unsigned(DType type);
 // A float, an integer or Bool: the types that Tensor::at converts.
 inline bool is_numeric(DType type) { return is_float(type) || is_integer(type) || type == DType::Bool; }
 
+// Of a float type. Any other gives Float64's.
+double largest_finite(DType type);
+
 // Both narrowing conversions round to nearest even.
 float half_to_float(uint16_t bits);
 uint16_t float_to_half(float value);

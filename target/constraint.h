@@ -30,12 +30,6 @@ struct Site {
   }
 };
 
-// An `axis` attribute counted from the front, or -1 if it is out of range.
-inline int64_t normal_axis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) return -1;
-  return axis < 0 ? axis + rank : axis;
-}
-
 // One thing that a deployment does not take. Its id is public, and kept forever.
 struct Constraint {
   enum class Effect : uint8_t { Fails, WrongValues };

@@ -53,13 +53,6 @@ Rewrite merge_casts(const Match& match) {
   return patch.replace(match.root(), patch.add_like(match.root(), {x}));
 }
 
-// A Clip's absent bound is the largest finite number, so unlike a Relu it changes infinity.
-double largest_finite(DType type) {
-  if (type == DType::Float16) return 65504;
-  if (type == DType::BFloat16) return 0x1.fep127;
-  return type == DType::Float32 ? FLT_MAX : DBL_MAX;
-}
-
 struct Interval {
   double low = -INFINITY;
   double high = INFINITY;
@@ -79,7 +72,8 @@ std::optional<Interval> interval_of(const Node& node, const Value* x) {
   }
   const auto bounds = node.input(0) == x ? ir::read_clamp(node) : std::nullopt;
   if (!bounds) return std::nullopt;
-  const double far = node.is("Relu") ? INFINITY : largest_finite(x->dtype());
+  // A Clip's absent bound is the largest finite number, so unlike a Relu it changes infinity.
+  const double far = node.is("Relu") ? INFINITY : ir::largest_finite(x->dtype());
   return Interval{bounds->low.value_or(-far), bounds->high.value_or(far)};
 }
 
@@ -99,7 +93,7 @@ Rewrite merge_clamps(const Match& match) {
     const bool is_absent = bound == absent || (!ir::is_float(x->dtype()) && std::isinf(bound));
     return is_absent ? std::nullopt : std::optional(bound);
   };
-  const double far = largest_finite(x->dtype());
+  const double far = ir::largest_finite(x->dtype());
   Patch patch = match.patch();
   return patch.replace(match.root().output(),
                        add_clip(patch, match.opset(), x, {stated(both.low, -far), stated(both.high, far)}));

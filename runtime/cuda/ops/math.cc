@@ -64,12 +64,6 @@ void prelu(const Call& call) {
   call.give(apply(Op::PRelu, x, per_channel ? slope.reshaped(along_axis(slope.count(), 1, x.rank())) : slope));
 }
 
-double largest_finite(DType dtype) {
-  if (dtype == DType::Float16) return 0x1.ffcp15;
-  if (dtype == DType::BFloat16) return 0x1.fep127;
-  return dtype == DType::Float32 ? FLT_MAX : DBL_MAX;
-}
-
 void clip(const Call& call) {
   if (call.opset() < 11) return unary(call, {Op::Clip, call.float_or("min", -FLT_MAX), call.float_or("max", FLT_MAX)});
   Tensor x = call.input(0);
@@ -78,7 +72,7 @@ void clip(const Call& call) {
     if (call.has(index)) {
       x = apply(op, x, call.input(index).reshaped({}));
     } else if (ir::is_float(x.dtype())) {
-      x = apply(op, x, Tensor::real(sign * largest_finite(x.dtype()), x.dtype()));
+      x = apply(op, x, Tensor::real(sign * ir::largest_finite(x.dtype()), x.dtype()));
     }
   };
   bound(Op::Max, 1, -1);

@@ -1,5 +1,6 @@
 // Reductions and matrix products.
 
+#include "ir/ops/axes.h"
 #include "ir/ops/traits.h"
 #include "target/ort_cuda/rows/rows.h"
 
@@ -17,8 +18,7 @@ Condition reduces_empty_axis(const Site& site) {
   if (axes->empty()) return first_input_is_empty(site);
   Condition empty;
   for (const int64_t given : *axes) {
-    if (const int64_t axis = normal_axis(given, site.rank()); axis >= 0)
-      empty = empty | is_zero((*site.shape(0))[axis]);
+    if (const auto axis = ir::normalize_axis(given, site.rank())) empty = empty | is_zero((*site.shape(0))[*axis]);
   }
   return empty;
 }

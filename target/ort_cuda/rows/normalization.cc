@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "support/text.h"
 #include "target/ort_cuda/rows/rows.h"
@@ -64,11 +65,11 @@ bool has_row_per_position(const Site& site, int64_t axis) {
 }
 
 Condition parameters_are_broadcast(const Site& site) {
-  const int64_t axis = normal_axis(site.node.int_or("axis", -1), site.rank());
-  if (site.rank() < 1 || axis < 0 || !may_have_elements(site.node.input(0))) return false;
-  if (has_row_per_position(site, axis)) return false;
-  return is_not_one_row(*site.shape(0), axis, site.shape(ir::Normalization::kGain)) ||
-         is_not_one_row(*site.shape(0), axis, site.shape(ir::Normalization::kBias));
+  const auto axis = ir::normalize_axis(site.node.int_or("axis", -1), site.rank());
+  if (!axis || !may_have_elements(site.node.input(0))) return false;
+  if (has_row_per_position(site, *axis)) return false;
+  return is_not_one_row(*site.shape(0), *axis, site.shape(ir::Normalization::kGain)) ||
+         is_not_one_row(*site.shape(0), *axis, site.shape(ir::Normalization::kBias));
 }
 
 Condition lrn_is_out_of_range(const Site& site) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "support/text.h"
@@ -107,7 +108,7 @@ bool rearranges_too_many_axes(const Site& site) {
 // Beside the indexed axis, neighbours are merged where data and indices agree in both, and common ones are dropped.
 bool indexes_too_many_axes(const Site& site) {
   if (!has_high_rank(site) || site.rank(1) != site.rank() || !may_have_elements(site.node.input(1))) return false;
-  const int64_t axis = normal_axis(site.node.int_or("axis", 0), site.rank());
+  const auto axis = ir::normalize_axis(site.node.int_or("axis", 0), site.rank());
   int64_t groups = 0;
   bool last_is_whole = false;
   for (int64_t i = 0; i < site.rank(); ++i) {
@@ -127,8 +128,8 @@ std::vector<bool> cut_axes(const Site& site) {
   const ir::Ints steps = site.node.ints_from("steps", ir::Slice::kSteps).value_or(ir::Ints());
   const ir::Ints axes = site.node.ints_from("axes", ir::Slice::kAxes).value_or(ir::Ints());
   for (int64_t i = 0; i < std::ssize(steps); ++i) {
-    const int64_t axis = normal_axis(i < std::ssize(axes) ? axes[i] : i, site.rank());
-    if (axis >= 0 && steps[i] != 1) cut[axis] = true;
+    const auto axis = ir::normalize_axis(i < std::ssize(axes) ? axes[i] : i, site.rank());
+    if (axis && steps[i] != 1) cut[*axis] = true;
   }
   return cut;
 }
@@ -177,7 +178,7 @@ Condition overfills_kernel(const Site& site) {
 bool reduces_one_end(const ir::Shape& input, const ir::Ints& axes) {
   std::vector<bool> reduced;
   for (int64_t i = 0; i < std::ssize(input); ++i) {
-    const auto is_it = [&](int64_t axis) { return normal_axis(axis, std::ssize(input)) == i; };
+    const auto is_it = [&](int64_t axis) { return ir::normalize_axis(axis, std::ssize(input)) == i; };
     if (input[i] != 1) reduced.push_back(axes.empty() || std::ranges::any_of(axes, is_it));
   }
   return count_runs(reduced) <= 2;
@@ -187,7 +188,7 @@ Condition reduces_too_many_axes(const Site& site) {
   const ir::Node& node = site.node;
   if (!has_high_rank(site) || !may_have_elements(node.input(0))) return false;
   if (ir::has_trait(node, ir::Trait::FindsExtreme))
-    return normal_axis(node.int_or("axis", 0), site.rank()) != site.rank() - 1;
+    return ir::normalize_axis(node.int_or("axis", 0), site.rank()) != site.rank() - 1;
   const std::optional<ir::Ints> axes = node.ints_from("axes", 1);
   if (axes && axes->empty() && node.int_or("noop_with_empty_axes", 0) != 0) return false;
   if (ir::is_integer(site.dtype())) {

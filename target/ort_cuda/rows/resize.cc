@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "target/ort_cuda/rows/rows.h"
@@ -20,7 +21,7 @@ bool scales_axis(const Site& site, int64_t axis) {
   const ir::Ints axes = site.node.ints_or("axes", {});
   if (scales && axes.empty()) return axis < scales->count() && scales->at(axis) != 1;
   for (int64_t i = 0; scales && i < std::min<int64_t>(scales->count(), std::ssize(axes)); ++i) {
-    if (normal_axis(axes[i], site.rank()) == axis) return scales->at(i) != 1;
+    if (ir::normalize_axis(axes[i], site.rank()) == axis) return scales->at(i) != 1;
   }
   const ir::Shape* output = site.output_shape();
   return output && axis < std::ssize(*output) && ir::provably_different((*site.shape(0))[axis], (*output)[axis]);
