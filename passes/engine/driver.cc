@@ -1,13 +1,14 @@
 #include "passes/engine/driver.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
 #include "onnxvet/error.h"
+#include "passes/engine/ambiguous_names.h"
 #include "passes/engine/apply.h"
 #include "passes/engine/calls.h"
 #include "passes/engine/editor.h"
+#include "passes/engine/failing_branches.h"
 #include "passes/engine/matcher.h"
 #include "passes/engine/rule_index.h"
 
@@ -44,7 +45,7 @@ class Driver {
     if (editor_.applied_count() > 0) {
       infer_stale(*model_.graph);
       ir::declare_facts(model_);
-      withhold_failing_facts();
+      failing_.withhold_shapes(*model_.graph);
     }
     return std::move(editor_).finish();
   }
@@ -53,36 +54,7 @@ class Driver {
   void infer_afresh() {
     inference_.infer_model();
     ir::for_each_node(*model_.graph, [](Node& node) { node.stale = false; });
-    failing_.clear();
-    for (const ir::Contradiction& contradiction : inference_.contradictions()) {
-      if (contradiction.node->graph().parent()) failing_.insert(&contradiction.node->graph());
-    }
-  }
-
-  // A branch that cannot run is harmless while it is not taken. But once its shapes are spelled out, runtimes see the
-  // fault when they load the model.
-  bool is_failing(const ir::Graph& graph) const {
-    if (failing_.empty() || !graph.parent()) return false;
-    return failing_.contains(&graph) || is_failing(graph.parent()->graph());
-  }
-
-  // A patch at `root` may have copied a failing subgraph, and nothing tells which of the new ones that is.
-  void follow_failing(const Node& root, const std::vector<Node*>& added) {
-    const auto lies_in_root = [&](const ir::Graph* graph) { return root.graph().holder_of(graph->parent()) == &root; };
-    if (root.subgraphs().empty() || std::none_of(failing_.begin(), failing_.end(), lies_in_root)) return;
-    for (const Node* node : added) {
-      for (const ir::Subgraph& body : node->subgraphs()) failing_.insert(body.graph.get());
-    }
-  }
-
-  void withhold_failing_facts() {
-    if (failing_.empty()) return;
-    ir::for_each_node(*model_.graph, [&](const Node& node) {
-      if (!is_failing(node.graph())) return;
-      for (Value* value : node.outputs()) {
-        if (value && value->declared && !value->is_output()) value->declared->shape.reset();
-      }
-    });
+    failing_ = FailingBranches(inference_.contradictions());
   }
 
   void infer_stale(const ir::Graph& graph) {
@@ -150,7 +122,7 @@ class Driver {
       if (!node.alive()) continue;
       refresh(node);
       if (const auto added = offer(node)) {
-        follow_failing(node, *added);
+        failing_.follow_patch(node, *added);
         pending.push_back(&node);
         pending.insert(pending.end(), added->rbegin(), added->rend());
         continue;
@@ -169,7 +141,7 @@ class Driver {
     };
     // A function of the model's own may bear a standard operator's name, but only inlining knows its meaning.
     const bool is_call = model_.function_called_by(node) != nullptr;
-    const bool only_mends = is_failing(node.graph());
+    const bool only_mends = failing_.contains(node.graph());
     for (const RuleIndex::Candidate* candidate : index_.at(node.op)) {
       rule = candidate->rule;
       if (only_mends && rule->phase != Phase::Inline && rule->phase != Phase::Repair) continue;
@@ -209,34 +181,10 @@ class Driver {
   ir::Inference inference_;
   Context context_;
   Editor editor_;
-  std::set<const ir::Graph*> failing_;  // subgraphs with a node that cannot run
+  FailingBranches failing_;
   Phase oldest_ = Phase::Inline;
   Phase newest_ = Phase::Inline;
 };
-
-// A branch's initializer hides an outer value of its name. But if the other branch reads the outer value, ONNX
-// Runtime gives it to both. Only the model as it stands is right under both readings.
-std::optional<Declined> find_ambiguous_name(const ir::Graph& graph) {
-  std::optional<Declined> found;
-  ir::for_each_node(graph, [&](const Node& node) {
-    if (found || node.subgraphs().size() < 2) return;
-    std::set<std::string_view> outer;
-    for (const Value* value : node.captures()) outer.insert(value->name);
-    for (const ir::Subgraph& branch : node.subgraphs()) {
-      for (const Value* own : branch.graph->initializers()) {
-        if (!outer.contains(own->name)) continue;
-        found = Declined{
-            .rule = "*",
-            .key = "*@" + node.label(),
-            .origins = node.origins,
-            .reason = text("'{}' names both an initializer of one branch and an outer value that the other reads, "
-                           "and runtimes differ on which it means: rename one",
-                           own->name)};
-      }
-    }
-  });
-  return found;
-}
 
 void drop_uncalled_functions(ir::Model& model) {
   if (model.functions.empty()) return;
