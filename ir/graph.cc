@@ -36,6 +36,8 @@ bool is_sorted(const Graph& graph) {
   return true;
 }
 
+// A depth-first search from each node in turn, with a stack of its own because graphs are deep. A node is listed once
+// its producers are, so nodes that were in order keep it. To meet an unfinished node is to find a cycle.
 std::vector<Node*> topological_order(const Graph& graph) {
   struct Visit {
     Node* node;
@@ -171,6 +173,8 @@ void Graph::move_before(Node& node, Node* before) {
   insert(node, before);
 }
 
+// Each node has a label that rises along the list, so `precedes` takes one comparison. A new node takes the middle of
+// the gap between its neighbours.
 void Graph::insert(Node& node, Node* before) {
   node.graph_ = this;
   node.next_ = before;

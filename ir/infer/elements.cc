@@ -85,6 +85,7 @@ std::optional<std::vector<Dim>> broadcast_elements(const Facts& facts, const Sha
   return std::ssize(result) == element_count(*to) ? std::optional(std::move(result)) : std::nullopt;
 }
 
+// Dims have only floor division, which is the same on magnitudes. So the sign is taken out and put back.
 Dim truncating_divide(const Dim& a, const Dim& b) {
   if (std::optional<Dim> exact = exact_quotient(a, b)) return *exact;
   if (provably_nonnegative(b)) return floor_divide(maximum(a, 0), b) - floor_divide(maximum(0 - a, 0), b);

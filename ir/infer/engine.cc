@@ -125,6 +125,7 @@ void Engine::start_over() {
   dead_ = find_dead_nodes(*model_.graph);
 }
 
+// What a late node demands can tell more about an early value, so passes repeat while the solver learns something.
 void Engine::infer_model() {
   start_over();
   for (int pass = 0; pass < kMaxPasses; ++pass) {
@@ -218,6 +219,8 @@ bool Engine::infer_node(Node& node, const Scope& scope) {
   return improved;
 }
 
+// Two true descriptions of one size are equal, which the solver is told if the node always runs. The simpler one stays.
+// A symbol after `last_serial` was made up just now for "unknown", and would only displace what is known.
 bool Engine::merge(std::optional<Shape>& known, std::optional<Shape>& found, uint64_t last_serial, bool certain) {
   if (!found) return false;
   if (!known || known->size() != found->size()) {

@@ -54,6 +54,8 @@ std::optional<Ratio> combine(std::string_view op, const Ratio& a, const Ratio& b
   return make_ratio(left, right);
 }
 
+// Walks from a value to its producers, and computes each element as a fraction of sizes. It gives up wherever the
+// float's own rounding could change the result, and after `budget_` values.
 class Follower {
  public:
   std::optional<Ratios> follow(const Value* value) {

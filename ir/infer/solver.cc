@@ -41,6 +41,8 @@ Dim Solver::add_symbol(Symbol symbol, Bounds range) {
   return make_symbol(std::move(symbol), range);
 }
 
+// Puts for each atom what it is known to equal, or else gives it its narrowed bounds, and simplifies from the inside
+// out. Results are kept until the solver learns something.
 Dim Solver::resolve(const Dim& dim) {
   if (dim.is_number() || (equals_.empty() && ranges_.empty()) || depth_ > kMaxDepth) return dim;
   if (const auto found = resolved_.find(fingerprint(dim)); found != resolved_.end()) return found->second;
@@ -82,6 +84,8 @@ void Solver::announce() {
 
 void Solver::assume_at_most(const Dim& a, const Dim& b) { assume_nonnegative(b - a); }
 
+// An equation first narrows bounds, as two inequalities. Then it is solved for one atom, which `resolve` replaces from
+// there on: past + new = total gives total -> past + new.
 void Solver::assume_equal(const Dim& a, const Dim& b) {
   Dim left = resolve(a);
   Dim right = resolve(b);
@@ -100,6 +104,7 @@ void Solver::assume_equal(const Dim& a, const Dim& b) {
   for (const auto& [smaller, larger] : pair_factors(right, left)) assume_equal(smaller, larger);
 }
 
+// Sizes that broadcast are equal unless one is 1. Where only one of them may be 1, it lies between 1 and the other.
 void Solver::assume_broadcast(const Dim& a, const Dim& b) {
   const bool a_decides = provably_different(a, 1);
   const bool b_decides = provably_different(b, 1);
@@ -111,6 +116,10 @@ void Solver::assume_broadcast(const Dim& a, const Dim& b) {
   }
 }
 
+// Only bounds of single atoms are stored, so three forms teach something:
+//   2*h - 5 >= 0           h >= 3
+//   h*w - 1 >= 0           no factor is 0
+//   min(a, b) + c >= 0     a + c >= 0 and b + c >= 0, each assumed in turn
 void Solver::assume_nonnegative(const Dim& unresolved) {
   const Dim dim = resolve(unresolved);
   if (dim.is_number() || bounds(dim).high < 0 || depth_ > kMaxDepth || provably_nonnegative(dim)) return;
@@ -141,6 +150,7 @@ void Solver::assume_nonnegative(const Dim& unresolved) {
   --depth_;
 }
 
+// Tightens an atom's bounds, and passes on what follows for its arguments: from h/2 >= 3, that h >= 6.
 void Solver::narrow(const AtomRef& atom, Bounds range) {
   const auto known = ranges_.find(atom->id);
   const Bounds before = known == ranges_.end() ? atom->range : intersection(atom->range, known->second);
@@ -165,6 +175,7 @@ void Solver::narrow(const AtomRef& atom, Bounds range) {
   }
 }
 
+// Solves `zero` = 0 for an atom that is a term by itself, and whose coefficient divides the rest.
 void Solver::eliminate_an_atom(const Dim& zero) {
   if (zero.is_number()) return;
   // Best to lose is an atom whose value keeps its sign, a plain symbol, and the newest one.

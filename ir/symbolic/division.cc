@@ -56,6 +56,7 @@ std::optional<Dim> merge_nested(const Dim& dividend, int64_t divisor) {
 }
 
 // Whole multiples leave the quotient, and what stays has a constant in [0, divisor).
+//   (6*h + 4*w + 8) / 6  ->  h + 1 + (2*w + 1) / 3
 Dim divide_by_number(const Dim& a, int64_t divisor) {
   const int64_t constant = constant_term(a);
   Dim whole = floor_quotient(constant, divisor);

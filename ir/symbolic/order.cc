@@ -39,6 +39,9 @@ bool is_nonnegative_with(const Dim& rest, int64_t scale, const Atom& atom, int& 
   }
 }
 
+// Bounds alone forget that min(a, b) and a move together. So where they do not decide, each atom in turn is replaced by
+// what bounds it, and the question is asked again: a - min(a, b) becomes a - a. `budget` keeps the search short, and
+// false means only "not proven".
 bool is_nonnegative(const Dim& dim, int& budget) {
   const Bounds range = bounds(dim);
   if (range.low >= 0) return true;

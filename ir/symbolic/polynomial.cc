@@ -52,6 +52,7 @@ Dim overflowed(char operation, const Dim& a, const Dim& b) {
 }
 
 // The terms are sorted, distinct and not 0.
+// Works out the bounds and the fingerprint once. A polynomial that has grown too large keeps only those two.
 Dim seal(Terms terms) {
   if (terms.empty()) return 0;
   if (terms.front().factors.empty()) return terms.front().coefficient;

@@ -49,6 +49,7 @@ Checked<bool> check_operands(const Match& match) {
 
 Tensor negated(const Tensor& tensor) { return combine(Arithmetic::Sub, Tensor::scalar(tensor.dtype(), 0), tensor); }
 
+// Whether the rounded sum still holds each `b`, and has not cancelled to a sliver of its `a`.
 bool is_faithful_sum(const Tensor& a, const Tensor& b, const Tensor& sum) {
   const Tensor first = broadcast_to(a, sum.dims());
   const Tensor second = broadcast_to(b, sum.dims());
@@ -67,6 +68,7 @@ bool is_faithful_sum(const Tensor& a, const Tensor& b, const Tensor& sum) {
   return true;
 }
 
+// (x + a) + b  ->  x + (a + b), and likewise with Sub on either side
 Rewrite merge_shifts(const Match& match) {
   const auto is_float = check_operands(match);
   if (!is_float) return is_float.declined();
@@ -99,6 +101,7 @@ bool has_moderate_factors(const Match& match) {
          is_moderate_factor(match.tensor("b"), match.root());
 }
 
+// (x * a) * b  ->  x * (a * b), and likewise with Div
 Rewrite merge_scales(const Match& match) {
   const auto is_float = check_operands(match);
   if (!is_float) return is_float.declined();

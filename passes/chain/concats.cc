@@ -31,6 +31,7 @@ Rewrite with_operands(const Match& match, Patch& patch, const Inputs& operands) 
   return patch.replace(node.output(), operands.size() == 1 ? operands[0] : patch.add_like(node, operands).output());
 }
 
+// Concat(a, Concat(b, c))  ->  Concat(a, b, c)
 Rewrite flatten_nested(const Match& match) {
   const Node& node = match.root();
   if (!is_whole(node)) return decline("an operand is omitted");
@@ -86,6 +87,7 @@ const Value* whole_of(const Node& concat, int64_t axis) {
   return reached == INT64_MAX ? first->input(0) : nullptr;
 }
 
+// Concat(x[0:2], x[2:5], y)  ->  Concat(x[0:5], y)
 Rewrite rejoin_pieces(const Match& match) {
   const Node& node = match.root();
   const auto axis = is_whole(node) ? ir::read_axis(node, 1) : std::nullopt;
@@ -120,6 +122,7 @@ bool has_long_blocks(const Value& value, int64_t axis) {
   return block >= kShortestGatheredBlock;
 }
 
+// Concat(x[4:6], x[0:2])  ->  Gather(x, [4, 5, 0, 1])
 Rewrite gather_pieces(const Match& match) {
   const Node& node = match.root();
   const auto first = is_whole(node) ? piece_of(*node.input(0)) : std::nullopt;
@@ -144,6 +147,7 @@ std::optional<int64_t> axis_like_stacking(const Value& part, int64_t new_axis) {
   return ir::fixed_size(part, new_axis - 1) == 1 ? std::optional(new_axis - 1) : std::nullopt;
 }
 
+// Concat(Unsqueeze(a), Unsqueeze(b))  ->  Reshape(Concat(a, b))
 Rewrite unsqueeze_once(const Match& match) {
   const Node& node = match.root();
   if (node.inputs().size() > kMostPieces) return decline("it has too many operands");

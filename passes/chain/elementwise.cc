@@ -38,6 +38,7 @@ bool holds_every_value(DType to, DType from) {
   return digits_of(to) >= digits_of(from) && (ir::is_unsigned(from) || !ir::is_unsigned(to));
 }
 
+// Cast(Cast(x, wider), to)  ->  Cast(x, to)
 Rewrite merge_casts(const Match& match) {
   const Value* x = match.value("x");
   const auto between = static_cast<DType>(match.node("inner").int_or("to", 0));
@@ -77,6 +78,8 @@ std::optional<Interval> interval_of(const Node& node, const Value* x) {
   return Interval{bounds->low.value_or(-far), bounds->high.value_or(far)};
 }
 
+// Clip(Relu(x), -1, 6)  ->  Clip(x, 0, 6)
+// Both steps are monotonic, so the new bounds are what the two make of the infinities.
 Rewrite merge_clamps(const Match& match) {
   const Value* x = match.value("x");
   const Node& inner = match.node("inner");
@@ -102,12 +105,14 @@ Rewrite merge_clamps(const Match& match) {
 Rewrite cancel(const Match& match) { return bypass_root(match, match.value("x")); }
 Rewrite keep_first(const Match& match) { return bypass_root(match, match.value("inner")); }
 
+// Where(Not(c), a, b)  ->  Where(c, b, a)
 Rewrite swap_sides(const Match& match) {
   Patch patch = match.patch();
   return patch.replace(match.root().output(),
                        patch.add("Where", {match.value("condition"), match.value("no"), match.value("yes")}));
 }
 
+// Not(a < b)  ->  a >= b
 Rewrite invert_comparison(const Match& match) {
   const Node& comparison = match.node("comparison");
   const DType type = match.value("a")->dtype();

@@ -52,6 +52,7 @@ bool is_stretched_anyway(const Node& node, size_t index, const Node& expansion) 
   return true;
 }
 
+// Expand(a, shape of b) + b  ->  a + b
 Rewrite broadcast_instead(const Match& match) {
   const Node& node = match.root();
   if (!broadcasts(node, match.opset())) return decline("it does not broadcast");
@@ -82,6 +83,7 @@ Rewrite expand_instead_of_tile(const Match& match) {
   return patch.replace(match.root().output(), patch.add("Expand", {x, repeats}));
 }
 
+// ConstantOfShape(shape, 1) * 3  ->  Expand(1 * 3, shape)
 // The operator then works on constants alone, and folds.
 Rewrite expand_afterward(const Match& match) {
   const Node& node = match.root();

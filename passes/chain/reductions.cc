@@ -16,6 +16,7 @@ std::optional<ir::Reduction> read_any_reduction(const Node& node) {
   return axis ? std::optional(ir::Reduction{{*axis}, node.int_or("keepdims", 1) != 0}) : std::nullopt;
 }
 
+// Unsqueeze(ReduceSum(x, axes, keepdims=0), axes)  ->  ReduceSum(x, axes, keepdims=1), and the reverse with Squeeze
 Rewrite flip_keepdims(const Match& match) {
   const Node& view = match.root();
   const Node& node = match.node("reduced");
@@ -37,6 +38,8 @@ Rewrite flip_keepdims(const Match& match) {
   return patch.replace(view, patch.add_like(node, inputs_with(node, 0, node.input(0)), keepdims));
 }
 
+// ReduceSum(ReduceSum(x, [1]), [2])  ->  ReduceSum(x, [1, 2])
+// Where the first drops its axes, those of the second are counted anew in the rank of `x`.
 Rewrite merge_reductions(const Match& match) {
   const Node& outer = match.root();
   const Node& inner = match.node("inner");

@@ -1,5 +1,11 @@
 // Elementwise operators work in any layout. Run in that of their input, they may spare the Transposes or the
 // Reshapes around them.
+//
+//   Transpose(Relu(Transpose(x, perm)) + bias, inverse)  ->  Relu(x) + bias'
+//
+// A region is a set of nodes that all change layout together. From a Transpose or a view, `flood` lists the nodes that
+// could, the nearest first. For each prefix of that list a Relayout counts the moves that its edges would lose and
+// gain, and the prefix that saves the most becomes the patch.
 #include <algorithm>
 #include <unordered_map>
 

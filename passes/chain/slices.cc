@@ -57,6 +57,7 @@ std::optional<ir::SliceAxis> compose_on_open_axis(const ir::SliceAxis& first, co
   return both;
 }
 
+// x[2:][1:4]  ->  x[3:6]
 Rewrite merge_slices(const Match& match) {
   const Value* x = match.value("x");
   auto slices = ir::read_slice(match.node("inner"));
@@ -78,6 +79,7 @@ Rewrite merge_slices(const Match& match) {
   return patch.replace(match.root().output(), add_slice(patch, match.opset(), x, *slices));
 }
 
+// Concat(a, b)[range within b]  ->  b[the same range]
 Rewrite read_from_operand(const Match& match) {
   const Node& concat = match.node("joined");
   const Value* result = match.root().output();
@@ -104,6 +106,7 @@ Rewrite read_from_operand(const Match& match) {
   return decline("it spans several operands");
 }
 
+// Split(Concat(a, b)) at the same place  ->  a, b
 Rewrite undo_concat(const Match& match) {
   const Node& split = match.root();
   const Node& concat = match.node("joined");

@@ -61,6 +61,7 @@ Ending ending_of(const Cut& cut, int64_t opset) {
   return {{"Squeeze", {cut.piece.axis}}, cut.result, true};
 }
 
+// x[0:2], x[2:5], x[5:]  ->  Split(x, [2, 3, the rest])
 Rewrite merge_into_split(const Match& match) {
   const auto first = cut_by(match.root());
   if (!first || first->piece.start != 0) return decline("it is not the first range of a fixed axis");
@@ -83,6 +84,7 @@ Rewrite merge_into_split(const Match& match) {
   return patch;
 }
 
+// Squeeze(each part of Split(x))  ->  Gather(x, 0), Gather(x, 1), ...
 Rewrite gather_instead(const Match& match) {
   const Node& split = match.root();
   const auto axis = ir::read_axis(split, 0);

@@ -34,6 +34,11 @@ Rewrite merge_transposes(const Match& match) {
 }
 
 // Follows the factors of a tensor's axes through views and Transposes. A factor's number is its place in the source.
+//
+// Each current axis is a list of factors, which at first are the source's axes. A Transpose permutes the lists. A view
+// deals the same factors out anew, in order, and splits one where a new axis ends inside it. So [2, 12] viewed as [2,
+// 3, 4], transposed to [3, 2, 4] and viewed as [3, 8] has the factors 2, 3, 4 and the axes {3}, {2, 4}. However long
+// the run was, the final order of the factors is one permutation.
 class Layout {
  public:
   explicit Layout(const Shape& source) {
@@ -182,6 +187,7 @@ std::optional<Moves> shortest_equivalent(std::span<const Node* const> run, int64
   return best;
 }
 
+// A run of views and Transposes  ->  at most a view, a Transpose and a view. The longest tail that shrinks is taken.
 Rewrite shorten_run(const Match& match) {
   if (match.target().load_time_fusions.include(match.root())) return decline(target::kFusedAtLoad);
   std::vector<const Node*> run = {&match.root()};

@@ -51,6 +51,7 @@ std::optional<View> plan_by_axes(const Node& inner, const Node& outer) {
   return View{"Squeeze", merge_added_axes(*second, *first)};
 }
 
+// view(view(x))  ->  view(x), planned from the two shapes, else from the axes, else as the outer Reshape alone
 Rewrite merge_views(const Match& match) {
   const Node& outer = match.root();
   const Value* x = match.value("x");
@@ -65,6 +66,7 @@ Rewrite merge_views(const Match& match) {
   return patch.replace(outer, patch.add_like(outer, inputs_with(outer, 0, x)));
 }
 
+// view(Transpose(x))  ->  view(x), where the Transpose moves only axes of size 1
 Rewrite skip_unit_transpose(const Match& match) {
   const Value* x = match.value("x");
   auto perm = ir::read_perm(match.node("inner"));
@@ -88,6 +90,7 @@ Rewrite reshape_indices(const Match& match) {
   return patch.replace(match.root(), patch.add_like(gather, {match.value("x"), patch.constant(*indices)}));
 }
 
+// Squeeze(x[i:i+1])  ->  Gather(x, i)
 // The Squeeze proves that the Slice takes one position, so neither of its bounds was clamped.
 Rewrite pick_position(const Match& match) {
   const auto slices = ir::read_slice(match.node("slice"));

@@ -137,6 +137,7 @@ bool is_proper_branch(const Graph* branch, const Node& node) {
   return branch && branch->inputs().empty() && branch->outputs().size() == node.outputs().size();
 }
 
+// If(constant)  ->  the nodes of the branch that it takes
 Rewrite take_branch(const Match& match) {
   const Node& node = match.root();
   const ir::Tensor& condition = match.tensor("condition");
@@ -193,6 +194,8 @@ bool is_handed_through(const Value* input, const Value* output) {
   return output == input || (identity && identity->input(0) == input);
 }
 
+// An unused output goes. So does a state that no remaining output depends on, in this round or through the next ones,
+// and a state that the body only hands through: its readers take the initial value from outside.
 Cut plan_cut(const Node& node, const Graph& body, const StateLayout& layout) {
   Cut cut{.inputs = std::vector<bool>(node.inputs().size()), .outputs = unused_outputs(node)};
   ir::ValueMap next;

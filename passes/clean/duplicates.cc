@@ -79,6 +79,7 @@ struct NodeIndex {
   std::unordered_map<uint64_t, std::vector<const Node*>> by_hash;
 };
 
+// f(x), f(x)  ->  one f(x). Nodes are visited in order, so equal inputs have merged before their readers are compared.
 Rewrite merge_equal_nodes(const Match& match) {
   const Node& node = match.root();
   if (!node.subgraphs().empty()) return decline("subgraphs are not compared");

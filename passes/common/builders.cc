@@ -100,6 +100,7 @@ const Value* add_clip(Patch& patch, int64_t opset, const Value* data, const ir::
   return patch.add("Clip", {data}, attributes);
 }
 
+// Tries the operators in the order of how little they need to know: Unsqueeze and Squeeze name no size at all.
 std::optional<View> plan_view(const Shape& from, const Shape& to, int64_t opset) {
   if (from == to) return View{};
   if (const auto axes = extra_unit_axes(from, to)) return View{"Unsqueeze", *axes};

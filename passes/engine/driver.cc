@@ -107,6 +107,8 @@ class Driver {
     return rule.phase >= oldest_ && rule.phase <= newest_ && !editor_.stopped();
   }
 
+  // Visits the nodes in order, from a stack. After a patch its new nodes are visited next, and then the root again if
+  // it is still there, so a chain collapses in one sweep.
   void sweep(ir::Graph& graph) {
     for (const Rule& rule : rules_) {
       if (!rule.rewrite_graph || !is_active(rule)) continue;

@@ -47,6 +47,8 @@ struct Side {
 
 // A patch may read past a node that stays, such as a Transpose with a second reader. Both sides must then start
 // in front of that node, or their inputs would be unrelated.
+// It keeps adding the latest producer that only one side reads to that side, and changes nothing if the two do not meet
+// within kMostSharedNodes.
 void find_common_start(Side& before, Side& after, const ir::Graph& graph) {
   Side wider_before = before;
   Side wider_after = after;

@@ -75,6 +75,9 @@ bool Matcher::start(const Pattern& pattern, const Node& root) {
          (pattern.may_be_skipped && start(pattern.children.front(), root));
 }
 
+// `goals_` holds the sub-patterns that have yet to meet their values. Each way to meet the top one pushes its own sub-
+// patterns and calls this again; with none left, the match is whole and goes to the visitor. Every step undoes itself
+// on the way back, so that the next alternative starts from the same state. True means "stop", not "matched".
 bool Matcher::solve() {
   if (goals_.empty()) return (*visit_)({bindings_, nodes_, find_escaping()});
   const Goal goal = goals_.back();

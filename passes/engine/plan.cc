@@ -80,6 +80,7 @@ class Planner {
     return bearer;
   }
 
+  // Goes backward from the replacements, and drops the new nodes and constants that none of them needs.
   void prune_draft() {
     const auto need = [&](Value* value) {
       if (needed_.insert(value).second && !is_new(*value)) reads_.push_back(value);
@@ -108,6 +109,8 @@ class Planner {
     return value->is_output() || value->uses().size() > (lost == lost_uses_.end() ? 0 : lost->second);
   }
 
+  // Counts references, without touching the graph: a node goes if none of its outputs will be used, its inputs then
+  // lose a reader each, and their producers are looked at in turn.
   void find_removed() {
     doomed_.insert(doomed_.end(), patch_.explicit_removals().begin(), patch_.explicit_removals().end());
     for (const auto& [old, replacement] : plan_.replacements) {
@@ -134,6 +137,8 @@ class Planner {
     }
   }
 
+  // The new nodes go in front of the first reader of what they replace, and no later than the root if they replace it.
+  // What they read may come later than that, here or in an outer graph, and must then move up.
   void find_place() {
     Node*& before = plan_.before;
     const auto no_later_than = [&](Node* node) {

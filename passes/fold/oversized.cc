@@ -66,6 +66,9 @@ class Scratch {
 
 }  // namespace
 
+// Slice(Expand(constant))  ->  a constant, although the Expand is too large to store
+// Nodes whose results do not fit the budget are only noted. When a reader's result fits again, the noted chain is
+// computed in scratch memory, and just that result is stored.
 Rewrite fold_through_oversized(const Match& match) {
   const Node& node = match.root();
   auto& oversized = match.context().state<Oversized>();

@@ -87,6 +87,8 @@ Checked<Branch> read_shortcut(const Value& value, const Branch& host, int64_t op
 }
 
 // For each tap of `guest`, the tap of `host` that reads the same element.
+// The guest's window lies within the host's, shifted by the difference of their pads. Taps are numbered row by row, so
+// the list grows one axis at a time.
 Checked<Ints> find_taps(const Branch& host, const Branch& guest) {
   if (guest.groups != host.groups || guest.dims[0] != host.dims[0] || guest.dims[1] != host.dims[1] ||
       guest.window.strides != host.window.strides) {
@@ -110,6 +112,8 @@ Checked<Ints> find_taps(const Branch& host, const Branch& guest) {
   return taps;
 }
 
+// Conv(x, w) + Conv(x, v)  ->  Conv(x, w + v at its place within w)
+// A shortcut counts as a Conv of one tap, from each channel to itself.
 Rewrite fuse_branches(const Match& m) {
   const Node& conv = m.node("conv");
   const Value& other = *m.value("other");

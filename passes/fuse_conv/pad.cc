@@ -56,6 +56,7 @@ Rewrite absorb(const Match& m, ir::Attributes changed) {
   return patch.replace(window, patch.add_like(window, inputs, changed));
 }
 
+// Conv(Pad(x, p), pads=q)  ->  Conv(x, pads=p + q)
 Rewrite fuse_into_conv(const Match& m) {
   const auto padding = read_constant_pad(m.node("pad"));
   if (!padding) return padding.declined();
@@ -65,6 +66,7 @@ Rewrite fuse_into_conv(const Match& m) {
   return absorb(m, {{"pads", *pads}});
 }
 
+// Conv(Pad(x, pads))  ->  Conv(x, auto_pad=SAME_UPPER), if the symbolic pads equal those of SAME_UPPER
 // Models ported from TensorFlow compute SAME padding from the size of the image.
 Rewrite fuse_computed_pads(const Match& m) {
   const Node& conv = m.root();
@@ -139,6 +141,7 @@ bool windows_fit_exactly(const ir::Window& window, const Value& input) {
   return true;
 }
 
+// pool(Pad(x, p), pads=q)  ->  pool(x, pads=p + q)
 Rewrite fuse_into_pool(const Match& m) {
   const Node& pool = m.root();
   const auto padding = read_constant_pad(m.node("pad"));

@@ -116,6 +116,7 @@ Rewrite rebuild_as_gemm(const Match& m, const Node& product, const Inputs& input
   return patch.replace(m.root().output(), add_gemm(patch, product, inputs, flags));
 }
 
+// Transpose(x) @ b  ->  Gemm(x, b, transA=1), and likewise on the right
 Rewrite fuse_input_transpose(const Match& m) {
   const Node& product = m.root();
   if (reads_dequantized(m.node("transpose"))) return decline(kQuantized);
@@ -138,6 +139,7 @@ Rewrite fuse_output_transpose(const Match& m) {
 
 bool ends_in(const Value& value, int64_t size) { return value.rank().value_or(0) > 0 && value.shape()->back() == size; }
 
+// Reshape(Gemm(Reshape(x), w, c))  ->  x @ w + c
 // Reshapes that only make a Gemm's operand a matrix are not needed by MatMul.
 Rewrite unflatten(const Match& m) {
   const Value* x = m.value("x");

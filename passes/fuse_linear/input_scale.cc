@@ -42,6 +42,7 @@ Checked<ir::Tensor> shifted_bias(const Dense& dense, const std::vector<double>& 
   return finite_tensor(dense.dtype(), {dense.outputs}, bias);
 }
 
+// (x * scale + shift) @ w + c  ->  x @ (scale * w) + (c + shift @ w), in every reader at once
 Rewrite fuse_into_readers(const Match& m) {
   const Value* x = m.value("x");
   const auto readers = read_readers(*m.root().output());

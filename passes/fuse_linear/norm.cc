@@ -25,6 +25,7 @@ Checked<Channels> channels_of(const Node& norm, int64_t opset) {
   return Channels{rank, axis, sizes};
 }
 
+// norm(x, gain, bias) * scale + shift  ->  norm(x, gain * scale, bias * scale + shift)
 Rewrite fuse_into_norm(const Match& m) {
   const Node& norm = m.node("norm");
   if (reads_dequantized(norm)) return decline(kQuantized);

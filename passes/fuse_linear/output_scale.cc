@@ -24,6 +24,7 @@ constexpr const char* kNarrow = "only float32 and float64 have the range to move
 
 bool fits_float(double number) { return number == 0 || std::isnormal(static_cast<float>(number)); }
 
+// moves(x @ w + c) * k  ->  moves(x @ (w * k') + c * k'), where k' is k carried back through the moves
 Rewrite scale_weight(const Match& m) {
   constexpr int64_t kLargestScale = 1 << 16;
   const Tensor& constant = m.tensor("k");
@@ -108,6 +109,7 @@ Rewrite move_attention_scale(const Match& m) {
   return decline("neither operand comes from a weight that can take the factor");
 }
 
+// (a * j) @ (b * k)  ->  (a * (j * k)) @ b
 Rewrite join_operand_scales(const Match& m) {
   const auto left = factor_of(m.node("left"), m.value("a"));
   const auto right = factor_of(m.node("right"), m.value("b"));

@@ -126,6 +126,8 @@ Checked<const Value*> scale_dense(const ScalePath& path, Patch& patch, const Con
 
 }  // namespace
 
+// Walks back to the product, and undoes each move on the factor as it goes: a Transpose permutes it, a view reshapes
+// it, and a Split fills it up with ones. At the product it must vary along the features alone.
 Checked<ScalePath> trace_scale(const Value* value, Tensor factor) {
   if (!fits(factor, *value)) return Unfit{"the constant may broadcast the other operand"};
   std::vector<ScalePath::Step> steps;

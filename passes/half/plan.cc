@@ -37,6 +37,8 @@ bool reads_weights(const ir::Node& node) {
 
 }  // namespace
 
+// Every node that can turns half, apart from those that its range, its part in a formula or the user rules out. Then
+// nodes turn back where half would only add Casts.
 Plan::Plan(const ir::Model& model, std::span<const std::string> keep_float32) : model_(model) {
   const std::unordered_set<std::string_view> kept_names(keep_float32.begin(), keep_float32.end());
   const auto is_kept = [&](const ir::Value* value) { return is_float32(value) && kept_names.contains(value->name); };

@@ -81,6 +81,8 @@ void add_nodes_that_lead_to_sizes(const ir::Graph& graph, NodeSet& found) {
 
 }  // namespace
 
+// One pass in order. A constant that is too large or too small marks its readers, and the mark flows on through the
+// operators that keep such a magnitude.
 NodeSet find_nodes_out_of_range(const ir::Graph& graph) {
   std::unordered_map<const ir::Value*, Magnitude> magnitudes;
   const auto magnitude = [&](const ir::Value* value) {

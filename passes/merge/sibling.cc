@@ -168,6 +168,7 @@ bool would_store_twice(const Match& m, const Branches& branches) {
          !std::all_of(first.uses().begin(), first.uses().end(), merges_alike);
 }
 
+// x @ a, x @ b, x @ c  ->  Split(x @ Concat(a, b, c))
 Rewrite merge_and_split(const Match& m) {
   if (m.value("x")->uses().size() < 2) return decline("it has no sibling");
   const auto branches = siblings_of(m, m.root());

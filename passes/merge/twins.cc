@@ -158,6 +158,7 @@ class Twins {
   std::vector<const Node*> members_;  // the steps of both parts
 };
 
+// A step may cost more Splits than it saves nodes, and a later one win them back. So every length is priced.
 std::optional<Twins> most_saving_twins(const Value& first, const Value& second, int64_t axis) {
   std::optional<Twins> best;
   Twins twins(first, second, axis);
@@ -167,6 +168,7 @@ std::optional<Twins> most_saving_twins(const Value& first, const Value& second, 
   return best;
 }
 
+// q, k, v = Split(x); f(q), f(k)  ->  qk, v = Split(x); Split(f(qk))
 Rewrite split_later(const Match& m) {
   const Node& split = m.root();
   const auto axis = ir::read_axis(split, 0);

@@ -66,6 +66,8 @@ void step_up(Site& site) {
   if (change && change->up) apply(change->up, site);
 }
 
+// Goes back to the opset that brought the node's version. If the target is older still, the adapter for that version
+// undoes its changes, or the node is expanded where that version was the first.
 void step_down(Site& site) {
   const ir::OperatorSchema& current = *ir::find_schema(site.node.op, site.opset);
   site.opset = std::max(current.since, site.target());
@@ -87,6 +89,8 @@ void place_early_operator(Site& site) {
   while (!ir::find_schema(site.node.op, site.opset)) ++site.opset;
 }
 
+// Takes a node through its operator's versions one at a time, so an adapter knows only two neighbouring versions. An
+// adapter may replace the node, and the nodes that it adds are converted in their turn.
 void convert_site(Site& site) {
   if (!ir::find_schema(site.node.op, site.opset)) place_early_operator(site);
   const bool goes_down = site.opset > site.target();

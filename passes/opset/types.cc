@@ -59,6 +59,7 @@ bool is_tied_to_its_types(const Node& node) {
          ir::is_any(node, "Cast|CastLike|Constant|ConstantOfShape|QLinearMatMul");
 }
 
+// op(x)  ->  Cast(op(Cast(x, wider))), for all inputs and outputs that share the type of `formal`
 bool widen(Site& site, const std::vector<Slot>& slots, const ir::FormalParameter& formal) {
   std::vector<Slot> group = slots;
   std::erase_if(group, [&](const Slot& slot) { return slot.formal->type_variable != formal.type_variable; });

@@ -80,6 +80,7 @@ const Value* unscaled(const Value* value, double& scale) {
   return x;
 }
 
+// Softmax(q @ kt * scale + mask) @ v  ->  Attention(q, Transpose(kt), v, mask, scale)
 Rewrite recognize_attention(const Match& m) {
   if (m.opset() < kAttentionOpset) return decline("Attention needs opset 23");
   const Node& product = m.node("scores");
@@ -136,6 +137,7 @@ const Value* add_unlifted(Patch& patch, const Value* lifted) {
   return patch.add("Transpose", {cut}, {{"perm", Ints{0, 2, 1, 3}}});
 }
 
+// Attention(q, repeat(k), repeat(v))  ->  Attention(q, k, v)
 Rewrite recognize_grouped_queries(const Match& m) {
   const Node& attention = m.root();
   const Value* key = before_repeat(m.value("k"));
@@ -177,6 +179,7 @@ const Value* add_packed(Patch& patch, const Heads& heads) {
   return patch.add_like(*heads.rotation, inputs, {{"num_heads", heads.count}}).output();
 }
 
+// Transpose(Attention(heads(q), heads(k), heads(v)))  ->  Reshape(Attention(q, k, v, q_num_heads, kv_num_heads))
 Rewrite recognize_packed_heads(const Match& m) {
   const Node& attention = m.node("attention");
   if (!is_self_contained(attention)) return decline("it has a cache or more outputs");

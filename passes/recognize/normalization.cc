@@ -44,6 +44,7 @@ bool has_gain(const Match& m, int64_t count) {
   return gain && gain->constant() && gain->constant()->count() == count;
 }
 
+// (x - mean) / Sqrt(variance + epsilon) * gain + bias  ->  norm(x, ones) * gain + bias
 Rewrite replace_by_norm(const Match& m, std::string_view op, int64_t since) {
   const Value* x = m.value("x");
   if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
@@ -82,6 +83,7 @@ Checked<ir::Tensor> spread(const Value* parameter, int64_t groups, int64_t chann
   return finite_tensor(parameter->constant()->dtype(), {channels}, repeated);
 }
 
+// Reshape(InstanceNormalization(Reshape(x, [batch, groups, -1])))  ->  GroupNormalization(x)
 Rewrite recognize_group_norm(const Match& m) {
   const Value* x = m.value("x");
   const ir::Shape* grouped = m.value("grouped")->shape();

@@ -47,6 +47,7 @@ bool cuts_only_rows(const Node& node, int64_t last) {
 }
 
 // The first half of the table's last axis, if it provably equals the second. Else null.
+// It follows the table back to a constant or to Concat(a, a), and rebuilds the steps between on the half.
 const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth = 0) {
   constexpr int kDeepest = 8;
   const int64_t last = table->rank().value_or(0) - 1;
@@ -106,6 +107,7 @@ Rewrite recognize_rotary(const Match& m) {
   return patch.replace(m.root().output(), patch.add("RotaryEmbedding", {x, cos, sin}));
 }
 
+// Concat(-second, first) * sin  ->  Concat(second, first) * (sin * [-1, ..., 1, ...])
 // Where the formula stays, the table can take the sign. It serves every layer, so that happens once.
 Rewrite negate_table(const Match& m) {
   constexpr int64_t kLargestHead = 1024;

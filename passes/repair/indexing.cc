@@ -33,6 +33,8 @@ ir::Ints positions_by(const ir::Ints& sizes, const ir::Ints& strides) {
   return positions;
 }
 
+// Each index becomes a position in the flattened data: its own value times the stride of the axis, plus a constant for
+// its coordinates on the other axes.
 Rewrite elements_on_one_axis(const Match& match) {
   const Node& node = match.root();
   const std::optional<ir::Ints> data = fixed_sizes(node.input(0));

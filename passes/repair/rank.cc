@@ -72,6 +72,7 @@ Rewrite broadcast_in_steps(const Match& match) {
 }
 
 // Each gives false where the node's parameters are not constant.
+// A selection sort: each step brings the next axis of the result to its place, with a Transpose of rank 4.
 bool transpose_in_steps(const Node& node, Steps& steps) {
   const std::optional<ir::Ints> perm = ir::read_perm(node);
   if (!perm) return false;

@@ -60,6 +60,7 @@ const char* why_not(const Match& match) {
   return ir::is_wrapped_by_quantization(match.root()) ? "quantization is left whole" : nullptr;
 }
 
+// Expand(a, computed shape) + b  ->  a + b, where the result keeps its shape
 Rewrite drop_broadcast(const Match& match) {
   const Node& node = match.root();
   for (size_t index = 0; index < node.inputs().size(); ++index) {
@@ -77,6 +78,7 @@ Rewrite drop_broadcast(const Match& match) {
   return decline("the result needs each operand's shape");
 }
 
+// Expand(a, computed shape) + b  ->  Expand(a + b, computed shape)
 // The operator then works on fewer elements, and the Expand may meet one that broadcasts anyway.
 Rewrite delay_broadcast(const Match& match) {
   const Node& node = match.root();

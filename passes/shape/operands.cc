@@ -56,6 +56,7 @@ Dims plainer_target(const Node& reshape) {
   return target;
 }
 
+// Reshape(x, [Shape(x)[0], 12, 64])  ->  Reshape(x, [0, 12, 64])
 Rewrite reshape_target(const Match& match) {
   const Node& node = match.root();
   const Value* x = match.value("x");
@@ -103,6 +104,8 @@ std::optional<Dim> plainer_bound(const Dim& bound, const Dim& size, int64_t larg
   return distance && *distance > INT32_MIN ? std::optional<Dim>(*distance) : std::nullopt;
 }
 
+// x[0 : Shape(x)[0] - 1]  ->  x[0 : -1]
+// Each computed bound is tried in a plainer form, which stays if the positions taken are provably the same.
 Rewrite slice_bounds(const Match& match) {
   const Node& node = match.root();
   const Shape* shape = match.value("x")->shape();

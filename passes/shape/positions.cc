@@ -17,6 +17,7 @@ namespace {
 using ir::Shape;
 
 // Whether a - b >= margin at every position.
+// A ramp is linear, so the least difference lies in a corner: at the end of each axis along which it falls.
 bool always_exceeds(const Ramp& a, const Ramp& b, const Shape& shape, int64_t margin) {
   Dim least = a.offset - b.offset;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -38,6 +39,7 @@ std::optional<bool> decide(const Node& node, Ramp a, Ramp b, const Shape& shape)
   return always_exceeds(b, a, shape, 1 - margin) ? std::optional(false) : std::nullopt;
 }
 
+// Range(0, n) >= 0  ->  Expand(true, [n])
 Rewrite decide_comparison(const Match& match) {
   const Node& node = match.root();
   const Shape* shape = node.output()->shape();
@@ -61,6 +63,7 @@ struct Stretch {
 using Block = std::vector<Stretch>;
 
 // The block that coordinates for the axes from `first_axis` on walk through in row-major order.
+// Each coordinate must stand still, or rise by 1 along the next axis of the indices and along no other.
 std::optional<Block> block_of(const std::vector<Ramp>& coordinates, const Shape& index_shape, size_t first_axis) {
   Block block;
   size_t next = 0;
@@ -158,6 +161,7 @@ Rewrite gather_from_flattened(const Match& match, const Ramp& ramp, const Shape&
   return take_block(match, data, std::move(block));
 }
 
+// Gather(table, Range(first, first + n))  ->  table[first : first + n]
 Rewrite gather_as_slice(const Match& match) {
   const Value* data = match.value("data");
   const Value* indices = match.value("indices");

@@ -40,6 +40,8 @@ std::optional<Ramp> constant_ramp(const ir::Tensor& tensor) {
   return ramp;
 }
 
+// Walks from a value to its producers and builds the ramp on the way back. A Range, a single number or an evenly spaced
+// constant starts one; sums of ramps, and their products with one number, are ramps again.
 class Follower {
  public:
   std::optional<Ramp> broadcast(const Value* value, const Shape& shape) {

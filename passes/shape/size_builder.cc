@@ -1,3 +1,7 @@
+// The builder first plans, with recipes that add nothing to the patch, and then emits the cheapest. A recipe costs the
+// nodes that it adds, and those that it keeps alive although the patch would have removed them: that is each such
+// node's price. A list is read whole from an existing one, cut into runs for a Concat, or gathered from a pool. A
+// single size is read from a list, or computed from the parts of its expression.
 #include "passes/shape/size_builder.h"
 
 #include <algorithm>
@@ -157,6 +161,7 @@ SizeBuilder::Plan SizeBuilder::plan_size(const Dim& size, Rank rank, int depth) 
   return best;
 }
 
+// Takes one term off a sum, or one factor off a product, and plans both parts as sizes of their own.
 SizeBuilder::Plan SizeBuilder::plan_arithmetic(const Dim& size, Rank rank, int depth) const {
   constexpr int64_t kFirstIntegerOpset = 7;
   if (opset_ < kFirstIntegerOpset) return std::nullopt;
@@ -207,6 +212,7 @@ std::optional<size_t> SizeBuilder::find_piece(const std::vector<Recipe>& pieces,
 }
 
 // The cheapest way to cut the list into runs, joined by a Concat.
+// `up_to[n]` is the cheapest for the first n sizes: that for some shorter prefix, and one more run.
 SizeBuilder::Plan SizeBuilder::plan_pieces(std::span<const Dim> sizes) const {
   std::vector<Plan> up_to(sizes.size() + 1);
   up_to[0] = operation("Concat", {}, {{"axis", int64_t{0}}});

@@ -80,6 +80,7 @@ bool moves_shape_to_input(const Patch& patch) {
   return std::any_of(removed.begin(), removed.end(), measures_computed);
 }
 
+// Any chain that gives a list of sizes  ->  the fewest nodes that give the same symbolic elements
 Rewrite rebuild(const Match& match) {
   const Value* output = symbolic_output(match.root());
   if (!output) return decline("no sizes");

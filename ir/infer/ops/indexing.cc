@@ -11,6 +11,8 @@
 namespace onnxvet::ir {
 namespace {
 
+// Each axis gets the length of its span. Known elements are cut too, as a strided view: each span moves the offset to
+// its first position, and multiplies the stride by its step.
 void slice(Site& site) {
   if (!site.facts(0).shape) return;
   const Shape& input = site.shape(0);

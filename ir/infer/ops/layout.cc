@@ -84,6 +84,8 @@ size_t leading_input(const Site& site, size_t axis) {
   return ranked.value_or(0);
 }
 
+// The sizes along the axis add up. The others are the leading input's, and must be equal in every input that is not
+// empty.
 void concat(Site& site) {
   size_t rank = 0;
   for (size_t input = 0; input < site.input_count(); ++input) {

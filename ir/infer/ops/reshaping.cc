@@ -52,6 +52,9 @@ void drop_failing_copies(const Site& site, const Dims& target, Shape& shape) {
                        to_string(site.shape(0)), to_string(target)));
 }
 
+// Each entry of the target is a size, a 0 that copies one, or open: -1, or an expression that may be either. One open
+// entry follows from the number of elements, and several stay unknown. That the elements are equally many on both sides
+// then ties symbols together.
 void reshape(Site& site) {
   const std::optional<Dims> target = site.list("shape", 1);
   if (!target) return site.set_shape(site.unknown_shape(site.length(1)));

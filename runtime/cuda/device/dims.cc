@@ -82,6 +82,8 @@ Dims along_axis(int64_t size, int64_t axis, int64_t rank) {
   return dims;
 }
 
+// Stores the axes from the last one on, without those of size 1, and merges neighbours that step as one axis would.
+// Most tensors end up with one or two, which spares the kernels their divisions.
 Indexer::Indexer(const Dims& dims, const Dims& steps, int64_t offset) : start(offset) {
   if (product(dims) == 0) return;
   int count = 0;

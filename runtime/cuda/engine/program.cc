@@ -88,6 +88,9 @@ struct Scope {
   }
 };
 
+// Flattens a model into steps over numbered slots, with function calls expanded. Each read moves the end of a slot's
+// life to the current step of the block that holds it, so a value that a loop's body reads lives until the loop ends.
+// Such a read counts twice, since it may happen many times.
 class Compiler {
  public:
   Compiler(const ir::Model& model, const Program::ConstantMaker& make_constant, Program& program)

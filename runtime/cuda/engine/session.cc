@@ -135,6 +135,8 @@ bool CudaSession::can_replay(const Feeds& feeds) const {
          });
 }
 
+// Runs the model a second time while a CUDA graph is captured. That graph has its addresses and branches built in, so
+// it serves only if no step went to the CPU or made the host wait for a value, and only for inputs of these shapes.
 void CudaSession::record(const Feeds& feeds) {
   replay_.reset();
   const std::vector<Value> inputs = upload_inputs(feeds);

@@ -237,6 +237,8 @@ Tensor tuple_positions(const Dims& dims, const Tensor& indices, int64_t batch_ax
   return result;
 }
 
+// Sorting the positions, stably, brings the updates to one row together in their given order. One thread then decides
+// each element, so no atomic operation is needed and every run gives the same result.
 Tensor scatter(const Tensor& x, const Tensor& positions, const Tensor& updates, Op combine) {
   require(updates.dtype() == x.dtype(), "the updates' type differs from the input's");
   if (updates.count() == 0) return x;

@@ -51,6 +51,8 @@ Tensor apply(const Activation& function, const Tensor& x) {
   return result_of(std::move(formula), gives_bool(function.op) ? DType::Bool : x.dtype(), x.dims(), x.place());
 }
 
+// Adds a link to the formula of whichever operand still has an open one, so that a chain runs as one kernel when its
+// result is first read. The other operand is computed now, or goes in as a number if the host has it.
 Tensor apply(Op op, const Tensor& a, const Tensor& b) {
   const Dims dims = broadcast_dims(a.dims(), b.dims());
   const DType arithmetic = !ir::is_float(a.dtype()) && ir::is_float(b.dtype()) ? DType::Float64 : a.dtype();

@@ -8,6 +8,7 @@ namespace onnxvet::cuda {
 namespace {
 
 // Integers that order as the elements do.
+// The bits of a positive double order as the number does, and flipping all bits reverses an order.
 Tensor sort_keys(const Tensor& x, Direction direction) {
   Tensor result(DType::Int64, x.dims(), x.place());
   auto* keys = result.data<int64_t>(result.place());
@@ -121,6 +122,7 @@ Tensor accumulate(const Tensor& x, const Accumulation& how) {
   return result;
 }
 
+// A running count of the nonzero elements tells each of them its place in the result.
 Tensor nonzero_positions(const Tensor& x) {
   if (x.count() == 0) return Tensor::list({});
   const Tensor seen = accumulate(cast(cast(x, DType::Bool), DType::Int64).reshaped({x.count()}), {});

@@ -153,6 +153,7 @@ Tensor reduce(Op op, const Tensor& x, const Dims& axes) { return reduce_and_divi
 
 Tensor mean(const Tensor& x, const Dims& axes) { return reduce_and_divide(Op::Add, x, axes, true); }
 
+// Finds each row's extreme first, and then the first or last position that holds it or a NaN.
 Tensor arg_extreme(Op op, const Tensor& x, int64_t axis, bool last_of_equals) {
   const Tensor extremes = reduce(op, x, {axis});
   Tensor result(DType::Int64, extremes.dims(), extremes.place());

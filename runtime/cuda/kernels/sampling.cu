@@ -8,6 +8,8 @@ namespace {
 
 constexpr int kMaxGridAxes = 3;
 
+// A thread sums the pixels around one point of the grid. The bits of `taps` count through them, `tap_bits` for each
+// axis, and a pixel's weight is the product of its weights along the axes.
 struct GridSample {
   // The pixel that stands for one outside the image, or -1 for a zero.
   ONNXVET_ANYWHERE int padded(int at, int size) const {
@@ -96,6 +98,7 @@ struct Blend {
   Sums sums;
 };
 
+// A thread takes one bin of one box in one channel: the mean or the maximum over an even grid of bilinear samples.
 struct RoiAlign {
   // One axis of a box.
   struct Bins {

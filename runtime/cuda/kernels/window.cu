@@ -90,6 +90,8 @@ struct Geometry {
   int64_t input_size, output_size, taps;
 };
 
+// A thread sums one output element. A transposed convolution does so too: it asks which inputs reach that element, and
+// so needs no atomic additions.
 template <class T, bool kTransposed>
 struct DirectConvolution {
   ONNXVET_ANYWHERE void operator()(int64_t position) const {

@@ -70,6 +70,8 @@ Term sum_all_but(const Term& given, const Labels& needed, const Sizes& sizes) {
   return {cast(sums, given.values.dtype()).reshaped(dims_of(kept, sizes)), kept};
 }
 
+// Two terms are one batched matrix product. Shared labels that are needed later are its batch, the other shared ones
+// its inner axis, and the rest are the rows of `a` and the columns of `b`.
 Term contract(Term a, Term b, const Labels& needed, const Sizes& sizes, bool tf32) {
   a = sum_all_but(a, joined(needed, b.labels), sizes);
   b = sum_all_but(b, joined(needed, a.labels), sizes);
@@ -163,6 +165,7 @@ std::vector<LoneSum> lone_sums(std::string equation, const std::vector<Tensor>& 
   return sums;
 }
 
+// Contracts the terms from left to right. A label is summed away as soon as neither a later term nor the output has it.
 Tensor einsum(std::string equation, const std::vector<Tensor>& operands, bool tf32) {
   const auto [terms, sizes, output] = parse_equation(std::move(equation), operands);
   Term result = terms[0];

@@ -64,6 +64,8 @@ void stretch_by_scales(const Call& call, std::vector<Stretch>& stretches) {
 constexpr float kNearTie = 1e-5F;
 constexpr float kFixedPointUnit = 1024;
 
+// Resizes one axis after the other. For each, the host makes a table of the input positions and weights behind every
+// output position, and one general kernel applies it.
 class Resizer {
  public:
   explicit Resizer(const Call& call)
@@ -152,6 +154,7 @@ class Resizer {
     return gather(x, Tensor::list(sources), s.axis);
   }
 
+  // Antialiasing stretches the filter by the inverse of the scale, so that shrinking skips no pixel.
   Tensor interpolate(const Tensor& x, const Stretch& s) const {
     const bool is_cubic = interpolation_ == Interpolation::Cubic;
     const float narrowing = call_.flag("antialias") && s.to > 0 ? std::min(s.scale, 1.0F) : 1;
