@@ -223,6 +223,7 @@ Object report_document(const Report& report) {
   for (const auto& [stage, time] : report.seconds) seconds[stage] += time;
   return std::move(document(report.command)
                        .add("target", report.target)
+                       .add("ort_version", report.ort_version)
                        .add("exit_status", int64_t{exit_status(report)})
                        .add("verdict", report.verdict)
                        .add("requirement_met", report.requirement_met)

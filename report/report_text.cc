@@ -42,7 +42,8 @@ std::string path_or(const ModelSummary& model, const char* otherwise) {
 void print_title(Screen& screen, const Report& report) {
   std::string title = path_or(report.before, "model");
   if (report.after) title += (report.command == "compare" ? " against " : " -> ") + path_or(*report.after, "result");
-  screen.paragraph(0, Ink::Bold, title, report.target.empty() ? "" : text("(target {})", report.target));
+  const std::string release = report.ort_version.empty() ? "" : ", ONNX Runtime " + report.ort_version;
+  screen.paragraph(0, Ink::Bold, title, report.target.empty() ? "" : text("(target {}{})", report.target, release));
 }
 
 Rows operator_rows(const Screen& screen, const Report& report, const ModelSummary& after) {

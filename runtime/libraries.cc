@@ -57,6 +57,12 @@ std::vector<std::string> packages_of_active_python() {
   return folders;
 }
 
+std::vector<std::string> packages_beside_active_python() {
+  const std::optional<std::string> python = active_python();
+  if (!python) return {};
+  return paths_matching(glob_escaped(folder_of(folder_of(*python))) + "/lib/python3*/site-packages");
+}
+
 // Those in ONNXVET_PYTHON_PATH, and the ones that onnxvet is installed among.
 std::vector<std::string> packages_known_without_python() {
   std::vector<std::string> folders;
@@ -108,11 +114,12 @@ std::vector<std::string> python_package_folders() {
   return folders;
 }
 
-std::string find_ort_library(const std::string& chosen) {
+std::string find_ort_library(const std::string& chosen, PackageSearch search) {
   const std::string named = chosen.empty() ? variable("ONNXVET_ORT_LIBRARY") : chosen;
   if (!named.empty()) return ort_library_in(named).value_or(resolved(named));
   if (auto library = ort_library_among(packages_known_without_python())) return *library;
-  if (auto library = ort_library_among(packages_of_active_python())) return *library;
+  const auto packages = search == PackageSearch::AskPython ? packages_of_active_python : packages_beside_active_python;
+  if (auto library = ort_library_among(packages())) return *library;
   const std::string own = own_folder();
   for (const std::string& folder : {own + "/../lib", own + "/lib", own, std::string(ONNXVET_ORT_FOLDER)}) {
     if (auto library = ort_library_in(folder)) return resolved(*library);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,9 +15,12 @@ std::string own_folder();
 // That Python is run for it, once.
 std::vector<std::string> python_package_folders();
 
+// How the packages of the active Python are found. Looking beside it starts no program, but misses a user's own folder.
+enum class PackageSearch : uint8_t { AskPython, BesidePython };
+
 // The first of: `chosen` (a file, or a folder that holds one), ONNXVET_ORT_LIBRARY, Python's `onnxruntime` package,
 // the library installed with onnxvet, the one that it was built with, and a bare name for the loader to find.
-std::string find_ort_library(const std::string& chosen = {});
+std::string find_ort_library(const std::string& chosen = {}, PackageSearch search = PackageSearch::AskPython);
 
 // ONNXVET_WORKER, else `onnxvet-worker` in or near our own folder.
 std::optional<std::string> find_worker();

@@ -7,6 +7,7 @@
 namespace onnxvet::target {
 
 std::string ConstraintSet::evidence_for(const Constraint& row, const Stack& stack) const {
+  if (row.measured_on) return text("ONNX Runtime {}; measured on {}", to_string(row.ort), to_string(*row.measured_on));
   if (row.source.empty()) {
     return !release || stack.ort == *release ? method : text("{}; not run on {}", method, to_string(stack.ort));
   }

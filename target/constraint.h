@@ -43,13 +43,14 @@ struct Constraint {
   Effect effect = Effect::Fails;
   Versions ort = {};
   Versions cudnn = {};
-  std::string_view source = {};  // for a row that could not be run: where it was read
+  std::string_view source = {};             // for a row that could not be run: where it was read
+  std::optional<Version> measured_on = {};  // for a row that was run, but not on its set's release
 };
 
 // The rows of one provider, or of ONNX itself, for every release.
 struct ConstraintSet {
   std::vector<Constraint> rows;
-  std::string method;  // "measured on ONNX Runtime 1.30": how the rows without a `source` are known
+  std::string method;  // "measured on ONNX Runtime 1.32": how the rows are known that do not say so themselves
   // The release that `method` speaks of. None for what holds in every release.
   std::optional<Version> release = {};
   bool on_gpu = false;
@@ -79,7 +80,7 @@ class ConstraintTable {
   void add(const ConstraintSet& set, Scope scope, const Stack& stack);
 
   bool has_rows_for(const ir::Node& node) const { return by_operator_.contains(node.qualified_op()); }
-  // `placed` is where the node runs: Provider or CpuFallback.
+  // `placed` is where the node runs. With Everywhere, only the rows of that scope count.
   std::vector<Hazard> hazards(const Site& site, Scope placed) const;
 
  private:

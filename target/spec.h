@@ -7,6 +7,7 @@
 
 #include "target/constraint.h"
 #include "target/executor_plan.h"
+#include "target/support.h"
 
 namespace onnxvet::target {
 
@@ -35,18 +36,28 @@ struct Spec {
   bool on_gpu = false;    // else a GPU validates only if the user demands one
   std::vector<std::string_view> domains = {};  // whose operators a rule may add, beside ONNX's
   ConstraintTable constraints = {};
-  // Why the provider leaves a node to the CPU provider, if it does. Null for one that takes every node.
-  std::optional<std::string> (*placement)(const Site& site) = nullptr;
+  // The provider's kernels in ONNX Runtime's tables. None for a provider that has no tables.
+  std::optional<Provider> kernels = {};
+  // Why the provider does not take a node, if it does not. Null for one that takes every node, or is the CPU's.
+  std::optional<std::string> (*placement)(const ir::Model& model, const ir::Node& node, const Stack& stack) = nullptr;
   std::string placement_evidence = {};  // how that is known
   std::vector<SlowFusion> slow_fusions = {};
   LoadTimeFusions load_time_fusions = {};
   std::vector<ExecutorPlan> executors = {};  // the reference first
 
   bool has_domain(std::string_view domain) const;
+  // What in the model's header keeps this release from loading it.
+  std::vector<TooNew> too_new(const ir::Model& model) const;
+  // For a node of the model, or of a patch for it. Its values must have their facts.
+  Support support(const ir::Model& model, const ir::Node& node) const;
+  // Whether the provider itself has a kernel for `op` ("com.microsoft.GroupNorm") whose first inputs have these types.
+  // Undefined fits any. `opset` is that of the operator's domain.
+  bool has_kernel(std::string_view op, int64_t opset, const std::vector<ir::DType>& inputs = {}) const;
+  // For a node without a kernel: a sentence on the opset, type or release with which it would have one.
+  std::optional<std::string> way_to_a_kernel(const ir::Model& model, const ir::Node& node) const;
   // `result` is Site::result, by default the node's own output.
   std::vector<Hazard> hazards(const ir::Model& model, const ir::Node& node, const ir::Value* result = nullptr) const;
-  std::optional<std::string> why_on_cpu(const ir::Model& model, const ir::Node& node) const;
-  // Why a fused operator takes longer here than the nodes that it stands for, if it does.
+  // Why a new node takes longer here than the nodes that it stands for, if it does.
   std::optional<std::string> why_slower(const ir::Model& model, const ir::Node& node) const;
   // The executor that is the deployment itself. Null for a portable target.
   const ExecutorPlan* deployed() const;

@@ -5,6 +5,7 @@
 #include "commands/check/predict.h"
 #include "commands/common/hazards.h"
 #include "commands/common/models.h"
+#include "commands/common/release.h"
 #include "commands/optimize/rounds.h"
 #include "commands/optimize/target_gate.h"
 #include "ir/infer/inference.h"
@@ -120,17 +121,19 @@ void fail_for_errors(Report& report) {
 
 }  // namespace
 
-Report check(const ModelSource& model, const CheckOptions& options) {
+Report check(const ModelSource& model, const CheckOptions& given) {
+  const CheckOptions options = with_release(given);
   const bool wants_repair = !options.repair_path.empty();
   if (wants_repair) require_writable(options.repair_path);
   ir::Model loaded = load(model);
   CheckResult checked = check_model(loaded, options);
+  if (given.deployment.ort_version.empty()) append(checked.problems, predict_for_older_releases(loaded, options));
   Report report{.command = "check",
                 .target = target::spec_for(options.target).name,
                 .before = report::summarize(loaded, model.path),
-
                 .verdict = std::move(checked.verdict),
-                .requirement_met = checked.requirement_met};
+                .requirement_met = checked.requirement_met,
+                .ort_version = options.deployment.ort_version};
   if (wants_repair && !has_error(checked.problems)) {
     report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
     write(loaded, options.repair_path, report);

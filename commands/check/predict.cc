@@ -5,6 +5,7 @@
 #include <set>
 
 #include "commands/common/hazards.h"
+#include "commands/common/loading.h"
 #include "ir/check/checker.h"
 #include "ir/copy.h"
 #include "ir/edit/edit.h"
@@ -129,15 +130,21 @@ Problems predict_problems(const ir::Model& model, const CheckOptions& options) {
   Problems problems = specification_problems(model);
   const ir::Model flat = inlined_copy(model);
   append(problems, shape_problems(flat, target));
-  if (options.deployment.ort_version.empty()) {
-    append(problems,
-           find_older_release_hazards(flat, target, target::spec_for(options.target, {.ort_version = "1.7"})));
+  append(problems, find_load_errors(flat, target));
+  for (Problem& note : find_nodes_without_kernel(flat, target)) {
+    if (note.kind == Problem::Kind::RunsOnCpu) problems.push_back(std::move(note));
   }
-  append(problems, find_nodes_on_cpu(flat, target));
   append(problems, fixed_axis_problems(flat));
   for (const Shapes& shapes : options.run.test_shapes) add_errors_at(shapes, flat, target, problems);
   put_errors_first(problems);
   return problems;
+}
+
+Problems predict_for_older_releases(const ir::Model& model, const CheckOptions& options) {
+  const ir::Model flat = inlined_copy(model);
+  ir::Inference(flat).infer_model();
+  return find_older_release_hazards(flat, target::spec_for(options.target, options.deployment),
+                                    target::spec_for(options.target, {.ort_version = "1.7"}));
 }
 
 }  // namespace onnxvet::commands

@@ -41,16 +41,21 @@ Problems find_hazards(const ir::Model& model, const target::Spec& target) {
   return problems;
 }
 
-Problems find_nodes_on_cpu(const ir::Model& model, const target::Spec& target) {
+Problems find_nodes_without_kernel(const ir::Model& model, const target::Spec& target) {
+  using Kind = target::Support::Kind;
   Problems notes;
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    const std::optional<std::string> reason = is_shape_arithmetic(node) ? std::nullopt : target.why_on_cpu(model, node);
-    if (!reason) return;
-    notes.push_back({.kind = Problem::Kind::RunsOnCpu,
+    if (is_shape_arithmetic(node)) return;
+    const target::Support support = target.support(model, node);
+    if (support.kind != Kind::OnCpu && support.kind != Kind::Expanded) return;
+    const bool on_cpu = support.kind == Kind::OnCpu;
+    notes.push_back({.kind = on_cpu ? Problem::Kind::RunsOnCpu : Problem::Kind::Expanded,
                      .severity = Severity::Note,
                      .place = place_of(node),
-                     .cause = text("The {} provider leaves it to the CPU: {}.", target.provider, *reason),
-                     .fix = "None is needed, but its inputs and outputs are copied from and to the GPU.",
+                     .cause = on_cpu
+                                  ? text("The {} provider leaves it to the CPU: {}.", target.provider, support.reason)
+                                  : text("The runtime expands it into the nodes that define it: {}.", support.reason),
+                     .fix = target.way_to_a_kernel(model, node).value_or("Write it with other operators."),
                      .evidence = target.placement_evidence});
   });
   return notes;

@@ -10,8 +10,8 @@ namespace onnxvet::commands {
 // The constraints that the model breaks as its facts stand: errors, then notes for what depends on sizes.
 Problems find_hazards(const ir::Model& model, const target::Spec& target);
 
-// Notes on the nodes that the provider would leave to the CPU.
-Problems find_nodes_on_cpu(const ir::Model& model, const target::Spec& target);
+// Notes on the nodes that the provider would leave to the CPU, or that the runtime would expand.
+Problems find_nodes_without_kernel(const ir::Model& model, const target::Spec& target);
 
 // Notes on where the data can make a tensor empty that `older` fails on and `usual` does not.
 Problems find_older_release_hazards(const ir::Model& model, const target::Spec& usual, const target::Spec& older);

@@ -4,6 +4,7 @@
 
 #include "report/sketch.h"
 #include "support/text.h"
+#include "target/support.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -77,6 +78,10 @@ Place place_of(const ir::Node& node) {
           report::sketch_of(node)};
 }
 
+bool Problem::prevents_loading() const {
+  return kind == Kind::IrVersionTooNew || kind == Kind::OpsetTooNew || kind == Kind::NoKernel;
+}
+
 std::string Problem::id() const {
   switch (kind) {
     case Kind::InvalidModel:
@@ -87,8 +92,16 @@ std::string Problem::id() const {
       return "fixed-dynamic-axis";
     case Kind::Hazard:
       return std::string(hazard->constraint->id);
+    case Kind::IrVersionTooNew:
+      return target::kIrVersionTooNew;
+    case Kind::OpsetTooNew:
+      return target::kOpsetTooNew;
+    case Kind::NoKernel:
+      return target::kNoKernel;
     case Kind::RunsOnCpu:
       return "runs-on-cpu";
+    case Kind::Expanded:
+      return "expanded-at-load";
     case Kind::Seen:
       break;
   }

@@ -28,7 +28,11 @@ struct Problem {
     ShapeContradiction,
     FixedDynamicAxis,
     Hazard,
+    IrVersionTooNew,
+    OpsetTooNew,
+    NoKernel,
     RunsOnCpu,
+    Expanded,
     // Seen in a run, and foretold by none of those:
     Seen,
   };
@@ -46,6 +50,9 @@ struct Problem {
   bool repaired = false;
 
   bool is_error() const { return severity == Finding::Severity::Error; }
+  // The runtime refuses the whole model for it.
+  bool prevents_loading() const;
+  bool is_about_speed() const { return kind == Kind::RunsOnCpu || kind == Kind::Expanded; }
   // The public id of its finding.
   std::string id() const;
   // The same in every check of one model, or of what was made from it.

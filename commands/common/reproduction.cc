@@ -30,9 +30,11 @@ bool shows_listed_symptom(const runtime::Failure& failure, const Problem& predic
 }  // namespace
 
 bool reproduces(const Problem& seen, const Problem& predicted) {
-  if (predicted.kind == Problem::Kind::Seen || predicted.kind == Problem::Kind::RunsOnCpu) return false;
+  if (predicted.kind == Problem::Kind::Seen || predicted.is_about_speed()) return false;
   const Symptom& symptom = seen.symptoms.front();
   if (!has_same_effect(symptom, predicted)) return false;
+  if (predicted.prevents_loading() && symptom.node().empty())
+    return symptom.failure.kind == runtime::Failure::Kind::Refused;
   const bool same_provider = is_on_same_provider(symptom, predicted);
   const bool same_symptom = shows_listed_symptom(symptom.failure, predicted);
   if (symptom.node().empty()) return same_provider && same_symptom;
@@ -44,7 +46,8 @@ void join_with_predictions(Problem seen, Problems& problems) {
     return predicted.is_error() && reproduces(seen, predicted);
   };
   const auto first = std::ranges::find_if(problems, foretold_it);
-  const bool is_ambiguous = seen.symptoms.front().node().empty() && std::ranges::count_if(problems, foretold_it) > 1;
+  const bool is_ambiguous = seen.symptoms.front().node().empty() && std::ranges::count_if(problems, foretold_it) > 1 &&
+                            !first->prevents_loading();
   if (first == problems.end() || is_ambiguous) {
     problems.push_back(std::move(seen));
   } else {

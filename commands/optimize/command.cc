@@ -2,8 +2,10 @@
 
 #include "commands/common/hazards.h"
 #include "commands/common/models.h"
+#include "commands/common/release.h"
 #include "commands/common/reproduction.h"
 #include "commands/common/stage.h"
+#include "commands/optimize/conversion.h"
 #include "commands/optimize/idle_options.h"
 #include "commands/optimize/rounds.h"
 #include "ir/edit/edit.h"
@@ -73,7 +75,7 @@ Problems remaining_hazards(const ir::Model& result, const target::Spec& target) 
 // A session whose GPU provider does not load falls back on the CPU provider without an error.
 void note_wrong_values_on_cpu(const ir::Model& result, const target::Spec& target, Report& report) {
   if (!target.on_gpu || target.portable) return;
-  const target::Spec cpu = target::spec_for(Target::OrtCpu);
+  const target::Spec cpu = target::spec_for(Target::OrtCpu, {to_string(target.stack.ort)});
   for (const Problem& problem : find_hazards(result, cpu)) {
     if (problem.hazard->constraint->effect != target::Constraint::Effect::WrongValues) continue;
     report.notes.push_back(
@@ -84,16 +86,21 @@ void note_wrong_values_on_cpu(const ir::Model& result, const target::Spec& targe
   }
 }
 
-std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& given, Report& report) {
+  const OptimizeOptions options = with_release(given, given.validate);
   const target::Spec target = target::spec_for(options.target, options.deployment);
   report.command = "optimize";
   report.target = target.name;
+  report.ort_version = options.deployment.ort_version;
   const passes::Rules rules = select_rules(options, target);
-  auto [result, symptoms] = optimize_model(load_edited(source, options, report), rules, options, report);
+  ir::Model original = load_edited(source, options, report);
+  const ConversionCheck conversion(original, target, options);
+  auto [result, symptoms] = optimize_model(std::move(original), rules, options, report);
   if (result) note_idle_options(*result, options, report);
   Problems problems;
   if (result && options.constraints) {
     problems = remaining_hazards(*result, target);
+    append(problems, conversion.judge(*result));
     note_wrong_values_on_cpu(*result, target, report);
   }
   const ir::Model nothing;

@@ -4,6 +4,7 @@
 
 #include "passes/engine/patch.h"
 #include "support/text.h"
+#include "target/ort/loading.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -57,6 +58,27 @@ bool makes_first_fusion(const passes::Proposal& proposal) {
   return is_fused(made) && std::ranges::all_of(proposal.removed, is_plain);
 }
 
+// A portable model must load without a GPU too.
+target::Support weakest_support(const target::Spec& target, const ir::Model& model, const ir::Node& node) {
+  return target.portable ? target::support_on_cpu(model, node, target.stack.ort) : target.support(model, node);
+}
+
+bool removes(const passes::Proposal& proposal, const std::function<bool(const ir::Node&)>& is_such) {
+  bool found = false;
+  const auto look = [&](const ir::Node& node) { found = found || is_such(node); };
+  for (const ir::Node* node : proposal.removed) {
+    look(*node);
+    for (const ir::Subgraph& subgraph : node->subgraphs()) ir::for_each_node(*subgraph.graph, look);
+  }
+  return found;
+}
+
+// It gives a few sizes, or is folded away, so it costs nothing wherever it runs.
+bool is_trifling(const ir::Node& node) {
+  return (node.output() && node.output()->facts.elements) ||
+         std::ranges::all_of(node.inputs(), [](const ir::Value* input) { return !input || input->constant(); });
+}
+
 passes::Refusal refusal_for(const Hazard& hazard) {
   const target::Constraint& row = *hazard.constraint;
   const std::string words = hazard.condition.words();
@@ -73,9 +95,23 @@ TargetGate::TargetGate(const target::Spec& target, const OptimizeOptions& option
 std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposal) {
   if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;
   if (constraints_) {
+    if (std::optional<passes::Refusal> refusal = judge_kernels(proposal)) return refusal;
     if (std::optional<passes::Refusal> refusal = judge_hazards(proposal)) return refusal;
   }
   return only_faster_ ? judge_cost(proposal) : std::nullopt;
+}
+
+std::optional<passes::Refusal> TargetGate::judge_kernels(const passes::Proposal& proposal) const {
+  const auto is_missing = [&](const ir::Node& node) {
+    return weakest_support(target_, proposal.model, node).kind == target::Support::Kind::Missing;
+  };
+  const ir::Node* missing = nullptr;
+  ir::for_each_node(proposal.patch.draft(), [&](const ir::Node& node) {
+    if (!missing && is_missing(node)) missing = &node;
+  });
+  if (!missing || removes(proposal, is_missing)) return std::nullopt;
+  return passes::Refusal{target::kNoKernel, text("ONNX Runtime {} would not load it: {}", to_string(target_.stack.ort),
+                                                 weakest_support(target_, proposal.model, *missing).reason)};
 }
 
 std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal& proposal) const {
@@ -96,17 +132,23 @@ std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal&
 std::optional<passes::Refusal> TargetGate::judge_cost(const passes::Proposal& proposal) const {
   for (const ir::Node& node : proposal.patch.draft()) {
     const std::optional<std::string> reason = target_.why_slower(proposal.model, node);
-    if (!reason) continue;
-    const bool was_there = std::ranges::any_of(proposal.removed, [&](const ir::Node* old) {
-      return old->is(node.domain, node.op) || !old->subgraphs().empty();
+    if (!reason || is_trifling(node)) continue;
+    const target::Support::Kind kind = target_.support(proposal.model, node).kind;
+    const bool was_there = removes(proposal, [&](const ir::Node& old) {
+      if (old.is(node.domain, node.op)) return target_.why_slower(proposal.model, old).has_value();
+      return kind == target::Support::Kind::OnCpu && target_.support(proposal.model, old).kind == kind;
     });
-    if (!was_there) return passes::Refusal{.reason = *reason};
+    // A repair is worth any cost.
+    if (!was_there && !proposal.rule.starts_with("repair/")) return passes::Refusal{.reason = *reason};
   }
   return std::nullopt;
 }
 
 bool TargetGate::violates(const ir::Model& model, const ir::Node& node, std::string_view id) {
   if (!constraints_) return false;
+  if (id == target::kIrVersionTooNew) {
+    return std::ranges::count(target_.too_new(model), target::TooNew::Kind::IrVersion, &target::TooNew::kind) > 0;
+  }
   return std::ranges::any_of(target_.hazards(model, node), [&](const Hazard& hazard) {
     if (hazard.constraint->id != id) return false;
     return hazard.condition.always() || (!demanded_.empty() && demanded_.contains({node.label(), std::string(id)}));

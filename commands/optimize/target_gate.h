@@ -11,7 +11,7 @@
 
 namespace onnxvet::commands {
 
-// Refuses a patch that adds a hazard for the target or, with Fuse::Faster, a fusion that is slower there.
+// Refuses a patch that adds a node which the target does not load, a hazard or, with Fuse::Faster, a slower node.
 // Tells the repair rules where to fire. One gate may serve several runs of the driver.
 class TargetGate : public passes::Gate {
  public:
@@ -27,6 +27,7 @@ class TargetGate : public passes::Gate {
   }
 
  private:
+  std::optional<passes::Refusal> judge_kernels(const passes::Proposal& proposal) const;
   std::optional<passes::Refusal> judge_hazards(const passes::Proposal& proposal) const;
   std::optional<passes::Refusal> judge_cost(const passes::Proposal& proposal) const;
 

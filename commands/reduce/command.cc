@@ -3,6 +3,7 @@
 #include "commands/check/observe.h"
 #include "commands/check/predict.h"
 #include "commands/common/models.h"
+#include "commands/common/release.h"
 #include "commands/reduce/excerpt.h"
 #include "commands/reduce/memory.h"
 #include "commands/reduce/same_failure.h"
@@ -149,13 +150,15 @@ class Reducer {
 
 }  // namespace
 
-Report reduce(const ModelSource& model, const std::string& output_path, const CheckOptions& options) {
+Report reduce(const ModelSource& model, const std::string& output_path, const CheckOptions& given) {
+  const CheckOptions options = with_release(given);
   require_writable(output_path);
   if (same_file(model.path, output_path)) fail("cannot write {}: reduce would replace the model itself", output_path);
   const ir::Model loaded = load(model);
   Report report{.command = "reduce",
                 .target = target::spec_for(options.target).name,
-                .before = report::summarize(loaded, model.path)};
+                .before = report::summarize(loaded, model.path),
+                .ort_version = options.deployment.ort_version};
   ir::Model flat = inlined_copy(loaded);
   const bool must_run = options.run.require != Require::Nothing || validate::demands_gpu(options.run);
   std::optional<Complaint> complaint = must_run ? std::nullopt : find_without_running(flat, options);

@@ -162,6 +162,8 @@ Settings Settings::from_config_text(std::string_view toml, const std::string& pa
 
 std::string Settings::to_config_text(const Report& report, const std::string& path) const {
   auto values = values_;
+  // The default follows what is installed.
+  if (values["ort-version"].empty() && !report.ort_version.empty()) values["ort-version"] = {report.ort_version};
   // The stopwatch's decisions become rejections.
   const bool measured = request(Command::Optimize).optimize.fuse == Fuse::Measured;
   if (measured) values["fuse"] = {"always"};

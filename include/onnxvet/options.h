@@ -55,7 +55,7 @@ struct RunOptions {
 
 // Where the model is to run.
 struct Deployment {
-  std::string ort_version;  // empty: the newest that the constraints were measured on
+  std::string ort_version;  // empty: the one that is loaded, else the newest known
   std::string cudnn_version;
 };
 

@@ -112,6 +112,7 @@ struct Report {
   Verdict verdict;
   bool requirement_met = true;                          // false if the device that was required could not be used
   std::vector<std::pair<std::string, double>> seconds;  // by stage
+  std::string ort_version = {};  // the release that the target stood for: the one named, or the default
 };
 
 }  // namespace onnxvet

@@ -27,6 +27,8 @@ void add_layout_repairs(Repairs& repairs);
 void add_rank_repairs(Repairs& repairs);
 void add_indexing_repairs(Repairs& repairs);
 void add_quantization_repairs(Repairs& repairs);
+// It repairs the model's header, and no node.
+Rule ir_version_repair();
 
 inline Inputs inputs_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
 

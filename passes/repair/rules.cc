@@ -60,6 +60,7 @@ void add_repair_rules(Rules& rules) {
   add_indexing_repairs(repairs);
   add_quantization_repairs(repairs);
   for (const repair::Repair& repair : repairs) rules.push_back(rule_for(repair));
+  rules.push_back(repair::ir_version_repair());
 }
 
 }  // namespace onnxvet::passes

@@ -136,6 +136,7 @@ class Report(_Outcome):
     seconds: dict[str, float]
     model_bytes: bytes | None = field(repr=False)
     """The optimized model, if `optimize` was given no output path."""
+    ort_version: str = ""
 
     @functools.cached_property
     def model(self) -> onnx.ModelProto:

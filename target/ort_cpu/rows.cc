@@ -36,7 +36,8 @@ std::vector<Constraint> all_rows() {
        .symptom = "Wrong values",
        .fix = "Write it as separate nodes, which the provider fuses correctly by itself.",
        .effect = Constraint::Effect::WrongValues,
-       .ort = {.last = {1, 29}}},
+       .ort = {.last = {1, 29}},
+       .measured_on = {{1, 26}}},
       {.id = "cpu-lstm-no-batch",
        .operators = "LSTM|GRU",
        .broken = has_no_batch,
@@ -48,7 +49,9 @@ std::vector<Constraint> all_rows() {
        .broken = topk_has_no_rows,
        .cause = "The CPU provider divides by the number of rows, and there are none",
        .symptom = "Floating point exception",
-       .fix = "Skip the node with an If when its input is empty."},
+       .fix = "Use ONNX Runtime 1.31 or later, or skip the node with an If when its input is empty.",
+       .ort = {.last = {1, 30}},
+       .measured_on = {{1, 30}}},
   };
 }
 

@@ -4,7 +4,7 @@
 
 namespace onnxvet::target {
 
-inline constexpr Version kMeasuredCpuOrt = {1, 26};
+inline constexpr Version kMeasuredCpuOrt = {1, 32};
 
 // ONNX Runtime's CPU provider.
 Spec ort_cpu_spec(const Deployment& deployment);

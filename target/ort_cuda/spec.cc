@@ -4,9 +4,8 @@
 #include "support/text.h"
 #include "target/onnx/spec.h"
 #include "target/ort/load_time_fusions.h"
-#include "target/ort/slow_fusions.h"
 #include "target/ort_cpu/spec.h"
-#include "target/ort_cuda/placement.h"
+#include "target/ort_cuda/declined.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -19,9 +18,8 @@ constexpr SlowFusion kLegacyFusedConv{
     "3.3 ms against 1.75 ms)",
     {.first = {1, 20}}};
 
-std::optional<std::string> place(const Site& site) {
-  const ir::Node& node = site.node;
-  return why_on_cpu({node, site.opset, site.dtype(node.is("Where") ? ir::Where::kIfTrue : 0), node.inputs().size()});
+std::optional<std::string> place(const ir::Model& model, const ir::Node& node, const Stack& stack) {
+  return why_cuda_declines(node, signature_of(model, node), stack.ort);
 }
 
 Rows all_rows() {
@@ -52,12 +50,12 @@ const ConstraintSet& ort_cuda_constraints() {
 Spec ort_cuda_spec(const Deployment& deployment) {
   Spec spec{.name = "ort-cuda",
             .provider = "CUDA",
-            .stack = stack_for(deployment, kMeasuredCudaStack),
+            .stack = stack_for(deployment, {newest_release(), kMeasuredCudaStack.cudnn}),
             .on_gpu = true,
             .domains = {ir::kMicrosoftDomain},
+            .kernels = Provider::Cuda,
             .placement = place,
-            .placement_evidence = text("the kernels that ONNX Runtime {} registers", to_string(kMeasuredCudaStack.ort)),
-            .slow_fusions = {kLegacyFusedConv, kExpandedGroupNormalization},
+            .slow_fusions = {kLegacyFusedConv},
             .load_time_fusions = ort_load_time_fusions(),
             .executors = {
                 {BackendKind::OrtCpu},
@@ -65,6 +63,7 @@ Spec ort_cuda_spec(const Deployment& deployment) {
                 {BackendKind::OrtCuda},
                 {.backend = BackendKind::OrtCuda, .optimize = true},
             }};
+  spec.placement_evidence = evidence_for_kernels(spec.stack.ort);
   spec.constraints.add(ort_cuda_constraints(), Scope::Provider, spec.stack);
   spec.constraints.add(ort_cpu_constraints(), Scope::CpuFallback, spec.stack);
   spec.constraints.add(onnx_constraints(), Scope::Everywhere, spec.stack);

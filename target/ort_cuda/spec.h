@@ -4,7 +4,7 @@
 
 namespace onnxvet::target {
 
-inline constexpr Stack kMeasuredCudaStack = {.ort = {1, 30}, .cudnn = {9, 19}};
+inline constexpr Stack kMeasuredCudaStack = {.ort = {1, 32}, .cudnn = {9, 19}};
 
 // ONNX Runtime's CUDA provider.
 Spec ort_cuda_spec(const Deployment& deployment);

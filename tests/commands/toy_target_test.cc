@@ -27,8 +27,8 @@ target::Spec toy_spec(const Deployment& deployment) {
       .stack = target::stack_for(deployment, {.ort = {1, 26}}),
       .domains = {ir::kMicrosoftDomain},
       .placement =
-          [](const target::Site& site) {
-            return site.node.is("Sigmoid") ? std::optional<std::string>("it is too smooth") : std::nullopt;
+          [](const ir::Model&, const ir::Node& node, const target::Stack&) {
+            return node.is("Sigmoid") ? std::optional<std::string>("it is too smooth") : std::nullopt;
           },
       .slow_fusions = {{"com.microsoft.QuickGelu", "the toy is not quick"}},
       .executors = {{BackendKind::OrtCpu}, {.backend = BackendKind::OrtCpu, .optimize = true, .provider = "Toy"}}};

@@ -10,6 +10,7 @@ import pytest
 from conftest import PROGRAM, ROOT
 from reference import assert_equivalent, load_case, make_feeds, run
 
+MEASURED = "1.32"
 FOLDER = ROOT / "tests/hazards"
 CASES = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 WORKING = [name for name, case in CASES.items() if case["cuda"] == "works"]
@@ -19,9 +20,14 @@ ON_CUDA_PROVIDER = ["--backend", "ort-cuda", "--require", "gpu"]
 NO_EVIDENCE = "the outputs were empty or not finite, which proves nothing; give real inputs with --test-data"
 
 
+def release_flag(name):
+    return f"--ort-version={CASES[name].get('ort', MEASURED)}"
+
+
 def arguments(name):
     ranges = CASES[name].get("ranges", {})
-    return [FOLDER / f"{name}.onnxtxt", *(f"--test-range={key}:{low},{high}" for key, (low, high) in ranges.items())]
+    flags = [f"--test-range={key}:{low},{high}" for key, (low, high) in ranges.items()]
+    return [FOLDER / f"{name}.onnxtxt", release_flag(name), *flags]
 
 
 def errors(report):
@@ -53,8 +59,14 @@ def test_hazard_is_flagged_and_repaired_if_it_can_be(onnxvet, save_model, tmp_pa
 
 @pytest.mark.parametrize("name", REPAIRABLE)
 def test_optimize_leaves_no_hazard_that_can_be_repaired(onnxvet, name):
-    onnxvet("optimize", FOLDER / f"{name}.onnxtxt", "out.onnx", "--target=ort-cuda", "--fuse=always", "--no-validate")
+    flags = ["--target=ort-cuda", release_flag(name), "--fuse=always", "--no-validate"]
+    onnxvet("optimize", FOLDER / f"{name}.onnxtxt", "out.onnx", *flags)
     onnxvet("check", "out.onnx", *arguments(name)[1:], "--device", "cpu")
+
+
+@pytest.mark.parametrize("name", [name for name in BROKEN if "ort" in CASES[name]])
+def test_what_was_mended_is_not_flagged(onnxvet, name):
+    onnxvet("check", *arguments(name)[:1], *arguments(name)[2:], f"--ort-version={MEASURED}", "--device", "cpu")
 
 
 def test_each_measured_constraint_of_the_cuda_provider_has_a_case():
@@ -72,7 +84,9 @@ def cuda_provider():
 
 
 @pytest.mark.usefixtures("cuda_provider")
-@pytest.mark.parametrize("name", [name for name in BROKEN if CASES[name].get("runs", True)])
+@pytest.mark.parametrize(
+    "name", [name for name in BROKEN if CASES[name].get("runs", True) and "ort" not in CASES[name]]
+)
 def test_gpu_proves_the_constraint(onnxvet, name):
     report = onnxvet.json("check", *arguments(name), *ON_CUDA_PROVIDER, status=1)
     assert any("reproduced on this" in finding["evidence"] for finding in errors(report))

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 TROUBLESHOOTING = (Path(__file__).resolve().parents[2] / "docs/troubleshooting.md").read_text()
-HEADER = '<ir_version: 8, opset_import: ["" : 13]>\n'
+HEADER = '<ir_version: 7, opset_import: ["" : 13]>\n'
 
 # The first block's addend fits. The second one's Conv gives [N,4,1,1], which the Add broadcasts.
 GATED_BLOCKS = (
@@ -110,7 +110,7 @@ def test_troubleshooting_is_found_by_the_error_text(error_text):
 def test_fusion_at_load_is_predicted_for_the_releases_that_make_it(onnxvet, save_model):
     model = save_model(GATED_BLOCKS)
     assert not errors(check(onnxvet, model, status=0))
-    assert not errors(check(onnxvet, model, "--ort-version", "1.6", status=0))
+    assert not errors(check(onnxvet, model, "--ort-version", "1.7", status=0))
     (finding,) = errors(check(onnxvet, model, "--ort-version", "1.9", status=1))
     assert (finding["id"], finding["node"]) == ("load-fusion-addend", "gate")
     assert "[N,4,1,1]" in finding["cause"]
@@ -131,7 +131,7 @@ def test_optimize_does_not_undo_that_repair(onnxvet, save_model, tmp_path):
 
 def test_unfusing_does_not_invite_the_same_fusion_at_load(onnxvet, tmp_path):
     model = Path(__file__).parents[1] / "hazards/fusedconv-1d-addend.onnxtxt"
-    check(onnxvet, model, "--ort-version", "1.9", "--repair", "out.onnx", status=0)
+    check(onnxvet, model, "--ort-version", "1.16", "--repair", "out.onnx", status=0)
     assert operators(tmp_path / "out.onnx") == ["Conv", "Sum", "Relu"]
 
 
@@ -193,12 +193,12 @@ def test_3d_transposed_convolution_on_old_releases(onnxvet, save_model, version,
     assert places(errors(check(onnxvet, model, "--ort-version", version, status=1))) == [(constraint, "upsample")]
 
 
-@pytest.mark.parametrize("flags", [[], ["--ort-version", "1.4"], ["--ort-version", "1.7"]])
+@pytest.mark.parametrize("flags", [[], ["--ort-version", "1.6"], ["--ort-version", "1.8"]])
 def test_data_can_empty_a_detectors_tensors(onnxvet, save_model, flags):
     notes = {note["id"]: note for note in check(onnxvet, save_model(DETECTOR), *flags, status=0)["findings"]}
     assert notes["gathernd-empty"]["node"] == "per_class/body/pick"
     assert "the node 'search' finds nothing" in notes["gathernd-empty"]["cause"]
-    assert "up to 1.7" in notes["gathernd-empty"]["evidence"]
+    assert "up to 1.8" in notes["gathernd-empty"]["evidence"]
     assert notes["topk-empty"]["node"] == "per_class/body/largest"
     assert "up to 1.17" in notes["topk-empty"]["evidence"]
 

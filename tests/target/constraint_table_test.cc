@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <set>
 #include <sstream>
@@ -23,18 +24,20 @@ std::string operators_cell(const Constraint& row) {
   return join(names, ", ");
 }
 
+bool is_current(const Constraint& row) { return row.source.empty() && !row.measured_on; }
+
 std::string line_for(const Constraint& row, const ConstraintSet& set) {
   const std::string symptom =
       row.effect == Constraint::Effect::Fails ? text("`{}`", row.symptom) : std::string(row.symptom);
   const std::string line =
       text("| `{}` | {} | {} | {} | {} |", row.id, operators_cell(row), row.cause, symptom, row.fix);
-  return row.source.empty() ? line + "\n" : text("{} {} |\n", line, set.evidence_for(row, {}));
+  return is_current(row) ? line + "\n" : text("{} {} |\n", line, set.evidence_for(row, {}));
 }
 
 std::string table_of(const ConstraintSet& set, bool measured) {
   std::string table;
   for (const Constraint& row : set.rows) {
-    if (row.source.empty() == measured) table += line_for(row, set);
+    if (is_current(row) == measured) table += line_for(row, set);
   }
   return table;
 }
@@ -43,21 +46,29 @@ std::vector<const ConstraintSet*> all_sets() {
   return {&ort_cuda_constraints(), &onnx_constraints(), &ort_cpu_constraints()};
 }
 
-// On a failure, paste the table that it prints into the page.
-void expect_in_docs(const std::string& table) {
-  std::stringstream page;
-  page << std::ifstream(ONNXVET_TARGETS_PAGE).rdbuf();
-  EXPECT_NE(page.str().find("---|\n" + table + "\n"), std::string::npos) << "docs/targets.md needs this table:\n"
-                                                                         << table;
+// Holds the rows of the table under `heading` to `table`. With ONNXVET_UPDATE_DOCS set, it writes them there.
+void expect_in_docs(const std::string& heading, const std::string& table) {
+  std::stringstream content;
+  content << std::ifstream(ONNXVET_TARGETS_PAGE).rdbuf();
+  std::string page = content.str();
+  const size_t section = page.find("# " + heading + "\n");
+  ASSERT_NE(section, std::string::npos) << heading;
+  const size_t first = page.find("---|\n", section) + 5;
+  const size_t length = page.find("\n\n", first - 1) + 1 - first;
+  if (std::getenv("ONNXVET_UPDATE_DOCS")) {
+    std::ofstream(ONNXVET_TARGETS_PAGE) << page.replace(first, length, table);
+  } else {
+    EXPECT_EQ(page.substr(first, length), table) << "Run this test with ONNXVET_UPDATE_DOCS=1";
+  }
 }
 
 TEST(ConstraintTable, TheDocsListEveryRow) {
-  std::string read_only;
-  for (const ConstraintSet* set : all_sets()) {
-    expect_in_docs(table_of(*set, true));
-    read_only += table_of(*set, false);
-  }
-  expect_in_docs(read_only);
+  expect_in_docs("The CUDA provider", table_of(ort_cuda_constraints(), true));
+  expect_in_docs("Both providers", table_of(onnx_constraints(), true));
+  expect_in_docs("The CPU provider", table_of(ort_cpu_constraints(), true));
+  std::string mended;
+  for (const ConstraintSet* set : all_sets()) mended += table_of(*set, false);
+  expect_in_docs("Older releases", mended);
 }
 
 TEST(ConstraintTable, IdsAreUnique) {
@@ -72,7 +83,7 @@ TEST(ConstraintTable, ARowThatWasNotMeasuredCitesItsSource) {
     for (const Constraint& row : set->rows) {
       const bool measured =
           row.ort.contains(set->release.value_or(kMeasuredCpuOrt)) && row.cudnn.contains(kMeasuredCudaStack.cudnn);
-      EXPECT_EQ(row.source.empty(), measured) << row.id;
+      EXPECT_EQ(is_current(row), measured) << row.id;
     }
   }
 }

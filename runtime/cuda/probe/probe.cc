@@ -5,7 +5,7 @@
 #include "ir/graph.h"
 #include "runtime/cuda/probe/sequences.h"
 #include "support/text.h"
-#include "target/ort_cuda/placement.h"
+#include "target/ort_cuda/declined.h"
 
 namespace onnxvet::cuda {
 namespace {
@@ -80,8 +80,9 @@ std::optional<Failure> try_sequence(Sequence sequence, const Call& call) {
 std::optional<Failure> probe(const Call& call) {
   const ir::Node& node = call.node();
   const Sequence sequence = sequence_for(node.qualified_op());
-  if (!sequence || target::why_on_cpu({node, call.opset(), call.input(0).dtype(), call.input_count()}))
-    return std::nullopt;
+  if (!sequence) return std::nullopt;
+  const target::Signature types{node.qualified_op(), call.opset(), {{{call.input(0).dtype()}}}};
+  if (target::why_cuda_declines(node, types, target::newest_release())) return std::nullopt;
   static std::map<std::string, std::optional<Failure>> known;
   std::string key = signature(call);
   if (const auto found = known.find(key); found != known.end()) return found->second;

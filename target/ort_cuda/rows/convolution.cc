@@ -70,9 +70,14 @@ void add_fused_rows(Rows& rows) {
   rows.push_back({"fusedconv-addend-1d", kFused, addend_in_1d,
                   "The provider gives a 1-D convolution a second axis for cuDNN, but not its addend",
                   "cudnnAddTensor: CUDNN_STATUS_BAD_PARAM", kUnfuse});
-  rows.push_back({"fusedconv-addend-no-bias", kFused, addend_without_bias,
-                  "With an addend, the provider reads the bias even if there is none", "Segmentation fault",
-                  "Give it a bias of zeros."});
+  rows.push_back({.id = "fusedconv-addend-no-bias",
+                  .operators = kFused,
+                  .broken = addend_without_bias,
+                  .cause = "With an addend, the provider reads the bias even if there is none",
+                  .symptom = "Segmentation fault",
+                  .fix = "Give it a bias of zeros.",
+                  .ort = {.last = {1, 31}},
+                  .measured_on = {{1, 30}}});
   rows.push_back({"fusedconv-addend-empty", kFused, addend_is_empty,
                   "The provider describes the addend to cuDNN before it looks for an empty output",
                   "cudnnSetTensorNdDescriptor: CUDNN_STATUS_BAD_PARAM", kUnfuse});
@@ -82,9 +87,14 @@ void add_fused_rows(Rows& rows) {
 
 void add_convolution_rows(Rows& rows) {
   add_fused_rows(rows);
-  rows.push_back({"conv-omitted-input", ir::operators_with(ir::Trait::Convolution), ends_in_omitted_input,
-                  "The provider counts the inputs, and so reads a last optional input that is written as \"\"",
-                  "Segmentation fault", "Leave the input out."});
+  rows.push_back({.id = "conv-omitted-input",
+                  .operators = ir::operators_with(ir::Trait::Convolution),
+                  .broken = ends_in_omitted_input,
+                  .cause = "The provider counts the inputs, and so reads a last optional input that is written as \"\"",
+                  .symptom = "Segmentation fault",
+                  .fix = "Leave the input out.",
+                  .ort = {.last = {1, 31}},
+                  .measured_on = {{1, 30}}});
   rows.push_back({"conv-spatial-axes", ir::operators_with(ir::Trait::Convolution), too_many_axes,
                   "cuDNN convolves over at most 3 spatial axes", kGraphNotBuilt,
                   "Export it as a sum of 3-D convolutions, or run it on the CPU."});

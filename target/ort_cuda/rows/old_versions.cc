@@ -107,7 +107,7 @@ void add_old_version_rows(Rows& rows) {
                 "after it into a FusedConv, without checking that cuDNN can take the addend",
        .symptom = "cudnnAddTensor: CUDNN_STATUS_BAD_PARAM",
        .fix = "Write this Add as Sum, which is not fused. The other fusions stay.",
-       .ort = {{1, 7}, {1, 19}},
+       .ort = {{1, 8}, {1, 19}},
        .source = "onnxruntime/core/optimizer/conv_activation_fusion.cc and onnxruntime issues 8024 and 12321"});
   rows.push_back({.id = "convtranspose-3d-refused",
                   .operators = "ConvTranspose",
@@ -130,8 +130,8 @@ void add_old_version_rows(Rows& rows) {
                   .broken = output_is_empty,
                   .cause = "The provider launches its kernel even for an empty output, and CUDA refuses an empty grid",
                   .symptom = "cudaErrorInvalidConfiguration",
-                  .fix = "Use ONNX Runtime 1.11 or later, or skip the node with an If when there are no indices.",
-                  .ort = {.last = {1, 7}},
+                  .fix = "Use ONNX Runtime 1.9 or later, or skip the node with an If when there are no indices.",
+                  .ort = {.last = {1, 8}},
                   .source = "onnxruntime/core/providers/cuda/tensor/gather_nd.cc and onnxruntime issue 14179"});
   rows.push_back(
       {.id = "topk-empty",
