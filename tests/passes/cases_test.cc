@@ -194,7 +194,8 @@ TEST(Cases, EachRepairFiresInOneAndDeclinesInAnother) {
     for (const std::string& line : one.all("declines")) declining.insert(line.substr(0, line.find(": ")));
   }
   for (const passes::Rule& rule : passes::builtin_rules()) {
-    if (rule.phase != passes::Phase::Repair) continue;
+    // A repair of the whole model has no node to decline. Its cases are in tests/e2e/test_releases.py.
+    if (rule.phase != passes::Phase::Repair || rule.transform) continue;
     EXPECT_TRUE(firing.contains(rule.name)) << "no case says `fires: " << rule.name << "`";
     EXPECT_TRUE(declining.contains(rule.name)) << "no case says `declines: " << rule.name << ": ...`";
   }
