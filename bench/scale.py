@@ -114,6 +114,20 @@ def graphs(tool: str, folder: Path, out: Path) -> None:
         print_row([make.__name__.replace("_", " "), *times, *heaps])
 
 
+def compare(tool: str, folder: Path, out: Path) -> None:
+    """Two chains that differ in their last node but one, so that the search for the difference walks all of them."""
+    seconds = []
+    for count in (1_200, 12_000):
+        for name, odd in (("a", "Neg"), ("b", "Cos")):
+            ops = [odd if i == count - 2 else "Neg" for i in range(count)]
+            nodes = [helper.make_node(op, [f"v{i}"], [f"v{i + 1}"]) for i, op in enumerate(ops)]
+            onnx.save(make_model(nodes), folder / f"{name}.onnx")
+        differs = f'"$0" compare {folder}/a.onnx {folder}/b.onnx; test $? = 1'
+        seconds.append(fastest(["sh", "-c", differs, tool], out, 3).seconds)
+    print_header(["Command", "1,200 nodes, s", "12,000, s", "Growth"])
+    print_row(["`compare`", f"{seconds[0]:.2f}", f"{seconds[1]:.2f}", f"{seconds[1] / seconds[0]:.1f}×"])
+
+
 def save_heavy_model(path: Path, layers: int, external: bool) -> None:
     """Layers of MatMul, Add and Tanh. Each MatMul and Add fuse, so the model is rewritten throughout."""
     random = np.random.default_rng(0)
@@ -151,7 +165,7 @@ def weights(tool: str, folder: Path, out: Path) -> None:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (graphs, weights)}
+    suites = {suite.__name__: suite for suite in (graphs, weights, compare)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("--tool", default=str(ROOT / "build/release/bin/onnxvet"))

@@ -18,10 +18,8 @@ struct Alias {
   const char* bare = nullptr;  // the value, if none follows
 };
 
-constexpr const char* kIgnoredValue = "--check-atol";  // onnxvet's tolerance is relative to each output's magnitude
-
 constexpr Alias kAliases[] = {
-    {"--check-atol", kIgnoredValue},
+    {"--check-atol", "--atol"},
     {"--check-rtol", "--tolerance"},
     {"--cuda", "--device=cuda"},
     {"--dynamic-input-shape", ""},
@@ -59,7 +57,7 @@ Alias alias_of(std::string& flag) {
 enum class Arity : uint8_t { None, One, Several };
 
 Arity arity_of(const std::string& flag) {
-  if (flag == "--config" || flag == "--dtype" || flag == kIgnoredValue) return Arity::One;
+  if (flag == "--config" || flag == "--dtype") return Arity::One;
   if (flag == "--input-data-path") return Arity::Several;
   for (const Option& option : options()) {
     if (flag != text("--{}", option.name) || option.kind == Option::Kind::Switch) continue;
@@ -72,7 +70,6 @@ bool is_array_file(const std::string& value) { return value.ends_with(".npy") ||
 
 // Some of the peers' flags mean one of ours or another, by their value.
 Words with_value(const std::string& flag, std::string value) {
-  if (flag == kIgnoredValue) return {};
   if (flag == "--dtype") {
     if (value != "fp16") fail("--dtype: only fp16 can be converted to");
     return {"--fp16"};

@@ -23,7 +23,7 @@ function(onnxvet_check_includes name folder)
   endforeach()
   list(REMOVE_DUPLICATES visible)
   list(JOIN visible "," visible_text)
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cc ${folder}/*.cuh ${folder}/*.cu)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*)
   set(script ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
   add_custom_command(OUTPUT ${name}.includes-checked DEPENDS ${files} ${script} COMMENT "Checking the includes of ${name}"
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DVISIBLE=${visible_text} -P ${script}

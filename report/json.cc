@@ -40,6 +40,8 @@ Json json(const Fault& fault);
 Json json(const RewriteRecord& rewrite);
 Json json(const Rejection& rejection);
 Json json(const Finding& finding);
+Json json(const OutputVerdict& output);
+Json json(const Gap& gap);
 Json json(const Verdict& verdict);
 Json json(const RuleInfo& rule);
 Json json(const LibraryFile& file);
@@ -166,6 +168,22 @@ Json json(const Finding& finding) {
       .done();
 }
 
+Json json(const OutputVerdict& output) {
+  return Object()
+      .add("name", output.name)
+      .add("largest_error", output.largest_error)
+      .add("tolerance", output.tolerance)
+      .add("absolute_tolerance", output.absolute_tolerance)
+      .add("l2_error", output.l2_error)
+      .add("cosine", output.cosine)
+      .add("top_class_agreement", output.top_class_agreement)
+      .add("noise_floor", output.noise_floor)
+      .add("proves_nothing", output.proves_nothing)
+      .done();
+}
+
+Json json(const Gap& gap) { return Object().add("node", gap.node).add("what", gap.what).done(); }
+
 Json json(const Verdict& verdict) {
   return Object()
       .add("status", report::word(verdict.status))
@@ -178,6 +196,9 @@ Json json(const Verdict& verdict) {
       .add("test_shapes", verdict.test_shapes)
       .add("nodes_on_cpu", verdict.nodes_on_cpu)
       .add("fragments_checked", verdict.fragments_checked)
+      .add("noise_floor", verdict.noise_floor)
+      .add("outputs", verdict.outputs)
+      .add("not_covered", verdict.not_covered)
       .done();
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "report/screen.h"
+#include "report/verdict_text.h"
 #include "report/words.h"
 #include "support/text.h"
 
@@ -218,38 +219,6 @@ void print_notes(Screen& screen, const Report& report) {
   }
 }
 
-std::string verdict_details(const Verdict& verdict) {
-  std::vector<std::string> parts;
-  if (!verdict.backend.empty()) parts.push_back("backend " + verdict.backend);
-  if (!verdict.device.empty()) parts.push_back(verdict.device);
-  if (verdict.largest_error) {
-    parts.push_back(text("largest error {:.2g}", *verdict.largest_error));
-    if (verdict.tolerance) parts.back() += text(" (tolerance {:.2g})", *verdict.tolerance);
-  }
-  if (verdict.fragments_checked > 0) parts.push_back(counted(verdict.fragments_checked, "rewrite") + " also run alone");
-  return join(parts, "; ");
-}
-
-void print_verdict(Screen& screen, const Report& report) {
-  const Verdict& verdict = report.verdict;
-  std::string label = report::word(verdict.status);
-  if (verdict.status == Verdict::Status::Verified && !verdict.on_gpu) label += ", CPU only";
-  std::string first = verdict_details(verdict);
-  std::string second = verdict.reason;
-  if (first.empty() || (verdict.status == Verdict::Status::NotChecked && !second.empty())) std::swap(first, second);
-  screen.blank_line();
-  screen.paragraph(0, report::ink(verdict.status), label + (first.empty() ? "" : ":"), first);
-  if (!second.empty()) screen.paragraph(2, Ink::Plain, "", second);
-  std::vector<std::string> shapes = verdict.test_shapes;
-  shapes.erase(std::unique(shapes.begin(), shapes.end()), shapes.end());  // runs that differ only in their values
-  const size_t runs = screen.shown(shapes.size(), kNames);
-  for (size_t i = 0; i < runs; ++i) screen.paragraph(2, Ink::Dim, "inputs:", shapes[i]);
-  if (!verdict.nodes_on_cpu.empty()) {
-    screen.paragraph(2, Ink::Dim, "ran on the CPU:", screen.some_of(verdict.nodes_on_cpu, kNames));
-  }
-  if (report.command == "optimize" && !report.after) screen.paragraph(2, Ink::Plain, "", "Nothing was written.");
-}
-
 }  // namespace
 
 std::string to_text(const Report& report, const TextStyle& style) {
@@ -261,7 +230,7 @@ std::string to_text(const Report& report, const TextStyle& style) {
   print_findings(screen, report, style.everything);
   if (report.command == "check" && report.findings.empty()) screen.heading("No findings");
   print_notes(screen, report);
-  print_verdict(screen, report);
+  report::print_verdict(screen, report);
   return std::move(screen).finish();
 }
 

@@ -52,7 +52,7 @@ std::vector<std::string> packages_of_active_python() {
   std::vector<std::string>& folders = entry->second;
   if (is_new) {
     folders = program_output({*python, "-c", "import sys; print('\\n'.join(sys.path))"}, {}, kPythonSeconds);
-    std::erase_if(folders, [](const std::string& folder) { return !folder.ends_with("-packages"); });
+    std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/'); });
   }
   return folders;
 }

@@ -3,100 +3,165 @@
 #include <algorithm>
 
 #include "support/text.h"
+#include "validate/outputs/judge.h"
+#include "validate/prepare/blind_queries.h"
 
 namespace onnxvet::validate {
 namespace {
 
-constexpr double kGpuTolerance = 1e-3;
+using runtime::BackendError;
+using Comparisons = std::vector<OutputComparison>;
 
-struct OutputComparison {
-  Comparison all;
-  bool breaks_own_tolerance = false;  // one that the user set for that output
+const OutputComparison* first_differing(const Comparisons& outputs) {
+  const auto found =
+      std::ranges::find_if(outputs, [](const OutputComparison& output) { return output.difference().has_value(); });
+  return found == outputs.end() ? nullptr : &*found;
+}
+
+// One case on both sides.
+class CaseComparison {
+ public:
+  CaseComparison(const Results& expected, const Results& actual, const Reference& reference,
+                 const Tolerances& tolerances, size_t index)
+      : expected_(expected.side),
+        actual_(actual.side),
+        reference_(reference),
+        tolerances_(tolerances),
+        index_(index),
+        got_(actual.runs[index]) {
+    compare_with(expected.runs[index]);
+    if (!first_differing(outputs_)) return;
+    try {
+      look_closer();
+    } catch (const BackendError& error) {
+      obstacle_ = "; it could not be looked into: " + describe(error.failure);
+    }
+  }
+
+  const Comparisons& outputs() const { return outputs_; }
+  const std::optional<Divergence>& divergence() const { return divergence_; }
+  std::optional<std::string> difference() const {
+    const OutputComparison* differing = first_differing(outputs_);
+    return differing ? *differing->difference() + obstacle_ : not_rounding_;
+  }
+
+ private:
+  const runtime::Feeds& feeds() const { return reference_.cases[index_].feeds; }
+  bool across_backends() const { return expected_.executor.kind != actual_.executor.kind; }
+
+  void compare_with(const runtime::RunResult& wanted) {
+    outputs_.clear();
+    for (size_t i = 0; i < wanted.outputs.size(); ++i) {
+      outputs_.emplace_back(*expected_.model.graph->outputs()[i], wanted.outputs[i], got_.outputs[i],
+                            tolerances_.outputs[i], across_backends());
+    }
+  }
+
+  void look_closer() {
+    if (across_backends() && actual_.executor.kind == runtime::BackendKind::Cuda) expect_zeros_for_blind_queries();
+    if (!first_differing(outputs_)) return;
+    const std::string beyond_tolerance = *first_differing(outputs_)->difference();
+    allow_for_noise();
+    if (first_differing(outputs_)) {
+      divergence_ = locate_difference(expected_, actual_, feeds(), tolerances_.relative, Steps::All);
+      return;
+    }
+    // Noise can hide a fault. But on one backend and in one precision, a single node that makes other values from the
+    // very same inputs is no rounding.
+    if (across_backends() || coarsest_type(actual_.model) != coarsest_type(expected_.model)) return;
+    divergence_ = locate_difference(expected_, actual_, feeds(), tolerances_.relative, Steps::SingleNodes);
+    if (divergence_) not_rounding_ = beyond_tolerance;
+  }
+
+  void expect_zeros_for_blind_queries() {
+    const std::optional<ir::Model> zeroed = with_blind_queries_zeroed(expected_.executor, expected_.model, feeds());
+    if (!zeroed) return;
+    corrected_ = Runner(expected_.executor, *zeroed).run(feeds());
+    compare_with(corrected_);
+  }
+
+  // More trials are run only while they can change the answer.
+  void allow_for_noise() {
+    std::vector<size_t> differing;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!outputs_[i].difference()) continue;
+      if (tolerances_.outputs[i].is_users) return;
+      differing.push_back(i);
+    }
+    const Disturbance disturbance{actual_.executor.on_gpu(), across_backends(), coarsest_type(actual_.model)};
+    const bool may_jump = can_jump(expected_.model);
+    const auto is_final = [&](size_t i) {
+      return outputs_[i].difference() && !may_jump && !outputs_[i].is_near_noise();
+    };
+    for (int pairs = 1; pairs <= NoiseFloor::kMostPairs && first_differing(outputs_); pairs *= 2) {
+      const auto noise =
+          reference_.noise.measure(index_, reference_.cases[index_], reference_.runs[index_], disturbance, pairs);
+      for (const size_t i : differing) outputs_[i].allow_for((*noise)[i]);
+      if (std::ranges::any_of(differing, is_final)) return;
+    }
+  }
+
+  Side expected_;
+  Side actual_;
+  const Reference& reference_;
+  const Tolerances& tolerances_;
+  size_t index_;
+  const runtime::RunResult& got_;
+  runtime::RunResult corrected_;
+  Comparisons outputs_;
+  std::optional<Divergence> divergence_;
+  std::optional<std::string> not_rounding_;
+  std::string obstacle_;
 };
 
-double tolerance_of(const std::string& output, const Tolerances& tolerances) {
-  const auto own = tolerances.outputs.find(output);
-  return own == tolerances.outputs.end() ? tolerances.relative : own->second;
-}
-
-OutputComparison compare_outputs(const ir::Graph& graph, const runtime::RunResult& expected,
-                                 const runtime::RunResult& actual, const Tolerances& tolerances) {
-  OutputComparison result;
-  if (expected.outputs.size() != actual.outputs.size()) {
-    return {{.difference = text("there are {} outputs instead of {}", actual.outputs.size(), expected.outputs.size())},
-            true};
-  }
-  for (size_t i = 0; i < expected.outputs.size(); ++i) {
-    const std::string& name = graph.outputs()[i]->name;
-    const bool has_own = tolerances.outputs.contains(name);
-    Comparison one = compare_output(expected.outputs[i], actual, i, tolerance_of(name, tolerances));
-    if (one.difference) one.difference = text("output '{}': {}", name, *one.difference);
-    result.breaks_own_tolerance = result.breaks_own_tolerance || (has_own && one.difference);
-    result.all.add(one);
-  }
-  return result;
-}
-
-// It has a node whose output jumps when its input moves by a hair.
-bool makes_choices(const ir::Model& model) {
-  bool found = false;
-  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    found = found || node.is("TopK") || node.is("ArgMax") || node.is("ArgMin") || node.is("NonMaxSuppression");
-  });
-  return found;
-}
+// What the cases add up to for one output.
+struct OutputTally {
+  int64_t same_top = 0;
+  int64_t rows = 0;
+  bool was_ever_calm = false;
+};
 
 }  // namespace
 
-std::vector<runtime::Expectations> expectations_for(const Executor& executor, const ir::Graph& expected,
-                                                    std::span<const runtime::RunResult> expected_results,
-                                                    const Tolerances& tolerances) {
-  std::vector<runtime::Expectations> all;
-  if (!executor.compares_on_device()) return all;
-  for (const runtime::RunResult& result : expected_results) {
-    runtime::Expectations& expectations = all.emplace_back();
-    for (size_t i = 0; i < result.outputs.size(); ++i) {
-      expect(expectations, i, result.outputs[i], tolerance_of(expected.outputs()[i]->name, tolerances));
-    }
-  }
-  return all;
+bool Agreement::has_evidence() const {
+  return std::ranges::any_of(outputs, [](const OutputVerdict& output) { return output.proves_nothing.empty(); });
 }
 
-Agreement find_agreement(Side expected, std::span<const runtime::RunResult> expected_results, Side actual,
-                         std::span<const runtime::RunResult> actual_results, std::span<const TestCase> cases,
+Agreement find_agreement(const Results& expected, const Results& actual, const Reference& reference,
                          const Tolerances& tolerances) {
   Agreement agreement;
-  for (size_t i = 0; i < actual_results.size(); ++i) {
-    const auto [outputs, breaks_own] =
-        compare_outputs(*expected.model.graph, expected_results[i], actual_results[i], tolerances);
-    agreement.has_evidence = agreement.has_evidence || outputs.has_evidence;
-    std::optional<StepwiseResult> steps;
-    std::string obstacle;
-    try {
-      if (outputs.difference) steps = compare_stepwise(expected, actual, cases[i].feeds, tolerances.relative);
-    } catch (const runtime::BackendError& error) {
-      obstacle = "; it could not be followed step by step: " + describe(error.failure);
+  const std::vector<ir::Value*>& outputs = expected.side.model.graph->outputs();
+  if (const size_t count = actual.side.model.graph->outputs().size(); count != outputs.size()) {
+    return {.difference = text("there are {} outputs instead of {}", count, outputs.size())};
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    agreement.outputs.push_back({.name = outputs[i]->name,
+                                 .tolerance = tolerances.outputs[i].relative,
+                                 .absolute_tolerance = tolerances.outputs[i].absolute,
+                                 .proves_nothing = reference.blanks[i]});
+  }
+  std::vector<OutputTally> tallies(outputs.size());
+  for (size_t index = 0; index < actual.runs.size() && !agreement.difference; ++index) {
+    const CaseComparison comparison(expected, actual, reference, tolerances, index);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const OutputComparison& output = comparison.outputs()[i];
+      output.add_to(agreement.outputs[i]);
+      const auto [same_top, rows] = output.top_classes();
+      tallies[i] = {tallies[i].same_top + same_top, tallies[i].rows + rows,
+                    tallies[i].was_ever_calm || !output.is_too_noisy()};
     }
-    const bool excused = steps && !steps->first && tolerances.steps_suffice && !breaks_own;
-    agreement.by_steps = agreement.by_steps || excused;
-    agreement.error = std::max(agreement.error, excused ? steps->error : outputs.error);
-    if (!outputs.difference || excused) continue;
-    agreement.difference = *outputs.difference + obstacle;
-    if (steps) agreement.divergence = steps->first;
-    if (steps && !steps->first) *agreement.difference += "; no single step is beyond the tolerance, the errors add up";
-    agreement.case_index = i;
-    break;
+    agreement.difference = comparison.difference();
+    agreement.divergence = comparison.divergence();
+    agreement.case_index = index;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    OutputVerdict& output = agreement.outputs[i];
+    if (tallies[i].rows > 0)
+      output.top_class_agreement = static_cast<double>(tallies[i].same_top) / static_cast<double>(tallies[i].rows);
+    if (!tallies[i].was_ever_calm && output.proves_nothing.empty())
+      output.proves_nothing = "rounding alone changes it beyond recognition";
   }
   return agreement;
-}
-
-Tolerances tolerances_for(const ir::Model& first, const ir::Model& second, const RunOptions& options, bool on_gpu) {
-  if (options.tolerance) return {*options.tolerance, options.output_tolerances, false};
-  const double before = default_tolerance(first);
-  const double after = default_tolerance(second);
-  // Errors that add up are the very thing to look for after a loss of precision.
-  const bool steps_suffice = after <= before || makes_choices(first);
-  return {std::max({before, after, on_gpu ? kGpuTolerance : 0}), options.output_tolerances, steps_suffice};
 }
 
 }  // namespace onnxvet::validate

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <future>
 
+#include "validate/outputs/blanks.h"
+
 namespace onnxvet::validate {
 namespace {
 
@@ -10,23 +12,59 @@ using runtime::BackendError;
 using runtime::Failure;
 using Kind = OriginalRun::Kind;
 
-void add_extra_cases(FoundCases& found, Runner& runner, const InputPlan& plan, std::span<const Recipe> extra) {
-  for (const Recipe& recipe : extra) {
-    try {
-      TestCase inputs = plan.make(recipe);
-      const auto same = [&](const TestCase& other) { return other.sizes == inputs.sizes; };
-      if (std::any_of(found.cases.begin(), found.cases.end(), same)) continue;
-      found.results.push_back(runner.run(inputs.feeds));
-      found.cases.push_back(std::move(inputs));
-    } catch (const BackendError&) {  // NOLINT(bugprone-empty-catch): the model need not accept these sizes
-    }
+// Every part of the model should run, and every output should prove something.
+class CoverageGoal : public Goal {
+ public:
+  CoverageGoal(Side side, const ir::Model* other, const RunOptions& options)
+      : model_(side.model),
+        tolerances_(tolerances_for(side.model, other ? *other : side.model, options, false)),
+        own_(side) {
+    if (other) other_.emplace(Side{side.executor, *other});
   }
-}
 
-void run_reference(Baseline& baseline, Side side, const InputPlan& plan, std::span<const Recipe> extra) {
-  Runner runner(side.executor, side.model);
-  FoundCases found = plan.find([&](const runtime::Feeds& feeds) { return runner.run(feeds); });
-  if (!found.cases.empty() && !found.cases.front().from_user) add_extra_cases(found, runner, plan, extra);
+  runtime::RunResult run(const runtime::Feeds& feeds) { return own_.run(feeds); }
+
+  bool take(const TestCase& inputs) override {
+    const bool is_news = own_.take_last_run();
+    if (!other_ || other_->is_complete()) return is_news;
+    try {
+      other_->run(inputs.feeds);
+    } catch (const BackendError&) {
+      return true;  // only the other model fails, which the comparison is to see
+    }
+    return other_->take_last_run() || is_news;
+  }
+
+  std::vector<Given> hints() const override {
+    std::vector<Given> all = own_.hints();
+    if (other_) std::ranges::move(other_->hints(), std::back_inserter(all));
+    return all;
+  }
+
+  size_t count_blank(const FoundCases& found) const override {
+    return model_.graph->outputs().size() -
+           std::ranges::count(find_blank_outputs(model_, found.cases, found.results, tolerances_), "");
+  }
+
+  void tell_what_is_left(Baseline& baseline) const {
+    baseline.blanks =
+        find_blank_outputs(model_, baseline.cases, baseline.original_runs.front().runs.results, tolerances_);
+    baseline.unreached = own_.unreached(baseline.blanks);
+    if (other_) baseline.unreached_in_other = other_->unreached(baseline.blanks);
+  }
+
+ private:
+  const ir::Model& model_;
+  Tolerances tolerances_;
+  Coverage own_;
+  std::optional<Coverage> other_;
+};
+
+void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const RunOptions& options,
+                   const Wishes& wishes) {
+  CoverageGoal goal(side, wishes.other, options);
+  FoundCases found =
+      find_cases(plan, [&](const runtime::Feeds& feeds) { return goal.run(feeds); }, &goal, wishes.sizes);
   OriginalRun& original_run = baseline.original_runs.front();
   original_run.runs.results = std::move(found.results);
   baseline.cases = std::move(found.cases);
@@ -40,6 +78,7 @@ void run_reference(Baseline& baseline, Side side, const InputPlan& plan, std::sp
   }
   original_run.kind = Kind::Works;
   original_run.device = side.executor.backend->device();
+  goal.tell_what_is_left(baseline);
 }
 
 // The session opens while the reference is still looking for cases.
@@ -88,9 +127,11 @@ void assess(Baseline& baseline, const Executors& executors, size_t index, const 
     return;
   }
   Tolerances tolerances = tolerances_for(model, model, options, true);
-  tolerances.steps_suffice = true;
-  original_run.agreement = find_agreement({executors.all.front(), model}, baseline.original_runs.front().runs.results,
-                                          {executors.all[index], model}, runs.results, baseline.cases, tolerances);
+  // The user's tolerance is for the rewrites. Between two backends, rounding is nobody's fault.
+  for (Tolerance& tolerance : tolerances.outputs) tolerance.is_users = false;
+  original_run.agreement =
+      find_agreement({{executors.all.front(), model}, baseline.original_runs.front().runs.results},
+                     {{executors.all[index], model}, runs.results}, baseline.reference(), tolerances);
   const Agreement& agreement = original_run.agreement;
   original_run.kind = agreement.difference ? Kind::Faulty : Kind::Works;
   if (!agreement.difference) return;
@@ -109,13 +150,14 @@ Symptom symptom_on(const Executors& executors, size_t executor, Symptom::Kind ki
 }
 
 Baseline run_baseline(const ir::Model& model, const Executors& executors, const InputPlan& plan,
-                      const RunOptions& options, std::span<const Recipe> extra) {
+                      const RunOptions& options, const Wishes& wishes) {
   const std::vector<Executor>& all = executors.all;
   Baseline baseline{.original_runs = std::vector<OriginalRun>(all.size())};
   if (all.empty()) return baseline;
   const Side reference{all.front(), model};
+  baseline.noise = std::make_unique<NoiseFloor>(reference);
   const std::shared_future<void> cases_found =
-      std::async(std::launch::async, [&] { run_reference(baseline, reference, plan, extra); });
+      std::async(std::launch::async, [&] { run_reference(baseline, reference, plan, options, wishes); });
   std::vector<std::future<OriginalRun>> others;
   for (size_t i = 1; i < all.size(); ++i) {
     others.push_back(std::async(std::launch::async,

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "validate/agreement.h"
+#include "validate/coverage/coverage.h"
 #include "validate/executors.h"
+#include "validate/inputs/search.h"
 #include "validate/symptom.h"
 
 namespace onnxvet::validate {
@@ -26,6 +28,12 @@ struct Baseline {
   std::vector<RefusedCase> refused;        // by the reference
   std::vector<OriginalRun> original_runs;  // one for each executor
   std::vector<Symptom> symptoms;           // of the original, on the cases that the reference ran
+  std::vector<std::string> blanks;         // for each output, why it proves nothing, if so
+  Unreached unreached;
+  Unreached unreached_in_other;  // see Wishes
+  std::unique_ptr<NoiseFloor> noise;
+
+  Reference reference() const { return {cases, original_runs.front().runs.results, blanks, *noise}; }
 
   // A session that optimizes is slow to start and to meet new shapes, so it gets one case.
   std::span<const TestCase> cases_for(const Executor& executor) const {
@@ -33,9 +41,15 @@ struct Baseline {
   }
 };
 
-// The executors work side by side. `extra` are further sizes to try, beside those that the plan finds.
+// What more the cases should do.
+struct Wishes {
+  std::span<const Recipe> sizes = {};  // to try, beside those that the search finds
+  const ir::Model* other = nullptr;    // a second model, whose branches they should reach too
+};
+
+// The executors work side by side.
 Baseline run_baseline(const ir::Model& model, const Executors& executors, const InputPlan& plan,
-                      const RunOptions& options, std::span<const Recipe> extra = {});
+                      const RunOptions& options, const Wishes& wishes = {});
 
 Symptom symptom_on(const Executors& executors, size_t executor, Symptom::Kind kind, const TestCase& inputs,
                    const runtime::Failure& failure = {});

@@ -19,21 +19,6 @@ constexpr double kMaskGap = 100;
 // For a tensor that has nothing but zeros to go by.
 constexpr double kMagnitudeOfZeros = 1e-3;
 
-double tolerance_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float64:
-      return 1e-6;  // attributes are float32, so a fused operator's epsilon or alpha is rounded to it
-    case DType::Float32:
-      return 1e-4;
-    case DType::Float16:
-      return 2e-2;
-    case DType::BFloat16:
-      return 1e-1;
-    default:
-      return 0;
-  }
-}
-
 std::vector<double> sorted_magnitudes(const ir::Tensor& tensor, int64_t samples) {
   std::vector<double> magnitudes;
   // Steps of the golden ratio meet every row and column alike, whatever the shape.
@@ -55,11 +40,6 @@ std::string position_text(const ir::Ints& dims, int64_t index) {
 
 std::string element_text(const ir::Tensor& tensor, int64_t index) {
   return ir::is_float(tensor.dtype()) ? text("{:.7g}", tensor.at(index)) : std::to_string(tensor.int_at(index));
-}
-
-std::string element_difference(const ir::Tensor& expected, const ir::Tensor& actual, int64_t index) {
-  return text("element {} is {} instead of {}", position_text(expected.dims(), index), element_text(actual, index),
-              element_text(expected, index));
 }
 
 template <class Read>
@@ -85,12 +65,7 @@ Comparison compare_floats(const ir::Tensor& expected, const ir::Tensor& actual, 
 }
 
 Comparison compare_tensors(const ir::Tensor& expected, const ir::Tensor& actual, double tolerance) {
-  if (expected.dtype() != actual.dtype()) {
-    return {.difference = text("it is {} instead of {}", ir::name_of(actual.dtype()), ir::name_of(expected.dtype()))};
-  }
-  if (expected.dims() != actual.dims()) {
-    return {.difference = text("its shape is {} instead of {}", list_text(actual.dims()), list_text(expected.dims()))};
-  }
+  if (auto difference = form_difference(expected, actual)) return {.difference = std::move(difference)};
   if (expected == actual) return {};
   if (expected.dtype() == DType::Float32) {
     return compare_floats(expected, actual, tolerance, [](const ir::Tensor& t, int64_t i) { return t.raw<float>(i); });
@@ -106,6 +81,19 @@ Comparison compare_tensors(const ir::Tensor& expected, const ir::Tensor& actual,
 }
 
 }  // namespace
+
+std::string element_difference(const ir::Tensor& expected, const ir::Tensor& actual, int64_t index) {
+  return text("element {} is {} instead of {}", position_text(expected.dims(), index), element_text(actual, index),
+              element_text(expected, index));
+}
+
+std::optional<std::string> form_difference(const ir::Tensor& expected, const ir::Tensor& actual) {
+  if (expected.dtype() != actual.dtype()) {
+    return text("it is {} instead of {}", ir::name_of(actual.dtype()), ir::name_of(expected.dtype()));
+  }
+  if (expected.dims() == actual.dims()) return std::nullopt;
+  return text("its shape is {} instead of {}", list_text(actual.dims()), list_text(expected.dims()));
+}
 
 void Comparison::add(const Comparison& other) {
   error = std::max(error, other.error);
@@ -158,24 +146,6 @@ double typical_magnitude(const ir::Tensor& tensor) {
   if (begin == end) return kMagnitudeOfZeros;
   const auto count = static_cast<double>(end - begin);
   return std::accumulate(begin, end, 0.0, [count](double mean, double value) { return mean + (value / count); });
-}
-
-double default_tolerance(const ir::Model& model) {
-  double tolerance = 0;
-  const auto meet = [&](DType dtype) { tolerance = std::max(tolerance, tolerance_of(dtype)); };
-  const auto visit = [&](const ir::Node& node) {
-    if (node.is("Cast")) meet(static_cast<DType>(node.int_or("to", 0)));
-    for (const ir::Value* input : node.inputs()) {
-      if (input && input->constant()) meet(input->constant()->dtype());
-      if (input && input->is_input() && input->declared) meet(input->declared->dtype);
-    }
-  };
-  ir::for_each_node(*model.graph, visit);
-  for (const ir::Function& function : model.functions) ir::for_each_node(*function.body, visit);
-  for (const ir::Value* output : model.graph->outputs()) {
-    if (output->declared) meet(output->declared->dtype);
-  }
-  return tolerance > 0 ? tolerance : tolerance_of(DType::Float32);
 }
 
 }  // namespace onnxvet::validate

@@ -5,6 +5,7 @@
 
 #include "runtime/backend.h"
 
+// Compares values inside a model. Its outputs are judged more closely: see outputs/.
 namespace onnxvet::validate {
 
 // The error of an element is |expected - actual| / (|expected| + the typical magnitude in the expected tensor).
@@ -32,7 +33,9 @@ bool has_evidence(const runtime::Datum& datum);
 // The mean magnitude of the elements other than 0, leaving out the huge ones that stand for "masked".
 double typical_magnitude(const ir::Tensor& tensor);
 
-// The relative error that rounding can explain, by the coarsest float type that the model computes in.
-double default_tolerance(const ir::Model& model);
+// "element [0,3] is 1 instead of 2"
+std::string element_difference(const ir::Tensor& expected, const ir::Tensor& actual, int64_t index);
+// How the two differ in type or shape, if they do.
+std::optional<std::string> form_difference(const ir::Tensor& expected, const ir::Tensor& actual);
 
 }  // namespace onnxvet::validate

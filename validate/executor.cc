@@ -1,34 +1,12 @@
 #include "validate/executor.h"
 
 #include "ir/copy.h"
-#include "ir/ops/randomness.h"
 #include "support/text.h"
+#include "validate/prepare/half_rounding.h"
+#include "validate/prepare/inserter.h"
+#include "validate/prepare/open_choices.h"
 
 namespace onnxvet::validate {
-namespace {
-
-void for_each_random_node(const ir::Model& model, const std::function<void(ir::Node&)>& visit) {
-  const auto filter = [&](ir::Node& node) {
-    if (ir::is_random(node)) visit(node);
-  };
-  ir::for_each_node(*model.graph, filter);
-  for (const ir::Function& function : model.functions) ir::for_each_node(*function.body, filter);
-}
-
-// All get the same seed: rewriting changes the nodes' names and their order.
-std::optional<ir::Model> with_seeds(const ir::Model& model) {
-  bool has_random = false;
-  for_each_random_node(model, [&](const ir::Node&) { has_random = true; });
-  if (!has_random) return std::nullopt;
-  ir::Model seeded = ir::copy_model(model);
-  for_each_random_node(seeded, [](ir::Node& node) {
-    if (node.find_attribute("seed")) return;
-    node.set_attribute("seed", node.is("Dropout") ? ir::AttributeValue(int64_t{1}) : ir::AttributeValue(1.0F));
-  });
-  return seeded;
-}
-
-}  // namespace
 
 std::string Executor::name() const {
   const std::string runs_it =
@@ -37,43 +15,37 @@ std::string Executor::name() const {
 }
 
 Runs Executor::run(const ir::Model& model, std::span<const TestCase> cases,
-                   std::span<const runtime::Expectations> expectations) const {
+                   const runtime::Expectations& expectations) const {
   Runs runs;
   try {
     Runner runner(*this, model);
-    for (size_t i = 0; i < cases.size(); ++i) {
-      runs.results.push_back(
-          runner.run(cases[i].feeds, expectations.empty() ? runtime::Expectations() : expectations[i]));
-    }
+    for (const TestCase& inputs : cases) runs.results.push_back(runner.run(inputs.feeds, expectations));
   } catch (const runtime::BackendError& error) {
     runs.failure = error.failure;
   }
   return runs;
 }
 
-Runner::Runner(const Executor& executor, const ir::Model& model)
-    : executor_(executor), model_(model), seeded_(with_seeds(model)) {}
+Runner::Runner(const Executor& executor, const ir::Model& model) : executor_(executor), model_(model) {
+  // With its optimizations on, the provider is the deployment, and is left to compute as it does there.
+  const bool rounds = !executor.on_gpu() && !executor.options.optimize && computes_in_float16(model);
+  if (!rounds && !has_open_choices(model)) return;
+  prepared_ = inferred_copy(model);
+  settle_open_choices(*prepared_);
+  if (rounds) round_every_half(*prepared_);
+  draws_numbers_ = !random_nodes(*prepared_).empty();
+}
 
 void Runner::open() {
-  if (!session_) session_ = executor_.backend->open(seeded_ ? *seeded_ : model_, executor_.options);
+  if (!session_) session_ = executor_.backend->open(prepared_ ? *prepared_ : model_, executor_.options);
 }
 
 runtime::RunResult Runner::run(const runtime::Feeds& feeds, const runtime::Expectations& expectations) {
   open();
-  if (!seeded_) return session_->run_expecting(feeds, expectations);
+  if (!draws_numbers_) return session_->run_expecting(feeds, expectations);
   // A session's generators move on with each run, so it serves only one.
   const std::unique_ptr<runtime::Session> once = std::move(session_);
   return once->run_expecting(feeds, expectations);
-}
-
-bool draws_random_numbers(const ir::Model& model, const ir::Node& node) {
-  bool found = ir::is_random(node);
-  const auto visit = [&](const ir::Graph& graph) {
-    for (const ir::Node& inner : graph) found = found || draws_random_numbers(model, inner);
-  };
-  for (const ir::Subgraph& body : node.subgraphs()) visit(*body.graph);
-  if (const ir::Function* function = model.function_called_by(node)) visit(*function->body);
-  return found;
 }
 
 runtime::Feeds observe(const Executor& executor, const ir::Model& model, const runtime::Feeds& feeds,

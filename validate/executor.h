@@ -25,12 +25,18 @@ struct Executor {
   bool compares_on_device() const { return kind == runtime::BackendKind::Cuda; }
   // "cuda", "ort-cuda with its own optimizations"
   std::string name() const;
-  // `expectations` is empty, or has an entry for each case.
   Runs run(const ir::Model& model, std::span<const TestCase> cases,
-           std::span<const runtime::Expectations> expectations = {}) const;
+           const runtime::Expectations& expectations = {}) const;
 };
 
-// A model on an executor. Its random operators draw the same numbers in every run. Throws BackendError.
+// A model, and what runs it.
+struct Side {
+  const Executor& executor;
+  const ir::Model& model;
+};
+
+// A model on an executor. Its random operators give the same numbers in every run, and the CPU really rounds its
+// float16 values. Throws BackendError.
 class Runner {
  public:
   Runner(const Executor& executor, const ir::Model& model);
@@ -41,12 +47,10 @@ class Runner {
  private:
   const Executor& executor_;
   const ir::Model& model_;
-  std::optional<ir::Model> seeded_;
+  std::optional<ir::Model> prepared_;
+  bool draws_numbers_ = false;
   std::unique_ptr<runtime::Session> session_;
 };
-
-// It draws random numbers, or a node in its subgraphs or in the function that it calls does.
-bool draws_random_numbers(const ir::Model& model, const ir::Node& node);
 
 // The wanted outputs of the main graph's nodes, by name. Throws BackendError.
 runtime::Feeds observe(const Executor& executor, const ir::Model& model, const runtime::Feeds& feeds,

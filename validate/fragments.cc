@@ -8,7 +8,8 @@
 #include "ir/copy.h"
 #include "ir/symbolic/symbols.h"
 #include "support/text.h"
-#include "validate/agreement.h"
+#include "validate/comparison.h"
+#include "validate/tolerances.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -58,7 +59,7 @@ class Batch {
   }
 
   Runs run(const Executor& executor, const runtime::Expectations& expectations) && {
-    return executor.run(model_, std::array{TestCase{std::move(feeds_)}}, {&expectations, 1});
+    return executor.run(model_, std::array{TestCase{std::move(feeds_)}}, expectations);
   }
 
  private:

@@ -7,11 +7,36 @@
 namespace onnxvet::validate {
 namespace {
 
-constexpr const char* kNoEvidence =
-    "the outputs were empty or not finite, which proves nothing; give real inputs with --test-data";
-constexpr const char* kBySteps =
-    "the outputs differ by more than the tolerance, but every step to them is within it: this model amplifies "
-    "rounding errors, as near ties do";
+std::string why_no_evidence(const Agreement& agreement) {
+  const std::string first = agreement.outputs.empty() ? "there is none"
+                                                      : text("'{}': {}", agreement.outputs.front().name,
+                                                             agreement.outputs.front().proves_nothing);
+  return text("each output proves nothing ({}); give real inputs with --test-data", first);
+}
+
+constexpr const char* kByNoise =
+    "the outputs differ by more than the tolerance, but no more than rounding moves the original's own";
+
+// Keeps the worse of each figure.
+void merge(OutputVerdict& into, const OutputVerdict& other) {
+  into.largest_error = std::max(into.largest_error, other.largest_error);
+  into.tolerance = std::max(into.tolerance, other.tolerance);
+  into.l2_error = std::max(into.l2_error, other.l2_error);
+  into.noise_floor = std::max(into.noise_floor, other.noise_floor);
+  if (other.cosine) into.cosine = std::min(into.cosine.value_or(1), *other.cosine);
+  if (other.top_class_agreement)
+    into.top_class_agreement = std::min(into.top_class_agreement.value_or(1), *other.top_class_agreement);
+  if (other.proves_nothing.empty()) into.proves_nothing.clear();
+}
+
+void add_outputs(Verdict& verdict, const Agreement& agreement) {
+  if (verdict.outputs.empty()) verdict.outputs = agreement.outputs;
+  for (size_t i = 0; i < agreement.outputs.size(); ++i) {
+    merge(verdict.outputs[i], agreement.outputs[i]);
+    verdict.largest_error = std::max(verdict.largest_error.value_or(0), agreement.outputs[i].largest_error);
+    verdict.noise_floor = std::max(verdict.noise_floor, agreement.outputs[i].noise_floor);
+  }
+}
 
 void add_once(std::vector<std::string>& list, const std::string& item) {
   if (!item.empty() && std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
@@ -26,6 +51,7 @@ class Tally {
  public:
   Tally(const Executors& executors, const Baseline& baseline) : executors_(executors), baseline_(baseline) {
     for (const TestCase& inputs : baseline.cases) verdict_.test_shapes.push_back(inputs.shapes);
+    verdict_.not_covered = baseline.unreached.gaps;
   }
 
   void add_unchecked(const std::string& why, bool for_memory) {
@@ -34,10 +60,10 @@ class Tally {
 
   void add_agreement(size_t index, const Agreement& agreement, double tolerance,
                      const std::vector<std::string>& nodes_on_cpu) {
-    if (!agreement.has_evidence) return add_unchecked(kNoEvidence, false);
+    if (!agreement.has_evidence()) return add_unchecked(why_no_evidence(agreement), false);
     add_run(index, nodes_on_cpu, tolerance);
-    verdict_.largest_error = std::max(verdict_.largest_error.value_or(0), agreement.error);
-    if (agreement.by_steps) add_once(reasons_, kBySteps);
+    add_outputs(verdict_, agreement);
+    if (verdict_.noise_floor) add_once(reasons_, kByNoise);
   }
 
   void add_run(size_t index, const std::vector<std::string>& nodes_on_cpu, std::optional<double> tolerance = {}) {
@@ -47,7 +73,7 @@ class Tally {
     if (verdict_.on_gpu) return;  // the first GPU speaks for all: the CPU is its reference
     verdict_.on_gpu = executor.on_gpu();
     verdict_.device = baseline_.original_runs[index].device;
-    verdict_.tolerance = tolerance;
+    if (tolerance) verdict_.tolerance = tolerance;
     verdict_.nodes_on_cpu = nodes_on_cpu;
   }
 
@@ -94,7 +120,7 @@ Verdict reach_verdict(const Executors& executors, const Baseline& baseline, std:
     const Outcome& outcome = outcomes[i];
     if (!outcome.mismatches.empty()) {
       Verdict failed = failed_on(executors, baseline, i, outcome.mismatches.front().reason);
-      if (outcome.agreement.error > 0) failed.largest_error = outcome.agreement.error;
+      add_outputs(failed, outcome.agreement);
       failed.tolerance = outcome.tolerance;
       failed.test_shapes = {baseline.cases[outcome.mismatches.front().case_index].shapes};
       failed.nodes_on_cpu = outcome.nodes_on_cpu;
@@ -131,7 +157,7 @@ Verdict verdict_on_original(const Executors& executors, const Baseline& baseline
     }
   }
   Verdict verdict = std::move(tally).finish();
-  if (!verdict.on_gpu || executors.all.front().on_gpu()) verdict.largest_error = verdict.tolerance = std::nullopt;
+  if (verdict.outputs.empty()) verdict.tolerance.reset();  // nothing was compared
   return verdict;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "validate/stepwise.h"
+#include "validate/locate.h"
 
 namespace onnxvet::validate {
 

@@ -34,19 +34,21 @@ bool is_inherited(const Failure& failure, const ir::Model& candidate, const ir::
   });
 }
 
-// A CPU provider that ran the original and has no kernel for the candidate speaks against the candidate,
-// unless the user asked for another opset.
-bool is_excused(const Failure& failure, const Executor& executor, bool same_opset) {
-  const bool lost_kernel = failure.kind == Failure::Kind::Unsupported && !executor.on_gpu() && same_opset;
+// A CPU provider that ran the original and has no kernel for the candidate speaks against the candidate.
+bool is_excused(const Failure& failure, const Executor& executor) {
+  const bool lost_kernel = failure.kind == Failure::Kind::Unsupported && !executor.on_gpu();
   return is_inconclusive(failure) && !lost_kernel;
 }
 
 }  // namespace
 
-Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target)
+Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
+                     const ir::Model* other)
     : original_(original), options_(options), executors_(start_executors(options, target)), plan_(original, options) {
   require_outputs(*original.graph, options.output_tolerances);
-  baseline_ = std::async(std::launch::async, [this] { return run_baseline(original_, executors_, plan_, options_); });
+  baseline_ = std::async(std::launch::async, [this, other] {
+    return run_baseline(original_, executors_, plan_, options_, {.other = other});
+  });
 }
 
 Validation Validator::validate(const ir::Model& candidate) const {
@@ -95,8 +97,8 @@ Outcome Validator::validate_on(size_t index, const ir::Model& candidate) const {
   const Tolerances tolerances = tolerances_for(original_, candidate, options_, executor.on_gpu());
   const std::span<const runtime::RunResult> expected = baseline().original_runs[against].runs.results;
   const std::span<const TestCase> cases = baseline().cases_for(executor);
-  const Runs runs = executor.run(candidate, cases, expectations_for(executor, *original_.graph, expected, tolerances));
-  if (runs.failure && is_excused(*runs.failure, executor, candidate.opset() == original_.opset())) {
+  const Runs runs = executor.run(candidate, cases);
+  if (runs.failure && is_excused(*runs.failure, executor)) {
     return unchecked_outcome(executor, *runs.failure);
   }
 
@@ -105,8 +107,8 @@ Outcome Validator::validate_on(size_t index, const ir::Model& candidate) const {
     const std::string reason = text("it fails on {}: {}", executor.name(), describe(*runs.failure));
     outcome.mismatches.push_back({index, runs.results.size(), reason, runs.failure});
   } else {
-    outcome.agreement = find_agreement({executors_.all[against], original_}, expected, {executor, candidate},
-                                       runs.results, cases, tolerances);
+    outcome.agreement = find_agreement({{executors_.all[against], original_}, expected},
+                                       {{executor, candidate}, runs.results}, baseline().reference(), tolerances);
     outcome.nodes_on_cpu = runs.results.front().nodes_on_cpu;
   }
   if (const Agreement& agreement = outcome.agreement; agreement.difference) {
@@ -141,7 +143,7 @@ Verdict Validator::without_cases(const ir::Model& candidate) const {
   Verdict verdict{.reason = text("the original does not run on {}: {}", reference.name(), original_run.why)};
   if (original_run.kind == OriginalRun::Kind::NotRun) return verdict;
   Runner runner(reference, candidate);
-  const FoundCases found = plan_.find([&](const runtime::Feeds& feeds) { return runner.run(feeds); }, 1);
+  const FoundCases found = find_one_case(plan_, [&](const runtime::Feeds& feeds) { return runner.run(feeds); });
   if (!found.cases.empty()) {
     verdict.reason = "the result runs, but was not compared, since " + verdict.reason;
     verdict.test_shapes = {found.cases.front().shapes};

@@ -15,8 +15,10 @@ struct Validation {
 class Validator {
  public:
   // Starts to run the original in the background. It must stay as it is while the validator lives.
-  // Throws Error for options that do not fit it.
-  Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target);
+  // The inputs are also steered into the branches of `other`, if there is one. Throws Error for options that do not
+  // fit.
+  Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
+            const ir::Model* other = nullptr);
 
   Validation validate(const ir::Model& candidate) const;
   // Asks only the executor that made `mismatch`: what is wrong with this candidate, if anything.

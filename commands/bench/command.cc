@@ -4,6 +4,7 @@
 #include "onnxvet/bench.h"
 #include "support/error.h"
 #include "validate/executors.h"
+#include "validate/inputs/search.h"
 #include "validate/timing.h"
 
 namespace onnxvet {
@@ -44,7 +45,7 @@ void measure(BenchReport& report, const std::vector<ir::Model>& models, BackendK
     sessions.push_back(executor.backend->open(model, {.tf32 = options.tf32, .optimize = true}));
   }
   const validate::FoundCases found =
-      plan.find_usual([&](const runtime::Feeds& feeds) { return sessions.front()->run(feeds); });
+      validate::find_usual_case(plan, [&](const runtime::Feeds& feeds) { return sessions.front()->run(feeds); });
   if (found.cases.empty()) throw runtime::BackendError(found.refused.front().failure);
   const validate::TestCase& inputs = found.cases.front();
   report.test_shapes = inputs.shapes;

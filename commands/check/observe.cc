@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "commands/check/our_fault.h"
+#include "commands/check/pin_down.h"
 #include "commands/check/predict.h"
 #include "ir/infer/inference.h"
 #include "target/registry.h"
@@ -16,20 +18,31 @@ using validate::Symptom;
 // GPU kernels have their own faults at the smallest sizes, and at real ones.
 constexpr std::array<Recipe, 3> kSizesForGpu{{{Recipe::Scale::One}, {Recipe::Scale::Tiny}, {Recipe::Scale::Usual}}};
 
-void add_refusals(validate::Baseline& baseline, const validate::Executors& executors) {
-  for (const auto& [inputs, failure] : baseline.refused) {
-    if (validate::is_inconclusive(failure) || failure.kind == runtime::Failure::Kind::TimedOut) continue;
-    baseline.symptoms.push_back(validate::symptom_on(executors, 0, Symptom::Kind::Fails, inputs, failure));
+// Those that our own inputs may have caused are given back, as notes.
+Problems add_refusals(validate::Baseline& baseline, const validate::Executors& executors, const ir::Model& flat,
+                      const target::Spec& target, Counting counting) {
+  Problems excused;
+  for (const validate::RefusedCase& refused : baseline.refused) {
+    if (validate::is_inconclusive(refused.failure) || refused.failure.kind == runtime::Failure::Kind::TimedOut)
+      continue;
+    Symptom symptom = validate::symptom_on(executors, 0, Symptom::Kind::Fails, refused.inputs, refused.failure);
+    const Problem problem = problem_seen(symptom, pin_down(symptom, flat, executors));
+    const auto excuse = counting == Counting::AnyFailure
+                            ? std::nullopt
+                            : why_not_the_models_fault(problem, flat, !baseline.cases.empty(), target);
+    if (excuse) {
+      excused.emplace_back(problem).excuse_as_note(*excuse);
+    } else {
+      baseline.symptoms.push_back(std::move(symptom));
+    }
   }
+  return excused;
 }
 
-Problems problems_of(const validate::Baseline& baseline, const ir::Model& model) {
+Problems problems_of(const validate::Baseline& baseline, const validate::Executors& executors, const ir::Model& flat) {
   Problems problems;
-  if (baseline.symptoms.empty()) return problems;
-  const ir::Model flat = inlined_copy(model);
-  ir::Inference(flat).infer_model();
   for (const Symptom& symptom : baseline.symptoms) {
-    Problem& problem = problems.emplace_back(problem_seen(symptom, flat));
+    Problem& problem = problems.emplace_back(problem_seen(symptom, pin_down(symptom, flat, executors)));
     if (symptom.kind != Symptom::Kind::Fails || symptom.on_gpu || baseline.cases.empty()) continue;
     problem.fix =
         "The model runs with other inputs. If it is meant to take these, the exporter has probably fixed a size that "
@@ -40,18 +53,25 @@ Problems problems_of(const validate::Baseline& baseline, const ir::Model& model)
 
 }  // namespace
 
-Observation observe_model(const ir::Model& model, const CheckOptions& options) {
-  const validate::Executors executors =
-      validate::start_executors(options.run, target::spec_for(options.target, options.deployment));
+Observation observe_model(const ir::Model& model, const CheckOptions& options, Counting counting) {
+  const target::Spec target = target::spec_for(options.target, options.deployment);
+  const validate::Executors executors = validate::start_executors(options.run, target);
   const validate::InputPlan plan(model, options.run);
   const bool has_gpu = !executors.all.empty() && executors.all.back().on_gpu();
-  validate::Baseline baseline =
-      validate::run_baseline(model, executors, plan, options.run, has_gpu ? kSizesForGpu : std::span<const Recipe>());
-  add_refusals(baseline, executors);
+  validate::Baseline baseline = validate::run_baseline(model, executors, plan, options.run,
+                                                       {.sizes = has_gpu ? kSizesForGpu : std::span<const Recipe>()});
+  ir::Model flat;
+  if (!baseline.symptoms.empty() || !baseline.refused.empty()) {
+    flat = inlined_copy(model);
+    ir::Inference(flat).infer_model();
+  }
+  Problems excused = add_refusals(baseline, executors, flat, target, counting);
   const double tolerance = validate::tolerances_for(model, model, options.run, true).relative;
-  const Verdict verdict = validate::verdict_on_original(executors, baseline, tolerance);
-  return {verdict, validate::meets_requirement(verdict, options.run), problems_of(baseline, model),
-          std::move(baseline.cases), std::move(baseline.refused)};
+  Verdict verdict = validate::verdict_on_original(executors, baseline, tolerance);
+  if (baseline.cases.empty() && !excused.empty()) verdict = {.reason = excused.front().excuse};
+  const bool requirement_met = validate::meets_requirement(verdict, options.run);
+  return {std::move(verdict), requirement_met, problems_of(baseline, executors, flat), std::move(excused),
+          std::move(baseline.cases)};
 }
 
 }  // namespace onnxvet::commands

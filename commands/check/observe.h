@@ -9,13 +9,16 @@ namespace onnxvet::commands {
 struct Observation {
   Verdict verdict;  // Failed if there is a problem
   bool requirement_met = true;
-  Problems problems;                           // all of Kind::Seen
-  std::vector<validate::TestCase> cases;       // that the reference ran
-  std::vector<validate::RefusedCase> refused;  // see FoundCases; each is a problem, unless the backend could not try
+  Problems problems;                      // all of Kind::Seen
+  Problems excused;                       // likewise, but notes: our own inputs may have caused them
+  std::vector<validate::TestCase> cases;  // that the reference ran
 };
+
+enum class Counting : uint8_t { ModelsFaults, AnyFailure };
 
 // Runs a model on the CPU reference and, if there is one, on the GPU against it: at the user's sizes, or else at
 // usual ones and at the smallest. Throws Error for options that do not fit the model.
-Observation observe_model(const ir::Model& model, const CheckOptions& options);
+Observation observe_model(const ir::Model& model, const CheckOptions& options,
+                          Counting counting = Counting::ModelsFaults);
 
 }  // namespace onnxvet::commands

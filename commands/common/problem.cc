@@ -28,21 +28,6 @@ std::string types_of(std::span<ir::Value* const> values) {
   return join(types, ", ");
 }
 
-// A backend inlines functions itself, and builds each new name around the node's own. So where no node has the name,
-// it may be any node of that operator whose own name is in it.
-std::vector<const ir::Node*> nodes_named(const std::string& name, const std::string& op, const ir::Model& model) {
-  std::vector<const ir::Node*> exact;
-  std::vector<const ir::Node*> inlined;
-  if (name.empty()) return exact;
-  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    const std::string label = node.label();
-    if (label == name || node.name == name) exact.push_back(&node);
-    const std::string own_name = label.substr(label.rfind('/') + 1);
-    if (node.op == op && name.find(own_name) != std::string::npos) inlined.push_back(&node);
-  });
-  return exact.empty() ? inlined : exact;
-}
-
 std::string id_of(const Symptom& symptom) {
   if (symptom.kind == Symptom::Kind::ProbeFails) return "gpu-probe";
   if (symptom.kind == Symptom::Kind::Differs) return symptom.on_gpu ? "gpu-differs" : "cpu-differs";
@@ -113,14 +98,30 @@ void Problem::excuse_as_note(std::string why) {
   excuse = std::move(why);
 }
 
-Problem problem_seen(Symptom symptom, const ir::Model& model) {
+const ir::Node* node_named_by(const Symptom& symptom, const ir::Model& model) {
+  std::vector<const ir::Node*> found;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    const bool has_name = !symptom.node().empty() && (node.label() == symptom.node() || node.name == symptom.node());
+    if (has_name && node.op == symptom.op()) found.push_back(&node);
+  });
+  return found.size() == 1 ? found.front() : nullptr;
+}
+
+const ir::Node* node_at(const Place& place, const ir::Model& model) {
+  const ir::Node* found = nullptr;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    if (!found && node.op == place.op && node.label() == place.origin && path_of(node) == place.path) found = &node;
+  });
+  return found;
+}
+
+Problem problem_seen(Symptom symptom, const ir::Node* node) {
   Problem problem{.kind = Problem::Kind::Seen,
                   .place = {symptom.node(), symptom.node(), symptom.op()},
                   .cause = describe(symptom),
                   .fix = "`onnxvet reduce` cuts the model to the nodes that show this, for a bug report."};
-  const std::vector<const ir::Node*> nodes = nodes_named(symptom.node(), symptom.op(), model);
-  for (const ir::Node* node : nodes) problem.suspects.push_back(node->label());
-  if (nodes.size() == 1 && nodes.front()->op == symptom.op()) problem.place = place_of(*nodes.front());
+  problem.is_located = node != nullptr;
+  if (node) problem.place = place_of(*node);
   if (symptom.divergence) problem.place.shapes = symptom.divergence->shapes;
   problem.symptoms.push_back(std::move(symptom));
   return problem;

@@ -44,8 +44,7 @@ struct Problem {
   std::string evidence = {};
   std::optional<target::Hazard> hazard = {};     // for Kind::Hazard
   std::vector<validate::Symptom> symptoms = {};  // the runs that show it; one, for Kind::Seen
-  // For Kind::Seen: the origins of the nodes that the backend's name may stand for.
-  std::vector<std::string> suspects = {};
+  bool is_located = false;  // for Kind::Seen: `place` is a node of the model, and not just what a backend called it
   std::string excuse = {};  // why it is only a note
   bool repaired = false;
 
@@ -61,8 +60,13 @@ struct Problem {
 };
 using Problems = std::vector<Problem>;
 
-// `model` has been inferred, and the symptom is of it or of the model that it was made from.
-Problem problem_seen(validate::Symptom symptom, const ir::Model& model);
+// The one node that has the symptom's name and operator. Null if there is none, or several.
+const ir::Node* node_named_by(const validate::Symptom& symptom, const ir::Model& model);
+// Null if there is none.
+const ir::Node* node_at(const Place& place, const ir::Model& model);
+
+// `node` is where it showed, in an inferred model, or null if that is not known.
+Problem problem_seen(validate::Symptom symptom, const ir::Node* node);
 
 bool has_error(const Problems& problems);
 void append(Problems& problems, Problems more);

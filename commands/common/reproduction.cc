@@ -37,8 +37,9 @@ bool reproduces(const Problem& seen, const Problem& predicted) {
     return symptom.failure.kind == runtime::Failure::Kind::Refused;
   const bool same_provider = is_on_same_provider(symptom, predicted);
   const bool same_symptom = shows_listed_symptom(symptom.failure, predicted);
-  if (symptom.node().empty()) return same_provider && same_symptom;
-  return std::ranges::count(seen.suspects, predicted.place.origin) > 0 && (same_provider || same_symptom);
+  if (!seen.is_located) return symptom.op().empty() && same_provider && same_symptom;
+  return seen.place.path == predicted.place.path && seen.place.op == predicted.place.op &&
+         (same_provider || same_symptom);
 }
 
 void join_with_predictions(Problem seen, Problems& problems) {
@@ -46,8 +47,8 @@ void join_with_predictions(Problem seen, Problems& problems) {
     return predicted.is_error() && reproduces(seen, predicted);
   };
   const auto first = std::ranges::find_if(problems, foretold_it);
-  const bool is_ambiguous = seen.symptoms.front().node().empty() && std::ranges::count_if(problems, foretold_it) > 1 &&
-                            !first->prevents_loading();
+  const bool is_ambiguous =
+      !seen.is_located && std::ranges::count_if(problems, foretold_it) > 1 && !first->prevents_loading();
   if (first == problems.end() || is_ambiguous) {
     problems.push_back(std::move(seen));
   } else {

@@ -6,6 +6,7 @@
 #include "report/summary.h"
 #include "support/error.h"
 #include "target/registry.h"
+#include "validate/coverage/twins.h"
 #include "validate/validator.h"
 
 namespace onnxvet {
@@ -43,6 +44,24 @@ Finding finding_of(const validate::Mismatch& mismatch) {
   return finding;
 }
 
+// Equal outputs say nothing of a part that never ran. That matters if the two models differ there.
+void doubt_what_was_not_reached(const ir::Model& first, const ir::Model& second, const validate::Baseline& baseline,
+                                Verdict& verdict) {
+  for (const Gap& gap : baseline.unreached_in_other.gaps) {
+    if (std::ranges::count(verdict.not_covered, gap.what, &Gap::what) == 0)
+      verdict.not_covered.push_back({gap.node, "in the second model, " + gap.what});
+  }
+  const ir::Node* in_first = validate::find_unreached_difference(first, baseline.unreached, second);
+  const ir::Node* node =
+      in_first ? in_first : validate::find_unreached_difference(second, baseline.unreached_in_other, first);
+  if (!node) return;
+  verdict.status = Verdict::Status::NotChecked;
+  verdict.reason = text(
+      "the outputs agree, but the models differ where no input reached, at {} '{}' of the {}; give inputs that get "
+      "there with --test-data",
+      node->op, node->label(), in_first ? "first" : "second");
+}
+
 }  // namespace
 
 Report compare(const ModelSource& first, const ModelSource& second, const RunOptions& options) {
@@ -55,16 +74,18 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
   align_outputs(*expected.graph, *actual.graph, report);
 
   if (options.progress) options.progress("running both models");
-  const validate::Validator validator(expected, options, target::portable_spec());
+  const validate::Validator validator(expected, options, target::portable_spec(), &actual);
   const validate::Validation validation = validator.validate(actual);
   for (const validate::Mismatch& mismatch : validation.mismatches) report.findings.push_back(finding_of(mismatch));
   for (const validate::Symptom& symptom : validator.baseline().symptoms) {
-    commands::Problem problem = commands::problem_seen(symptom, expected);
+    commands::Problem problem = commands::problem_seen(symptom, nullptr);
     problem.severity = Finding::Severity::Note;  // a fault of the first model is no difference between the two
     report.findings.push_back(commands::to_findings({problem}).front());
   }
   validator.add_notes(report.notes);
   report.verdict = validation.verdict;
+  if (report.verdict.status == Verdict::Status::Verified)
+    doubt_what_was_not_reached(expected, actual, validator.baseline(), report.verdict);
   report.requirement_met = validate::meets_requirement(report.verdict, options);
   return report;
 }

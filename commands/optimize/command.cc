@@ -103,9 +103,9 @@ std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOp
     append(problems, conversion.judge(*result));
     note_wrong_values_on_cpu(*result, target, report);
   }
-  const ir::Model nothing;
-  for (validate::Symptom& symptom : symptoms)
-    join_with_predictions(problem_seen(std::move(symptom), result ? *result : nothing), problems);
+  for (const validate::Symptom& symptom : symptoms) {
+    join_with_predictions(problem_seen(symptom, result ? node_named_by(symptom, *result) : nullptr), problems);
+  }
   report.findings = to_findings(problems);
   if (result && options.fp16 && !options.validate) {
     report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");

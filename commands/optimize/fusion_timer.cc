@@ -53,9 +53,8 @@ FusionTimer::FusionTimer(const ir::Model& original, const target::Spec& target, 
   if (obstacle_) return;
   executor_ = validate::start_executor(kind, options.run);
   validate::Runner runner(*executor_, original);
-  validate::FoundCases found = validate::InputPlan(original, options.run).find_usual([&](const runtime::Feeds& feeds) {
-    return runner.run(feeds);
-  });
+  validate::FoundCases found = validate::find_usual_case(
+      validate::InputPlan(original, options.run), [&](const runtime::Feeds& feeds) { return runner.run(feeds); });
   if (found.cases.empty()) {
     obstacle_ = validate::describe(found.refused.front().failure);
   } else {

@@ -69,6 +69,18 @@ const passes::Rule& Rewriter::rule_of(const passes::Entry& entry) const {
   return *std::find_if(rules_.begin(), rules_.end(), [&](const passes::Rule& rule) { return rule.name == entry.rule; });
 }
 
+bool Rewriter::is_watched(const passes::Entry& entry) const {
+  return std::ranges::any_of(entry.origins, [&](const ir::Origin& origin) {
+    // Inlining puts the path of calls in front of a label.
+    for (size_t start = 0; !watched_.empty(); ++start) {
+      if (watched_.contains(origin->substr(start))) return true;
+      start = origin->find('/', start);
+      if (start == std::string::npos) break;
+    }
+    return false;
+  });
+}
+
 Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
   Attempt attempt{std::move(model)};
   SketchingGate sketching(gate_, attempt.refused);
@@ -86,7 +98,8 @@ Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
     if (validates) note_authors(attempt, *proposal);
     Trace& trace = attempt.traces.emplace_back();
     if (options_.sketches) trace.sketches = report::sketches_of(*proposal);
-    if (((validates || measures) && entry.computes) || (measures && !rule_of(entry).domain.empty())) {
+    if (((validates || measures) && entry.computes) || (validates && is_watched(entry)) ||
+        (measures && !rule_of(entry).domain.empty())) {
       trace.fragments = std::make_unique<passes::Fragments>(passes::extract_fragments(*proposal));
     }
   };

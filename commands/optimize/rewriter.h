@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "commands/optimize/constant_evaluator.h"
@@ -39,6 +40,9 @@ class Rewriter {
 
   // Returns whether the ban is new.
   bool ban(const std::string& key) { return driver_.banned.insert(key).second; }
+  // From now on, every patch at one of these given nodes gets fragments.
+  void watch(std::set<std::string> labels) { watched_ = std::move(labels); }
+  bool is_watched(const passes::Entry& entry) const;
   void keep_float32(std::vector<std::string> values) { driver_.settings.keep_float32 = std::move(values); }
   const target::Spec& target() const { return *driver_.settings.target; }
   const passes::Rule& rule_of(const passes::Entry& entry) const;
@@ -49,6 +53,7 @@ class Rewriter {
   passes::Gate& gate_;
   WorkerEvaluator evaluator_;
   passes::DriverOptions driver_;
+  std::set<std::string> watched_;
 };
 
 }  // namespace onnxvet::commands

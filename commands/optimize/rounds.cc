@@ -49,7 +49,9 @@ class Rounds {
     if (options_.fp16) keep_wide_values(validator);
     std::optional<Attempt> result;
     for (int round = 1; !result; ++round) result = play_round(validator, audit, round == kMostRounds);
-    record(*result, bans_, audit.errors(*result), report_);
+    const std::vector<std::optional<double>> errors = audit.errors(*result);
+    note_unchecked_rewrites(*result, errors);
+    record(*result, bans_, errors, report_);
     validator.add_notes(report_.notes);
     return {std::move(result->model), validator.baseline().symptoms};
   }
@@ -83,9 +85,37 @@ class Rounds {
     }
   }
 
+  // The outputs say nothing of a rewrite where no run reached, so it is run alone. The original's runs end only after
+  // the first attempt is made. Returns whether that attempt lacks fragments.
+  bool watch_unreached(const Attempt& attempt, const validate::Validator& validator) {
+    const Stage stage("validating", report_, options_.run);
+    std::set<std::string> labels;
+    for (const ir::Node* node : validator.baseline().unreached.nodes) labels.insert(node->label());
+    rewriter_.watch(std::move(labels));
+    for (size_t i = 0; i < attempt.traces.size(); ++i) {
+      if (!attempt.traces[i].fragments && rewriter_.is_watched(attempt.journal.applied[i])) return true;
+    }
+    return false;
+  }
+
+  void note_unchecked_rewrites(const Attempt& attempt, const std::vector<std::optional<double>>& errors) {
+    std::vector<std::string> keys;
+    size_t watched = 0;
+    for (size_t i = 0; i < errors.size(); ++i) {
+      if (!rewriter_.is_watched(attempt.journal.applied[i])) continue;
+      ++watched;
+      if (!errors[i]) keys.push_back(attempt.journal.applied[i].key);
+    }
+    if (keys.empty()) return;
+    report_.verdict.not_covered.push_back(
+        {"", text("{} of the {} rewrites in these parts could not be run alone either, such as {}", keys.size(),
+                  watched, keys.front())});
+  }
+
   // Gives the attempt that stands, with its verdict in the report, or nothing if patches were banned.
   std::optional<Attempt> play_round(const validate::Validator& validator, FragmentAudit& audit, bool is_last) {
     Attempt attempt = rewrite();
+    if (watch_unreached(attempt, validator)) attempt = rewrite();
     const std::vector<Blame> blames = find_blames(attempt, validator, audit);
     if (blames.empty()) return attempt;
     const auto by_entry = [](const Blame& a, const Blame& b) { return a.entry < b.entry; };

@@ -48,20 +48,12 @@ std::optional<Complaint> find_without_running(const ir::Model& model, const Chec
 }
 
 std::optional<Complaint> find_by_running(const ir::Model& model, const CheckOptions& options, Report& report) {
-  const Observation observation = observe_model(model, options);
+  const Observation observation = observe_model(model, options, Counting::AnyFailure);
   report.verdict = observation.verdict;
   report.requirement_met = observation.requirement_met;
   if (observation.problems.empty()) return std::nullopt;
   const Problem& problem = observation.problems.front();
   return Complaint{problem, problem.symptoms.front().inputs.sizes};
-}
-
-const ir::Node* node_at(const Place& place, const ir::Model& model) {
-  const ir::Node* found = nullptr;
-  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    if (!found && node.op == place.op && node.label() == place.origin) found = &node;
-  });
-  return found;
 }
 
 // Sizes for the dynamic axes at which a problem still stands. A contradiction between symbolic sizes needs every node
@@ -134,8 +126,8 @@ class Reducer {
     ir::Model part = make_excerpt(model_, nodes, weights, [&](const ir::Value& value) {
       return memory_ ? memory_->recall(value) : std::nullopt;
     });
-    const Problems problems =
-        complaint_.symptom() ? observe_model(part, options_).problems : predict_problems(part, options_);
+    const Problems problems = complaint_.symptom() ? observe_model(part, options_, Counting::AnyFailure).problems
+                                                   : predict_problems(part, options_);
     for (const Problem& problem : problems) {
       if (is_same_failure(complaint_.problem, problem)) return Result{std::move(part), problem};
     }

@@ -51,6 +51,8 @@ struct RunOptions {
   uint64_t seed = 0;
   double timeout_seconds = 300;  // for each call of a backend
   std::function<void(const std::string&)> progress;
+  // A difference up to this size is none. By default it is what the kernel behind an output cannot resolve.
+  std::optional<double> absolute_tolerance;
 };
 
 // Where the model is to run.

@@ -85,6 +85,26 @@ struct Finding {
   Sketch sketch;
 };
 
+// How one output compared, at its worst over the runs.
+struct OutputVerdict {
+  std::string name;
+  double largest_error = 0;  // relative, comparable with `tolerance` and `noise_floor`
+  double tolerance = 0;
+  double absolute_tolerance = 0;
+  std::optional<double> l2_error;             // relative; for floats
+  std::optional<double> cosine;               // likewise
+  std::optional<double> top_class_agreement;  // the share of rows, for scores of classes
+  // How far rounding moves the original's own output. It is measured only where the tolerance is exceeded.
+  std::optional<double> noise_floor;
+  std::string proves_nothing;  // why, if so: "it is constant"
+};
+
+// A part of the model that the verdict does not speak for.
+struct Gap {
+  std::string node;  // or the name of an output
+  std::string what;  // "the then_branch of If 'choose' never ran"
+};
+
 struct Verdict {
   enum class Status : uint8_t { Verified, Failed, NotChecked };
   Status status = Status::NotChecked;
@@ -97,6 +117,9 @@ struct Verdict {
   std::vector<std::string> test_shapes;  // one line for each run
   std::vector<std::string> nodes_on_cpu;
   uint64_t fragments_checked = 0;
+  std::optional<double> noise_floor;  // the largest among the outputs
+  std::vector<OutputVerdict> outputs;
+  std::vector<Gap> not_covered;
 };
 
 struct Report {

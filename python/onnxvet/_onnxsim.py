@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # onnxvet always does what these ask for, or has no need of it.
 _WITHOUT_EFFECT = {
-    "certify", "check_atol", "external_data_threshold", "gemm_fusion_backend", "import_custom_schemas",
+    "certify", "external_data_threshold", "gemm_fusion_backend", "import_custom_schemas",
     "inline_functions", "input_fill", "providers",
 }  # fmt: skip
 # onnxvet cannot do what these ask for, so they are taken only at onnxsim's default.
@@ -49,6 +49,7 @@ def simplify(
     input_shapes: Mapping[Any, Sequence[int]] | None = None,
     target_opset_version: int | None = None,
     check_rtol: float | None = None,
+    check_atol: float | None = None,
     output_path: FilePath | None = None,
     **options: Any,
 ) -> tuple[onnx.ModelProto, bool]:
@@ -76,6 +77,7 @@ def simplify(
         "freeze_initializers": not mutable_initializer,
         "opset": target_opset_version,
         "tolerance": check_rtol,
+        "atol": check_atol,
     }
     translated |= {name: value for name, value in options.items() if name not in _WITHOUT_EFFECT}
     try:

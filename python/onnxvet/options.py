@@ -36,6 +36,7 @@ class CompareOptions(DoctorOptions, total=False):
     test_data: TestData | Sequence[TestData] | None
     tolerance: float | None
     output_tolerance: Mapping[str, float] | None
+    atol: float | None
     seed: int | None
     report: FilePath | Sequence[FilePath] | None
 

@@ -81,6 +81,25 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class OutputVerdict:
+    name: str
+    largest_error: float
+    tolerance: float
+    absolute_tolerance: float
+    l2_error: float | None
+    cosine: float | None
+    top_class_agreement: float | None
+    noise_floor: float | None
+    proves_nothing: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    node: str
+    what: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: Status
     reason: str
@@ -92,6 +111,9 @@ class Verdict:
     test_shapes: list[str]
     nodes_on_cpu: list[str]
     fragments_checked: int
+    noise_floor: float | None = None
+    outputs: list[OutputVerdict] = field(default_factory=list)
+    not_covered: list[Gap] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ function showVerdict() {
   let headline = verdict.status[0].toUpperCase() + verdict.status.slice(1);
   if (verdict.status === "verified") headline += verdict.on_gpu ? " on the GPU" : ", CPU only";
   if (errors) headline = `${whole(errors)} ${errors === 1 ? "error" : "errors"} found \u00b7 ${headline}`;
-  const tolerance = verdict.tolerance === null ? "" : ` (tolerance ${error(verdict.tolerance)})`;
+  const noise = verdict.noise_floor === null ? "" : `, noise floor ${error(verdict.noise_floor)}`;
+  const tolerance = verdict.tolerance === null ? "" : ` (tolerance ${error(verdict.tolerance)}${noise})`;
   byId("verdict").className = report.exit_status === 1 ? "bad" : verdict.status === "verified" && !errors ? "good" : "warn";
   byId("verdict").append(element("h2", "", headline), facts([
     ["Reason", verdict.reason],
@@ -64,7 +65,23 @@ function showVerdict() {
     ["Inputs", verdict.test_shapes.join("; ")],
     ["Also run alone", verdict.fragments_checked && `${whole(verdict.fragments_checked)} of the rewrites`],
     ["Nodes on the CPU", someOf(verdict.nodes_on_cpu)],
+    ...verdict.not_covered.map((gap) => ["Not covered", gap.what]),
   ]));
+  if (verdict.outputs.length) byId("verdict").append(outputTable(verdict.outputs));
+}
+
+function outputTable(outputs) {
+  const known = (value, format) => (value === null ? "" : format(value));
+  const row = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const table = element("table", "outputs",
+    row("th", ["Output", "Largest error", "Noise floor", "Relative L2", "Cosine", "Top class", ""]),
+    ...outputs.map((output) => row("td", [
+      output.name, error(output.largest_error), known(output.noise_floor, error), known(output.l2_error, error),
+      known(output.cosine, (cosine) => Number(cosine).toFixed(6)),
+      known(output.top_class_agreement, (share) => `${(100 * share).toFixed(1)}%`),
+      output.proves_nothing && `${output.proves_nothing}, which proves nothing`,
+    ])));
+  return element("div", "scrolls", table);
 }
 
 function showFigures() {

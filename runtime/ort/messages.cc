@@ -85,6 +85,10 @@ Failure parse_failure(Failure::Kind kind, std::string_view message) {
     failure.op = between(message, ") Op (", ")");
     failure.node = between(message, "Node (", ") Op (");
   }
+  if (failure.op.empty() && has(message, "In Node, (\"")) {
+    failure.node = between(message, "In Node, (\"", "\", ");
+    failure.op = between(message, "In Node, (\"" + failure.node + "\", ", ",");
+  }
   failure.call = between(message, "expr=", "(");
   failure.status = library_status(message);
   return with_gpu_signs(failure, failure.status + failure.message);

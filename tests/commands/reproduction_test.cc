@@ -41,7 +41,7 @@ std::vector<std::string> errors_after(const std::string& graph, const Symptom& s
   const ir::Model model = ir::parse_model(R"(<ir_version: 10, opset_import: ["": 23]>)" + graph);
   Problems problems = predict_problems(model, {.target = target, .deployment = {"1.26"}});
   ir::Inference(model).infer_model();
-  join_with_predictions(problem_seen(symptom, model), problems);
+  join_with_predictions(problem_seen(symptom, node_named_by(symptom, model)), problems);
   std::vector<std::string> errors;
   for (const Finding& finding : to_findings(problems)) {
     const bool reproduced = finding.evidence.find("reproduced") != std::string::npos;

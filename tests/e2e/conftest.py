@@ -11,6 +11,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("ONNXVET_BIN", ROOT / "build/release/bin/onnxvet")).resolve()
+HEADER = '<ir_version: 8, opset_import: ["" : 17, "custom" : 1]> g '
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
 class Program:
@@ -63,3 +65,24 @@ def save_model(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture
+def optimize(onnxvet, save_model):
+    """Optimizes a graph in ONNX's text format on the CPU, and returns the report."""
+
+    def run(graph, *flags, status=0):
+        return onnxvet.json("optimize", save_model(HEADER + graph), "out.onnx", *flags, status=status, env=NO_GPU)
+
+    return run
+
+
+@pytest.fixture
+def compare(onnxvet, save_model):
+    """Likewise for comparing two graphs."""
+
+    def run(first, second, *flags, status=0):
+        paths = save_model(HEADER + first, "a.onnx"), save_model(HEADER + second, "b.onnx")
+        return onnxvet.json("compare", *paths, *flags, status=status, env=NO_GPU)
+
+    return run

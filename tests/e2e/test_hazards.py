@@ -17,7 +17,6 @@ WORKING = [name for name, case in CASES.items() if case["cuda"] == "works"]
 BROKEN = [name for name in CASES if name not in WORKING]
 REPAIRABLE = [name for name in BROKEN if CASES[name].get("repairable", True)]
 ON_CUDA_PROVIDER = ["--backend", "ort-cuda", "--require", "gpu"]
-NO_EVIDENCE = "the outputs were empty or not finite, which proves nothing; give real inputs with --test-data"
 
 
 def release_flag(name):
@@ -108,10 +107,15 @@ def test_a_condition_that_only_generated_sizes_meet_stays_a_note(onnxvet, save_m
 @pytest.mark.parametrize("name", REPAIRABLE)
 def test_gpu_runs_the_repair(onnxvet, name):
     onnxvet("check", *arguments(name), "--device", "cpu", "--repair", "repaired.onnx")
-    finite = CASES[name].get("finite", True)
-    report = onnxvet.json("check", "repaired.onnx", *arguments(name)[1:], *ON_CUDA_PROVIDER, status=0 if finite else 3)
+    ranges = arguments(name)[1:]
+    on_cpu = onnxvet.json("compare", "repaired.onnx", "repaired.onnx", *ranges, "--device", "cpu", status=None)[
+        "verdict"
+    ]
+    proves_something = on_cpu["status"] == "verified"
+    assert CASES[name].get("finite", True) or not proves_something
+    report = onnxvet.json("check", "repaired.onnx", *ranges, *ON_CUDA_PROVIDER, status=0 if proves_something else 3)
     assert not errors(report)
-    assert report["verdict"]["on_gpu"] == finite
-    if not finite:
+    assert report["verdict"]["on_gpu"] == proves_something
+    if not proves_something:
         # Only a backend that ran the model and agreed gives this reason. One that dropped out would add its own.
-        assert report["verdict"]["reason"] == NO_EVIDENCE
+        assert report["verdict"]["reason"] == on_cpu["reason"]

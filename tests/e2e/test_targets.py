@@ -185,7 +185,7 @@ def test_a_failure_that_only_a_run_shows_has_its_path_shapes_and_a_fix(check):
                               else_branch = b () => (float[1] q) { q = Identity(far) }>
         }"""
     )
-    (finding,) = check(model, status=1)
+    (finding,) = check(model, "--test-range", "x:0,1", status=1)
     assert (finding["id"], finding["node"]) == ("cpu-failure", "choice/then_branch/pick")
     assert finding["shapes"] == "float[4], int64[1] -> float[1]"
     assert finding["fix"]

@@ -3,27 +3,9 @@
 import numpy as np
 import onnx
 import pytest
+from conftest import HEADER, NO_GPU
 
-HEADER = '<ir_version: 8, opset_import: ["" : 17, "custom" : 1]> g '
-NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 DOUBLE = "(float[N,4] x) => (float[N,4] y) { a = Identity(x) y = Add(a, a) }"
-
-
-@pytest.fixture
-def optimize(onnxvet, save_model):
-    def run(graph, *flags, status=0):
-        return onnxvet.json("optimize", save_model(HEADER + graph), "out.onnx", *flags, status=status, env=NO_GPU)
-
-    return run
-
-
-@pytest.fixture
-def compare(onnxvet, save_model):
-    def run(first, second, *flags, status=0):
-        paths = save_model(HEADER + first, "a.onnx"), save_model(HEADER + second, "b.onnx")
-        return onnxvet.json("compare", *paths, *flags, status=status, env=NO_GPU)
-
-    return run
 
 
 def verified_shapes(report):
@@ -170,10 +152,10 @@ def test_compare_holds_to_the_users_tolerance(compare):
 
 
 def test_a_tie_that_rounding_flips_is_no_alarm(compare):
-    graph = """(float[256,1] x) => (int64[256] y) <float k = {{3}}> {{
-        {} both = Concat <axis = 1> (x, same) y = ArgMax <axis = 1, keepdims = 0> (both) }}"""
+    graph = """(float[256,1] x, float[256,1] z) => (int64[256] y) <float k = {{3}}> {{
+        {} both = Concat <axis = 1> (x, same, z) y = ArgMax <axis = 1, keepdims = 0> (both) }}"""
     exact, rounded = graph.format("same = Identity(x)"), graph.format("up = Add(x, k) same = Sub(up, k)")
-    assert "every step" in compare(exact, rounded)["verdict"]["reason"]
+    assert "no more than rounding" in compare(exact, rounded)["verdict"]["reason"]
     compare(exact, rounded.replace("Sub(up, k)", "Identity(up)"), status=1)
     compare(exact, exact.replace("axis = 1, keepdims = 0", "axis = 1, keepdims = 0, select_last_index = 1"), status=1)
 
@@ -194,7 +176,7 @@ def test_a_tie_that_half_precision_makes_is_no_alarm(compare):
         {} v, i = TopK <largest = {}> (scores, k) }}"""
     exact = graph.format("scores = Identity(x)", 1)
     rounding = "h = Cast <to = 10> (x) bits = Reshape(h, s) back = Cast <to = 1> (bits) scores = Identity(back)"
-    assert "every step" in compare(exact, graph.format("s = Shape(x) " + rounding, 1))["verdict"]["reason"]
+    assert "no more than rounding" in compare(exact, graph.format("s = Shape(x) " + rounding, 1))["verdict"]["reason"]
     compare(exact, graph.format("s = Shape(x) " + rounding, 0), status=1)
 
 

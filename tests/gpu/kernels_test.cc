@@ -1,5 +1,6 @@
 #include "tests/gpu/fixture.h"
 #include "validate/comparison.h"
+#include "validate/tolerances.h"
 
 // What ONNX's node tests lack: rows long enough for whole blocks, sizes past the grid's limits, empty tensors,
 // float16, and ONNX Runtime's own operators.

@@ -6,7 +6,9 @@
 #include "target/stack.h"
 #include "tests/gpu/fixture.h"
 #include "validate/comparison.h"
+#include "validate/inputs/search.h"
 #include "validate/inputs/test_cases.h"
+#include "validate/tolerances.h"
 
 // Whole models against ONNX Runtime's CPU provider, from the folders that ONNXVET_MODELS lists. NAME.json may give
 // input shapes and ranges, and how the model fared on the CUDA provider.
@@ -61,8 +63,8 @@ TEST_P(Model, GivesTheNumbersOfTheCpu) {
   const auto session = gpu().open(model, {});
   const double tolerance = validate::default_tolerance(model);
   for (options.seed = 0; options.seed < kSeeds; ++options.seed) {
-    const auto found =
-        validate::InputPlan(model, options).find([&](const auto& feeds) { return reference->run(feeds); });
+    const auto found = validate::find_cases(validate::InputPlan(model, options),
+                                            [&](const auto& feeds) { return reference->run(feeds); });
     ASSERT_FALSE(found.cases.empty());
     // Each seed takes another set of shapes. The last is also tuned for, and replayed.
     const size_t chosen = options.seed % found.cases.size();

@@ -9,7 +9,7 @@ Verdict with_a_full_gpu(bool needs_gpu) {
   const Executors executors{.all = {{runtime::BackendKind::OrtCpu}, {runtime::BackendKind::Cuda}},
                             .needs_gpu = needs_gpu};
   const std::vector<Outcome> outcomes = {
-      {.agreement = {.has_evidence = true}},
+      {.agreement = {.outputs = {{.name = "y"}}}},
       unchecked_outcome(executors.all[1], {runtime::Failure::Kind::OutOfMemory, "out of GPU memory"})};
   return reach_verdict(executors, {.original_runs = std::vector<OriginalRun>(2)}, outcomes);
 }

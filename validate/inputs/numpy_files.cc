@@ -122,9 +122,14 @@ std::map<std::string, ir::Tensor> decode_npz(const Bytes& file) {
   std::map<std::string, ir::Tensor> arrays;
   for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
     std::string name = member_name(zip, index);
-    ir::Tensor array = decode_npy(member_content(zip, index, name));
-    if (name.ends_with(".npy")) name.resize(name.size() - 4);
-    arrays.emplace(std::move(name), std::move(array));
+    // An archive that was packed again by hand has entries for folders, and on a Mac for their attributes.
+    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
+    const Bytes content = member_content(zip, index, name);
+    try {
+      arrays.emplace(name.substr(0, name.size() - (name.ends_with(".npy") ? 4 : 0)), decode_npy(content));
+    } catch (const Error& error) {
+      fail("its member '{}': {}", name, error.what());
+    }
   }
   if (arrays.empty()) fail("it holds no array");
   return arrays;

@@ -42,26 +42,28 @@ struct Ladder {
 };
 
 Ladder ladder_for(const Sizer::Axis& axis, Scale scale) {
-  constexpr std::array<Ladder, 6> kSequences{{{7, 2}, {32, 16}, {128, 32}, {3000, 1000}, {2, 1}, {1, 0}}};
-  constexpr std::array<Ladder, 6> kImages{{{45, 6}, {64, 32}, {224, 32}, {512, 128}, {4, 2}, {1, 0}}};
-  constexpr std::array<Ladder, 6> kVolumes{{{17, 2}, {32, 16}, {64, 32}, {128, 32}, {4, 2}, {1, 0}}};
+  using Ladders = std::array<Ladder, 8>;
+  constexpr Ladders kSequences{{{7, 2}, {32, 16}, {128, 32}, {3000, 1000}, {2, 1}, {1, 0}, {256, 64}, {512, 128}}};
+  constexpr Ladders kImages{{{45, 6}, {64, 32}, {224, 32}, {512, 128}, {4, 2}, {1, 0}, {128, 64}, {320, 64}}};
+  constexpr Ladders kVolumes{{{17, 2}, {32, 16}, {64, 32}, {128, 32}, {4, 2}, {1, 0}, {48, 16}, {96, 32}}};
   const auto& ladders = axis.role != Role::Spatial ? kSequences : axis.rank < 5 ? kImages : kVolumes;
   return ladders[static_cast<size_t>(scale)];
 }
 
 int64_t size_for(const Sizer::Axis& axis, const Recipe& recipe) {
-  if (axis.role == Role::Batch) return recipe.batch;
+  if (axis.role == Role::Batch || (axis.may_be_batch && recipe.ties == Recipe::Ties::AsBatch)) return recipe.batch;
+  if (axis.role == Role::Past && recipe.empty_past) return 0;
   if (axis.role == Role::Channel) return recipe.scale == Scale::One ? 1 : 3;
   if (axis.role == Role::Sequence && recipe.ties == Recipe::Ties::SingleStep) return 1;
   const auto [first, step] = ladder_for(axis, recipe.scale);
   const int64_t rung = recipe.ties == Recipe::Ties::ByRole ? 0 : axis.ordinal % kDistinctSizes;
-  return first + (step * (rung + recipe.variant));
+  return std::max<int64_t>(1, (first + (step * (rung + recipe.variant))) >> recipe.halvings);
 }
 
 ir::Ints shape_of_unknown_rank(const Recipe& recipe) {
   const std::array<ir::Ints, 6> shapes{
       {{recipe.batch, 7}, {recipe.batch, 3, 32, 32}, {recipe.batch, 3, 224, 224}, {recipe.batch, 5, 7}, {7}, {}}};
-  return shapes[static_cast<size_t>(recipe.scale)];
+  return shapes[static_cast<size_t>(recipe.scale) % shapes.size()];
 }
 
 }  // namespace
@@ -74,13 +76,16 @@ Sizer::Sizer(const ir::Model& model) {
       unranked_.push_back(input->name);
     }
   }
+  const bool has_unnamed_batch =
+      std::ranges::any_of(axes_, [](const Axis& axis) { return axis.may_be_batch && axis.role == Role::Batch; });
+  for (Axis& axis : axes_) axis.may_be_batch = axis.may_be_batch && has_unnamed_batch;
   // Without a past, a mask is as long as the sequence that it belongs to.
-  const bool has_past = first(Role::Past) && first(Role::Sequence);
+  const bool follows_past = has_past();
   std::map<std::string, Role> roles;
   std::map<std::string, int64_t> ordinals;
   std::array<int64_t, 2> counts{};
   for (Axis& axis : axes_) {
-    if (axis.role == Role::Total && !has_past) axis.role = Role::Sequence;
+    if (axis.role == Role::Total && !follows_past) axis.role = Role::Sequence;
     if (axis.role == Role::Total) continue;
     axis.role = roles.try_emplace(axis.variable, axis.role).first->second;
     if (axis.role == Role::Batch || axis.role == Role::Channel) continue;
@@ -99,6 +104,9 @@ void Sizer::add_axes(const ir::Value& input) {
     const bool named = !dims[i].name.empty() && dims[i].name != "?";
     axes_.push_back(
         {input.name, i, dims.size(), role_of(input, i), named ? dims[i].name : text("@{}/{}", i, dims.size())});
+    // As in a recurrent state of [layers, batch, width].
+    const bool is_first_dynamic = axes_.size() == 1 || axes_[axes_.size() - 2].input != input.name;
+    axes_.back().may_be_batch = !named && is_first_dynamic && dims.size() > 1;
   }
 }
 
@@ -133,6 +141,11 @@ void Sizer::cover_past(Shapes& shapes, const Shapes& given) const {
     const Axis& past = *first(Role::Past);
     shapes[axis.input][axis.index] = shapes[past.input][past.index] + sequence_length(shapes);
   }
+}
+
+int64_t Sizer::past_length(const Shapes& shapes) const {
+  const Axis* axis = first(Role::Past);
+  return axis ? shapes.at(axis->input)[axis->index] : 0;
 }
 
 int64_t Sizer::sequence_length(const Shapes& shapes) const {

@@ -1,16 +1,10 @@
 #include "validate/inputs/test_cases.h"
 
 #include <algorithm>
-#include <array>
-#include <set>
 #include <utility>
 
-#include "ir/copy.h"
 #include "ir/edit/edit.h"
-#include "ir/io/io.h"
 #include "support/error.h"
-#include "validate/comparison.h"
-#include "validate/inputs/size_fitting.h"
 #include "validate/inputs/test_data.h"
 
 namespace onnxvet::validate {
@@ -18,151 +12,39 @@ namespace {
 
 using runtime::BackendError;
 using runtime::Failure;
-using Scale = Recipe::Scale;
-using Ties = Recipe::Ties;
 
 constexpr int64_t kMostElements = int64_t{1} << 28;
-// Below this size a model costs so little to run that it gets a third case.
-constexpr uint64_t kSmallModelBytes = 1 << 20;
 constexpr size_t kMostShapesShown = 6;
 
-std::string describe(const std::vector<std::pair<const ir::Value*, Purpose>>& inputs, const Shapes& sizes) {
+// A single number decides much, so it is shown, however many inputs there are.
+std::string describe(const std::vector<std::pair<const ir::Value*, Purpose>>& inputs, const TestCase& made) {
   std::vector<std::string> parts;
+  size_t shapes = 0;
   for (const auto& [input, purpose] : inputs) {
-    if (parts.size() == kMostShapesShown) return text("{} and {} more", join(parts, " "), inputs.size() - parts.size());
-    parts.push_back(text("{}:{}", input->name, list_text(sizes.at(input->name))));
+    const runtime::Datum& datum = made.feeds.at(input->name);
+    const ir::Tensor& tensor = datum.tensors.front();
+    const bool is_scalar =
+        datum.kind == ir::Kind::Tensor && tensor.rank() <= 1 && tensor.count() == 1 && ir::is_numeric(tensor.dtype());
+    if (!is_scalar && ++shapes > kMostShapesShown) continue;
+    parts.push_back(text("{}:{}", input->name, list_text(made.sizes.at(input->name))));
+    if (is_scalar)
+      parts.back() += ir::is_float(tensor.dtype()) ? text("={:.4g}", tensor.at(0)) : text("={}", tensor.int_at(0));
   }
+  if (shapes > kMostShapesShown) parts.push_back(text("and {} more", shapes - kMostShapesShown));
   return parts.empty() ? "none" : join(parts, " ");
-}
-
-// Other sizes or values may get past such a failure.
-bool depends_on_inputs(const Failure& failure) {
-  return failure.kind == Failure::Kind::Failed || failure.kind == Failure::Kind::Crashed;
-}
-
-bool proves_something(const runtime::RunResult& result) {
-  return std::any_of(result.outputs.begin(), result.outputs.end(), has_evidence);
 }
 
 }  // namespace
 
-class InputPlan::Search {
- public:
-  Search(const InputPlan& plan, const Run& run) : plan_(plan), run_(run) {}
-
-  void prefer(Scale scale) { std::swap(scales_.front(), *std::find(scales_.begin(), scales_.end(), scale)); }
-
-  FoundCases with_given(size_t most_cases) && {
-    for (const Given& given : plan_.given_) {
-      if (found_.cases.size() == most_cases) break;
-      start_case();
-      if (!any_recipe(given)) found_.refused.push_back(std::move(*first_refusal_));
-    }
-    return std::move(found_);
-  }
-
-  FoundCases generated(size_t most_cases) && {
-    const std::optional<Recipe> first = any_recipe({});
-    if (!first) found_.refused.push_back(std::move(*first_refusal_));
-    if (first && most_cases > 1) add_larger_batch(*first);
-    if (first && most_cases > 2 && plan_.is_small_) add_edge_case(*first);
-    return std::move(found_);
-  }
-
- private:
-  void start_case() {
-    tried_.clear();
-    first_refusal_.reset();
-    hopeless_ = false;
-  }
-
-  std::optional<Recipe> any_recipe(const Given& given) {
-    for (const Signs signs : {Signs::Mixed, Signs::Positive}) {
-      signs_ = signs;
-      tried_.clear();
-      for (const Scale scale : scales_) {
-        for (const Ties ties : {Ties::ByName, Ties::ByRole, Ties::SingleStep}) {
-          Recipe recipe{scale, ties};
-          if (attempt(recipe, given)) return recipe;
-          recipe.fitted = true;
-          if (attempt(recipe, given)) return recipe;
-        }
-      }
-    }
-    return std::nullopt;
-  }
-
-  // Other sizes with a batch of 2; failing that, one of the two.
-  void add_larger_batch(const Recipe& first) {
-    start_case();
-    tried_.insert(found_.cases.front().sizes);
-    if (attempt({first.scale, first.ties, 2, 1, first.fitted})) return;
-    if (first.scale == Scale::Odd && attempt({Scale::Round, first.ties, 2, 0, first.fitted})) return;
-    // Of the refusals, the one that changes only the batch says the most.
-    std::optional<RefusedCase> earlier = std::exchange(first_refusal_, std::nullopt);
-    if (attempt({first.scale, first.ties, 2, 0, first.fitted})) return;
-    if (!first_refusal_) first_refusal_ = std::move(earlier);
-    if (first_refusal_ && depends_on_inputs(first_refusal_->failure)) found_.refused.push_back(*first_refusal_);
-    attempt({first.scale, first.ties, 1, 1, first.fitted});
-  }
-
-  // Axes of size 1 broadcast, and are squeezed. Where there are none to be had, other values are worth a run.
-  void add_edge_case(const Recipe& first) {
-    start_case();
-    if (!attempt({first.scale, Ties::SingleStep, 3, 2, first.fitted})) attempt(first);
-  }
-
-  // Inference costs as much as a small run, so it waits until a guess has failed.
-  Shapes sizes_for(const Recipe& recipe, const Given& given) {
-    Shapes sizes = plan_.sizer_.propose(recipe, given.shapes);
-    if (!recipe.fitted) return sizes;
-    if (!demands_) demands_ = ir::find_size_requirements(ir::copy_model(plan_.model_));
-    return fit_sizes(*demands_, std::move(sizes), given.shapes);
-  }
-
-  bool attempt(const Recipe& recipe, const Given& given = {}) {
-    if (hopeless_) return false;
-    const Shapes sizes = sizes_for(recipe, given);
-    if (!tried_.insert(sizes).second) return false;
-    std::optional<Outcome> outcome = run(sizes, signs_, given);
-    if (!outcome) return false;
-    if (signs_ == Signs::Mixed && !proves_something(outcome->second)) {
-      // Logarithms and roots want positive numbers.
-      std::optional<Outcome> positive = run(sizes, Signs::Positive, given);
-      if (positive && proves_something(positive->second)) outcome = std::move(positive);
-    }
-    found_.cases.push_back(std::move(outcome->first));
-    found_.results.push_back(std::move(outcome->second));
-    return true;
-  }
-
-  using Outcome = std::pair<TestCase, runtime::RunResult>;
-  std::optional<Outcome> run(const Shapes& sizes, Signs signs, const Given& given) {
-    TestCase inputs;
-    try {
-      inputs = plan_.fill(sizes, signs, given, found_.cases.size());
-      runtime::RunResult result = run_(inputs.feeds);
-      return Outcome(std::move(inputs), std::move(result));
-    } catch (const BackendError& error) {
-      hopeless_ = !depends_on_inputs(error.failure);
-      if (!first_refusal_) first_refusal_ = {std::move(inputs), error.failure};
-      return std::nullopt;
-    }
-  }
-
-  const InputPlan& plan_;
-  const Run& run_;
-  FoundCases found_;
-  std::array<Scale, 6> scales_{Scale::Odd, Scale::Round, Scale::Usual, Scale::Tiny, Scale::One, Scale::Large};
-  Signs signs_ = Signs::Mixed;
-  std::optional<ir::SizeRequirements> demands_;
-  std::set<Shapes> tried_;
-  std::optional<RefusedCase> first_refusal_;
-  bool hopeless_ = false;
-};
+bool settle_alike(const Given& first, const Given& second) {
+  return first.shapes == second.shapes &&
+         std::ranges::equal(first.ranges, second.ranges, [](const auto& a, const auto& b) {
+           return a.first == b.first && a.second.low == b.second.low && a.second.high == b.second.high;
+         });
+}
 
 InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
-    : model_(model), sizer_(model), seed_(options.seed), is_small_(ir::encoded_size(model) < kSmallModelBytes) {
+    : model_(model), sizer_(model), seed_(options.seed) {
   const ir::Graph& graph = *model.graph;
   for (const ir::Value* input : graph.required_inputs()) inputs_.emplace_back(input, purpose_of(*input));
   for (const auto& [name, range] : options.test_ranges) {
@@ -170,11 +52,11 @@ InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
     ranges_[ir::find_input(graph, name).name] = range;
   }
   for (runtime::Feeds& feeds : read_test_data(graph, options)) {
-    Given& given = given_.emplace_back(Given{{}, std::move(feeds)});
+    Given& given = given_.emplace_back(Given{.feeds = std::move(feeds), .from_user = true});
     for (const auto& [name, datum] : given.feeds) given.shapes[name] = datum.tensors.front().dims();
   }
   for (const Shapes& shapes : options.test_shapes) {
-    Given& given = given_.emplace_back();
+    Given& given = given_.emplace_back(Given{.from_user = true});
     for (const auto& [name, shape] : shapes) {
       const ir::Value& input = ir::find_input(graph, name);
       require_fitting_shape(input, shape);
@@ -183,38 +65,42 @@ InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
   }
 }
 
-FoundCases InputPlan::find(const Run& run, size_t most_cases) const {
-  Search search(*this, run);
-  return given_.empty() ? std::move(search).generated(most_cases) : std::move(search).with_given(most_cases);
-}
-
-FoundCases InputPlan::find_usual(const Run& run) const {
-  Search search(*this, run);
-  search.prefer(Scale::Usual);
-  return given_.empty() ? std::move(search).generated(1) : std::move(search).with_given(1);
+bool InputPlan::has_styled_inputs(const Given& given) const {
+  return std::ranges::any_of(inputs_, [&](const auto& entry) {
+    using Kind = Purpose::Kind;
+    const auto& [input, purpose] = entry;
+    if (given.feeds.contains(input->name) || given.ranges.contains(input->name) || ranges_.contains(input->name))
+      return false;
+    if (purpose.kind == Kind::Data)
+      return input->declared && ir::is_integer(input->declared->dtype) && ir::size_of(input->declared->dtype) > 1;
+    return purpose.kind != Kind::Index && purpose.kind != Kind::Length && purpose.kind != Kind::Setting;
+  });
 }
 
 TestCase InputPlan::guess() const {
   const Given given = given_.empty() ? Given{} : given_.front();
-  return fill(sizer_.propose({Scale::Round}, given.shapes), Signs::Mixed, given, 0);
+  return fill(sizer_.propose({Recipe::Scale::Round}, given.shapes), Style::Plain, given, 0);
 }
 
-TestCase InputPlan::make(const Recipe& recipe) const { return fill(sizer_.propose(recipe), Signs::Mixed, {}, 0); }
-
-TestCase InputPlan::fill(Shapes sizes, Signs signs, const Given& given, uint64_t case_number) const {
-  TestCase made{given.feeds, std::move(sizes)};
-  made.shapes = describe(inputs_, made.sizes);
-  made.from_user = !given.shapes.empty();
-  const Draw draw{(seed_ << 16) + case_number, signs, sizer_.sequence_length(made.sizes)};
+TestCase InputPlan::fill(Shapes sizes, Style style, const Given& given, uint64_t case_number) const {
+  TestCase made{.feeds = given.feeds, .sizes = std::move(sizes), .from_user = given.from_user};
+  const Draw draw{(seed_ << 16) + case_number, style, sizer_.sequence_length(made.sizes),
+                  sizer_.past_length(made.sizes)};
   for (const auto& [input, purpose] : inputs_) {
-    if (!made.feeds.contains(input->name))
-      made.feeds[input->name] = generate(*input, purpose, made.sizes[input->name], draw);
+    const std::string& name = input->name;
+    if (made.feeds.contains(name)) continue;
+    const Range* range = ranges_.contains(name)        ? &ranges_.at(name)
+                         : given.ranges.contains(name) ? &given.ranges.at(name)
+                                                       : nullptr;
+    made.feeds[name] = generate(*input, purpose, made.sizes[name], draw, range);
+    if (!ranges_.contains(name)) made.generated.push_back(name);
   }
+  made.shapes = describe(inputs_, made);
   return made;
 }
 
-runtime::Datum InputPlan::generate(const ir::Value& input, Purpose purpose, const ir::Ints& dims,
-                                   const Draw& draw) const {
+runtime::Datum InputPlan::generate(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw,
+                                   const Range* range) const {
   const ir::DType dtype = input.declared ? input.declared->dtype : ir::DType::Undefined;
   if (ir::bits_of(dtype) == 0 && dtype != ir::DType::String) {
     throw BackendError({Failure::Kind::Unsupported, text("no values can be generated for the input '{}'", input.name)});
@@ -223,12 +109,10 @@ runtime::Datum InputPlan::generate(const ir::Value& input, Purpose purpose, cons
     throw BackendError(
         {Failure::Kind::OutOfMemory, text("the input '{}' is too large: {}", input.name, list_text(dims))});
   }
-  const auto range = ranges_.find(input.name);
   runtime::Datum datum{input.declared->kind};
   for (Draw member = draw; datum.tensors.size() < (datum.kind == ir::Kind::Sequence ? 3U : 1U); member.seed += 1 << 8) {
-    datum.tensors.push_back(range == ranges_.end()
-                                ? draw_input(input, purpose, dims, member)
-                                : random_tensor(dtype, dims, range->second, member.seed, input.name));
+    datum.tensors.push_back(range ? random_tensor(dtype, dims, *range, member.seed, input.name)
+                                  : draw_input(input, purpose, dims, member));
   }
   return datum;
 }

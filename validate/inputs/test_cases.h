@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "runtime/backend.h"
 #include "validate/inputs/sizes.h"
 #include "validate/inputs/values.h"
@@ -11,48 +9,44 @@ namespace onnxvet::validate {
 struct TestCase {
   runtime::Feeds feeds;
   Shapes sizes;
-  std::string shapes;  // "x:[2,3,45,51] y:[2]"
+  std::string shapes;                       // "x:[2,3,45,51] rate:[]=16000"
+  bool from_user = false;                   // its sizes, or some of them
+  std::vector<std::string> generated = {};  // the inputs whose values we chose freely
+};
+
+// What is settled about some inputs. The rest is generated.
+struct Given {
+  Shapes shapes = {};  // -1 for an axis that is left open
+  std::map<std::string, Range> ranges = {};
+  runtime::Feeds feeds = {};
   bool from_user = false;
 };
 
-struct RefusedCase {
-  TestCase inputs;
-  runtime::Failure failure;
-};
+// In their shapes and ranges.
+bool settle_alike(const Given& first, const Given& second);
 
-struct FoundCases {
-  std::vector<TestCase> cases;
-  std::vector<runtime::RunResult> results;  // one for each case
-  // The user's cases that failed; a batch of several where a batch of one runs; or, if nothing ran, the first attempt.
-  std::vector<RefusedCase> refused;
-};
-
-// The inputs to test a model with: the user's, or else seeded ones at sizes that the model accepts.
+// Makes inputs for a model: the user's, and seeded ones for the rest.
 class InputPlan {
  public:
   // Throws Error for options that do not fit the model, which must outlive the plan.
   InputPlan(const ir::Model& model, const RunOptions& options);
 
-  // `run` throws BackendError for inputs that the model does not accept.
-  using Run = std::function<runtime::RunResult(const runtime::Feeds&)>;
-  FoundCases find(const Run& run, size_t most_cases = SIZE_MAX) const;
+  const ir::Model& model() const { return model_; }
+  const Sizer& sizer() const { return sizer_; }
+  // One for each run that the user asked for.
+  const std::vector<Given>& users_cases() const { return given_; }
+  bool has_users_range(const std::string& input) const { return ranges_.contains(input); }
+  // Whether, beside `given`, it generates masks or integers, whose styles differ in kind.
+  bool has_styled_inputs(const Given& given) const;
 
-  // One case for timing: the user's first, or sizes like those in real use.
-  FoundCases find_usual(const Run& run) const;
-
-  // Without running anything: the user's first case, or the likeliest sizes. Throws BackendError like `make`.
+  // Throws BackendError for an input that cannot be generated. Each `case_number` gives other values.
+  TestCase fill(Shapes sizes, Style style, const Given& given, uint64_t case_number) const;
+  // Without running anything: the user's first case, or the likeliest sizes.
   TestCase guess() const;
-  // Seeded values at the sizes of `recipe`. Throws BackendError for an input that cannot be generated.
-  TestCase make(const Recipe& recipe) const;
 
  private:
-  class Search;
-  struct Given {
-    Shapes shapes;
-    runtime::Feeds feeds;
-  };
-  TestCase fill(Shapes sizes, Signs signs, const Given& given, uint64_t case_number) const;
-  runtime::Datum generate(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw) const;
+  runtime::Datum generate(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw,
+                          const Range* range) const;
 
   const ir::Model& model_;
   Sizer sizer_;
@@ -60,7 +54,6 @@ class InputPlan {
   std::map<std::string, Range> ranges_;
   std::vector<Given> given_;
   uint64_t seed_;
-  bool is_small_;
 };
 
 }  // namespace onnxvet::validate

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
-
-#include "ir/ops/traits.h"
 
 namespace onnxvet::validate {
 namespace {
 
-constexpr size_t kMostReadersFollowed = 256;
-constexpr int64_t kLargestSetting = 4;
+constexpr double kLargestModestInteger = 256;
+// As far as a long context goes.
+constexpr double kLargestWideInteger = 4096;
+constexpr double kLargestTimeStep = 1000;
 
 // SplitMix64. The standard's distributions differ between libraries.
 class Random {
@@ -30,84 +29,109 @@ class Random {
   uint64_t state_;
 };
 
-// Its output holds nothing but elements of its first input.
-bool moves_elements(const ir::Node& node) {
-  return ir::has_trait(node, ir::Trait::View) ||
-         ir::is_any(node, "Identity|Cast|Expand|Transpose|Slice|Tile|Gather|Concat|Split");
-}
+size_t count_of(const ir::Ints& dims) { return static_cast<size_t>(ir::element_count(dims).value_or(0)); }
 
-std::optional<int64_t> rows_of(const ir::Value* table, int64_t axis) {
-  while (table && table->producer() && ir::is_any(*table->producer(), "Identity|Cast|DequantizeLinear")) {
-    table = table->producer()->input(0);
-  }
-  if (!table) return std::nullopt;
-  std::vector<ir::DeclaredDim> dims;
-  if (const ir::Tensor* tensor = table->initializer() ? table->initializer() : table->constant()) {
-    for (const int64_t size : tensor->dims()) dims.push_back({size});
-  } else if (table->is_input() && table->declared && table->declared->shape) {
-    dims = *table->declared->shape;
-  }
-  if (axis < 0) axis += std::ssize(dims);
-  return axis >= 0 && axis < std::ssize(dims) && dims[axis].is_fixed() ? dims[axis].size : std::nullopt;
-}
-
-// The fewest rows among the tables that `input` indexes.
-std::optional<int64_t> indexed_rows(const ir::Value& input) {
-  std::optional<int64_t> fewest;
-  std::vector<const ir::Value*> pending{&input};
-  std::unordered_set<const ir::Value*> seen;
-  while (!pending.empty() && seen.size() < kMostReadersFollowed) {
-    const ir::Value* value = pending.back();
-    pending.pop_back();
-    if (!value || !seen.insert(value).second) continue;
-    for (const auto& [node, index] : value->uses()) {
-      if (index == 0 && moves_elements(*node))
-        pending.insert(pending.end(), node->outputs().begin(), node->outputs().end());
-      if (index != 1 || !ir::is_any(*node, "Gather|GatherElements|ScatterElements")) continue;
-      const std::optional<int64_t> rows = rows_of(node->input(0), node->int_or("axis", 0));
-      if (rows > 0) fewest = std::min(*rows, fewest.value_or(*rows));
+// No row is all 0, since attention over nothing gives NaN. As with a tokenizer, the longest row of a batch is whole.
+ir::Ints random_mask(const ir::Ints& dims, Style style, Random& random) {
+  constexpr double kShareOfOnes = 0.75;
+  ir::Ints values(count_of(dims));
+  const size_t length = dims.empty() ? 1 : static_cast<size_t>(dims.back());
+  const bool is_padded = style == Style::Lifelike || style == Style::Signed;
+  for (size_t start = 0; start < values.size(); start += length) {
+    const bool is_longest = start == 0 && values.size() > length;
+    const size_t padding =
+        is_longest ? 0 : std::min(length - 1, 1 + static_cast<size_t>(random.unit() * static_cast<double>(length) / 2));
+    for (size_t i = 0; i < length; ++i) {
+      const size_t from_padded_end = style == Style::Lifelike ? length - 1 - i : i;
+      values[start + i] = is_padded ? from_padded_end >= padding : i == 0 || random.unit() < kShareOfOnes;
     }
   }
-  return fewest;
+  return values;
 }
 
-size_t declared_rank(const ir::Value& input) {
-  return input.declared && input.declared->shape ? input.declared->shape->size() : 0;
-}
-
-bool is_setting(const ir::Value& input) {
-  if (!input.declared->shape || declared_rank(input) > 1) return false;
-  if (declared_rank(input) == 1) {
-    const ir::DeclaredDim& dim = input.declared->shape->front();
-    if (!dim.is_fixed() || *dim.size > kLargestSetting) return false;
+// Each row counts up: from the end of the past, or from as far out as the model goes.
+ir::Ints positions(const ir::Ints& dims, Purpose purpose, const Draw& draw, Random& random) {
+  const int64_t length = dims.empty() ? 1 : dims.back();
+  const int64_t limit = purpose.rows > 0 ? purpose.rows : static_cast<int64_t>(kLargestWideInteger);
+  ir::Ints values(count_of(dims));
+  for (int64_t start = 0; start < std::ssize(values); start += length) {
+    const auto far = static_cast<int64_t>(static_cast<double>(limit - length) * (1 - (random.unit() / 8)));
+    const int64_t first = draw.style == Style::Lifelike ? std::max<int64_t>(far, 0) : draw.past_length;
+    for (int64_t i = 0; i < length; ++i) values[start + i] = (first + i) % limit;
   }
-  const std::vector<ir::Value*>& inputs = input.graph().inputs();
-  return std::any_of(inputs.begin(), inputs.end(), [](const ir::Value* other) { return declared_rank(*other) > 1; });
+  return values;
 }
 
-// Each row begins with a 1, since attention over nothing gives NaN.
-ir::Tensor random_mask(ir::DType dtype, const ir::Ints& dims, uint64_t seed, std::string_view name) {
-  constexpr double kShareOfOnes = 0.75;
-  Random random(seed, name);
-  ir::Ints values(static_cast<size_t>(ir::element_count(dims).value_or(0)));
-  const size_t row = dims.empty() ? 1 : static_cast<size_t>(dims.back());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = random.unit() < kShareOfOnes || i % row == 0;
-  return ir::Tensor::from_ints(dtype, dims, values);
+// Every order of magnitude is as likely as another.
+ir::Ints spread_integers(const ir::Ints& dims, double end, bool either_sign, Random& random) {
+  ir::Ints values(count_of(dims));
+  for (int64_t& value : values) {
+    value = static_cast<int64_t>(std::pow(end + 1, values.size() == 1 ? (1 + random.unit()) / 2 : random.unit())) - 1;
+    if (either_sign && random.unit() < 0.5) value = -value;
+  }
+  return values;
 }
 
-Range data_range(ir::DType dtype, Signs signs) {
-  if (ir::is_float(dtype)) return signs == Signs::Mixed ? Range{-1, 1} : Range{0.05, 1};
-  if (signs == Signs::Positive) return {1, 1};
-  if (dtype == ir::DType::UInt8) return {0, 255};
-  return dtype == ir::DType::Int8 ? Range{-128, 127} : Range{0, 1};
+bool is_image(const ir::Ints& dims) {
+  constexpr int64_t kSmallestSide = 16;
+  return dims.size() == 4 && dims[1] <= 4 && std::min(dims[2], dims[3]) >= kSmallestSide;
+}
+
+// Trained detectors find nothing in noise. They answer to edges: here, bands of short dark strokes on a light ground.
+std::vector<double> stroked_images(const ir::Ints& dims, Random& random) {
+  constexpr int64_t kBand = 12;
+  constexpr int64_t kPixelsPerStroke = 50;
+  const auto between = [&](double low, double high) { return low + (random.unit() * (high - low)); };
+  const auto below = [&](int64_t end) { return static_cast<int64_t>(random.unit() * static_cast<double>(end)); };
+  const int64_t height = dims[2];
+  const int64_t width = dims[3];
+  std::vector<double> values;
+  for (int64_t image = 0; image < dims[0]; ++image) {
+    std::vector<double> ink(height * width, NAN);
+    for (int64_t stroke = 0; stroke < height * width / kPixelsPerStroke; ++stroke) {
+      const int64_t top = below(height);
+      const int64_t left = below(width);
+      const int64_t length = 3 + below(7);
+      const bool upright = random.unit() < 0.5;
+      const double shade = between(-0.95, -0.3);
+      for (int64_t y = top; top / kBand % 2 == 1 && y < std::min(height, top + (upright ? length : 2)); ++y) {
+        std::fill_n(ink.begin() + (y * width) + left, std::min(width - left, upright ? 2 : length), shade);
+      }
+    }
+    for (int64_t channel = 0; channel < dims[1]; ++channel) {
+      const double ground = between(0.5, 0.95);
+      for (const double shade : ink) values.push_back((std::isnan(shade) ? ground : shade) + between(-0.05, 0.05));
+    }
+  }
+  return values;
+}
+
+ir::Tensor float_data(const ir::Value& input, const ir::Ints& dims, const Draw& draw) {
+  Random random(draw.seed, input.name);
+  if (draw.style == Style::Lifelike && is_image(dims))
+    return ir::Tensor::from_doubles(input.declared->dtype, dims, stroked_images(dims, random));
+  Range range{-1, 1};
+  if (draw.style == Style::Positive) range = {0.05, 1};
+  if (draw.style == Style::Large) range = {-16, 16};
+  if (draw.style == Style::Pixels) range = {0, 255};
+  return random_tensor(input.declared->dtype, dims, range, draw.seed, input.name);
+}
+
+ir::Tensor other_data(const ir::Value& input, const ir::Ints& dims, const Draw& draw) {
+  const ir::DType dtype = input.declared->dtype;
+  if (ir::is_integer(dtype) && ir::size_of(dtype) > 1 && draw.style < Style::Plain) {
+    Random random(draw.seed, input.name);
+    const double end = draw.style == Style::Lifelike ? kLargestWideInteger : kLargestModestInteger;
+    return ir::Tensor::from_ints(
+        dtype, dims, spread_integers(dims, end, draw.style == Style::Signed && !ir::is_unsigned(dtype), random));
+  }
+  Range range{0, 1};
+  if (dtype == ir::DType::UInt8) range = {0, 255};
+  if (dtype == ir::DType::Int8) range = {-128, 127};
+  return random_tensor(dtype, dims, draw.style == Style::Positive ? Range{1, 1} : range, draw.seed, input.name);
 }
 
 }  // namespace
-
-bool mentions(std::string_view name, std::string_view word) {
-  const auto same = [](char a, char b) { return std::tolower(static_cast<unsigned char>(a)) == b; };
-  return std::search(name.begin(), name.end(), word.begin(), word.end(), same) != name.end();
-}
 
 ir::Tensor random_tensor(ir::DType dtype, const ir::Ints& dims, Range range, uint64_t seed, std::string_view name) {
   Random random(seed, name);
@@ -133,35 +157,32 @@ ir::Tensor random_tensor(ir::DType dtype, const ir::Ints& dims, Range range, uin
   return ir::Tensor::from_doubles(dtype, dims, values);
 }
 
-Purpose purpose_of(const ir::Value& input) {
-  using Kind = Purpose::Kind;
-  if (!input.declared || !ir::is_numeric(input.declared->dtype)) return {};
-  if (mentions(input.name, "mask") && declared_rank(input) > 1) return {Kind::Mask};
-  if (ir::is_float(input.declared->dtype)) return {is_setting(input) ? Kind::Setting : Kind::Data};
-  if (!ir::is_integer(input.declared->dtype)) return {};
-  if (const std::optional<int64_t> rows = indexed_rows(input)) return {Kind::Index, *rows};
-  return {mentions(input.name, "len") && declared_rank(input) <= 1 ? Kind::Length : Kind::Data};
-}
-
 ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw) {
   const ir::DType dtype = input.declared->dtype;
-  Range range = data_range(dtype, draw.signs);
+  const auto uniform = [&](double low, double high) {
+    return random_tensor(dtype, dims, {low, high}, draw.seed, input.name);
+  };
+  Random random(draw.seed, input.name);
   switch (purpose.kind) {
     case Purpose::Kind::Mask:
-      return random_mask(dtype, dims, draw.seed, input.name);
+      return ir::Tensor::from_ints(dtype, dims, random_mask(dims, draw.style, random));
     case Purpose::Kind::Length:
       return ir::Tensor::filled(dtype, dims, static_cast<double>(draw.sequence_length));
     case Purpose::Kind::Index:
-      range = {0, static_cast<double>(ir::size_of(dtype) == 1 ? std::min<int64_t>(purpose.rows - 1, 127)
-                                                              : purpose.rows - 1)};
-      break;
+      return uniform(
+          0, static_cast<double>(std::min<int64_t>(purpose.rows - 1, ir::size_of(dtype) == 1 ? 127 : INT32_MAX)));
+    case Purpose::Kind::Position:
+      return ir::Tensor::from_ints(dtype, dims, positions(dims, purpose, draw, random));
+    case Purpose::Kind::Count:
+      return draw.style < Style::Plain ? uniform(1, 4) : other_data(input, dims, draw);
     case Purpose::Kind::Setting:
-      range = {0.5, 1};
-      break;
+      return uniform(0.5, 1);
+    case Purpose::Kind::TimeStep:
+      return draw.style == Style::Lifelike ? uniform(kLargestTimeStep / 2, kLargestTimeStep) : uniform(0.5, 1);
     case Purpose::Kind::Data:
       break;
   }
-  return random_tensor(dtype, dims, range, draw.seed, input.name);
+  return ir::is_float(dtype) ? float_data(input, dims, draw) : other_data(input, dims, draw);
 }
 
 }  // namespace onnxvet::validate

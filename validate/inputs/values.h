@@ -4,6 +4,7 @@
 
 #include "ir/graph.h"
 #include "onnxvet/options.h"
+#include "validate/inputs/purpose.h"
 
 // What generated inputs hold.
 namespace onnxvet::validate {
@@ -11,30 +12,25 @@ namespace onnxvet::validate {
 // Uniform in `range`, whose ends both count for integers. The same seed and name give the same values everywhere.
 ir::Tensor random_tensor(ir::DType dtype, const ir::Ints& dims, Range range, uint64_t seed, std::string_view name);
 
-// What a graph input is for, as far as its name, type and readers tell.
-struct Purpose {
-  enum class Kind : uint8_t {
-    Data,
-    Index,    // into a table of `rows` rows
-    Mask,     // 0 and 1
-    Length,   // of the sequences in another input
-    Setting,  // a few floats beside the real data, such as a speed or a scale
-  };
-  Kind kind = Kind::Data;
-  int64_t rows = 0;
+// Which of the values that an input may have are drawn.
+enum class Style : uint8_t {
+  Noise,     // floats of either sign, integers up to a few hundred, masks with holes
+  Lifelike,  // images with strokes on a plain ground, integers and positions in the thousands, masks padded on the
+             // right
+  Signed,    // like Noise, with integers of either sign, and masks padded on the left
+  // For a model that refuses those, or shows nothing with them:
+  Plain,     // like Noise, with integers that are 0 or 1
+  Positive,  // logarithms and roots want them
+  Large,     // floats up to 16
+  Pixels,    // floats from 0 to 255
 };
-Purpose purpose_of(const ir::Value& input);
-
-enum class Signs : uint8_t { Mixed, Positive };
 
 struct Draw {
   uint64_t seed = 0;
-  Signs signs = Signs::Mixed;
+  Style style = Style::Plain;
   int64_t sequence_length = 1;
+  int64_t past_length = 0;
 };
 ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw);
-
-// Whether `name` has `word` in it, in either case.
-bool mentions(std::string_view name, std::string_view word);
 
 }  // namespace onnxvet::validate

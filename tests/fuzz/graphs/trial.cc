@@ -12,6 +12,7 @@
 #include "target/registry.h"
 #include "tests/fuzz/graphs/observation.h"
 #include "validate/comparison.h"
+#include "validate/tolerances.h"
 
 namespace onnxvet::fuzz {
 namespace {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/screen.h"
+
+namespace onnxvet::report {
+
+// The end of the terminal report: the verdict, its inputs, a line for each output, and what was not covered.
+void print_verdict(Screen& screen, const Report& report);
+
+}  // namespace onnxvet::report
