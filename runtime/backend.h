@@ -4,6 +4,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "ir/model.h"
@@ -17,6 +18,9 @@ struct Datum {
 };
 
 using Feeds = std::map<std::string, Datum>;
+
+// A model as users hand it to a runtime: the path of its file, or an encoded ModelProto.
+using SavedModel = std::variant<std::string, Bytes>;
 
 struct Failure {
   enum class Kind : uint8_t {
@@ -46,7 +50,8 @@ struct Failure {
   std::string shapes = {};
   std::string signal = {};  // of a crash: "Segmentation fault"
   GpuShortage gpu_shortage = GpuShortage::None;
-  bool spoils_gpu = false;  // after a fault in a kernel, every later call in that CUDA context fails too
+  bool spoils_gpu = false;        // after a fault in a kernel, every later call in that CUDA context fails too
+  int64_t newest_ir_version = 0;  // that the runtime reads, if it refused the model for a newer one
 };
 
 class BackendError : public std::runtime_error {
@@ -106,6 +111,10 @@ class Backend {
   virtual std::string device() = 0;
   // Local functions are allowed. The session keeps what it needs, so `model` may go.
   virtual std::unique_ptr<Session> open(const ir::Model& model, const SessionOptions& options) = 0;
+  // Loads just these bytes, where `open` adapts a model to the runtime, and lets the session go.
+  virtual void load(const SavedModel& /*model*/) {
+    throw BackendError({Failure::Kind::Unavailable, "only ONNX Runtime loads a saved model"});
+  }
 };
 
 // Exported with C linkage by the plug-in libonnxvet_cuda.so. `fallback` outlives the result, and may be null.

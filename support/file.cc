@@ -74,11 +74,31 @@ bool same_file(const std::string& first, const std::string& second) {
   return a && b && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+bool is_stream(const std::string& path) {
+  const auto status = status_of(path);
+  return (status && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode)) || leads_to_descriptor(path);
+}
+
+void move_file(const std::string& from, const std::string& to, bool sync) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail("cannot write {}: {}", to, system_cause());
+  if (sync) sync_folder_of(to);
+}
+
+void duplicate_file(const std::string& from, const std::string& to, bool sync) {
+  if (::linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), 0) != 0) {
+    AtomicFile copy(to);
+    copy.write(Bytes::map_file(from));
+    copy.finish(sync);
+    copy.publish();
+  }
+  if (sync) sync_folder_of(to);
+}
+
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   if (path_.empty()) fail("cannot write a file with an empty name");
   const auto old = status_of(path_);
   if (old && S_ISDIR(old->st_mode)) fail("cannot write {}: it is a folder", path_);
-  is_stream_ = (old && !S_ISREG(old->st_mode)) || leads_to_descriptor(path_);
+  is_stream_ = is_stream(path_);
   file_ = Descriptor(is_stream_ ? ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)
                                 : ::open(folder_of(path_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
   if (!is_stream_ && (!file_ || !file_exists("/proc/self/fd"))) {
@@ -144,35 +164,25 @@ void AtomicFile::finish(bool sync) {
 }
 
 bool AtomicFile::link_as(const std::string& path) const {
-  const std::string self = temporary_path_.empty() ? text("/proc/self/fd/{}", file_.get()) : temporary_path_;
+  const std::string self = text("/proc/self/fd/{}", file_.get());
   return ::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
 void AtomicFile::publish(const std::string& path) {
   if (is_stream_) return;
   const InterruptsDeferred deferred;
-  if (!link_as(path)) {
+  if (temporary_path_.empty()) {
+    if (link_as(path)) {
+      if (sync_) sync_folder_of(path);
+      return;
+    }
     // A link cannot replace a file, but a rename can.
-    std::string staged = temporary_beside(path);
-    if (!link_as(staged)) {
-      if (temporary_path_.empty()) fail_writing();
-      // No links on this file system: this name takes the file, and a further one would need a copy.
-      if (!file_exists(temporary_path_)) {
-        AtomicFile copy(path);
-        copy.write(Bytes::map_descriptor(::dup(file_.get()), path_));
-        copy.finish(sync_);
-        copy.publish();
-        return;
-      }
-      staged = temporary_path_;
-    }
-    if (std::rename(staged.c_str(), path.c_str()) != 0) {
-      const std::string cause = system_cause();
-      ::unlink(staged.c_str());
-      fail("cannot write {}: {}", path, cause);
-    }
+    temporary_path_ = temporary_beside(path);
+    guard_.emplace(temporary_path_);
+    if (!link_as(temporary_path_)) fail_writing();
   }
-  if (sync_) sync_folder_of(path);
+  move_file(temporary_path_, path, sync_);
+  temporary_path_.clear();
 }
 
 void require_writable(const std::string& path) {

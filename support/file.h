@@ -18,6 +18,13 @@ std::optional<std::string> real_path(const std::string& path);
 bool file_exists(const std::string& path);
 bool is_regular_file(const std::string& path);
 bool same_file(const std::string& first, const std::string& second);
+// Such as /dev/null, /dev/stdout or a pipe: it is written to, and must not be replaced.
+bool is_stream(const std::string& path);
+
+// Both stay on one file system, and throw Error. With `sync`, the new name is flushed to the disk.
+void move_file(const std::string& from, const std::string& to, bool sync);
+// A second name where the file system has links, and else a copy.
+void duplicate_file(const std::string& from, const std::string& to, bool sync);
 
 // A file that appears under its name whole, or not at all. Every step throws Error.
 class AtomicFile {
@@ -34,7 +41,7 @@ class AtomicFile {
   uint64_t size() const { return size_; }
   // Ends the writing. After this, a full disk is no longer a danger.
   void finish(bool sync);
-  // Gives the finished file a name in its folder, in place of any file there. It can have several.
+  // Gives the finished file its name, in its folder or below, in place of any file there.
   void publish(const std::string& path);
   void publish() { publish(path_); }
 
@@ -49,8 +56,8 @@ class AtomicFile {
   std::string pending_;
   uint64_t size_ = 0;
   bool sync_ = false;
-  bool is_stream_ = false;  // such as /dev/null or a pipe, which must not be replaced
-  // Only where the file system has no nameless files.
+  bool is_stream_ = false;
+  // Where the file system has no nameless files, and just before a rename.
   std::string temporary_path_;
   std::optional<RemovedOnInterrupt> guard_;
 };

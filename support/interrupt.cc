@@ -22,6 +22,9 @@ void on_interrupt(int number) {
   for (const auto& slot : doomed_paths) {
     if (const char* path = slot.load()) ::unlink(path);
   }
+  for (const auto& slot : doomed_paths) {
+    if (const char* path = slot.load()) ::rmdir(path);
+  }
   (void)std::signal(number, SIG_DFL);
   (void)std::raise(number);
 }

@@ -8,12 +8,15 @@ namespace onnxvet {
 // the file size limit becomes a write error.
 void handle_interrupts();
 
+// A file, or a folder that holds only such files.
 class RemovedOnInterrupt {
  public:
   explicit RemovedOnInterrupt(std::string path);
   ~RemovedOnInterrupt();
   RemovedOnInterrupt(const RemovedOnInterrupt&) = delete;
   RemovedOnInterrupt& operator=(const RemovedOnInterrupt&) = delete;
+
+  const std::string& path() const { return path_; }
 
  private:
   std::string path_;

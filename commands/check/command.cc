@@ -6,10 +6,10 @@
 #include "commands/common/hazards.h"
 #include "commands/common/models.h"
 #include "commands/common/release.h"
+#include "commands/common/result_writer.h"
 #include "commands/optimize/rounds.h"
 #include "commands/optimize/target_gate.h"
 #include "ir/infer/inference.h"
-#include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
 #include "report/summary.h"
@@ -103,9 +103,21 @@ std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, Ch
   return result;
 }
 
-void write(const ir::Model& model, const std::string& path, Report& report) {
-  report.after = report::summarize(model, path);
-  report.after->bytes = ir::save_model(model, path);
+// Writes the repaired model, or the given one if it needs no repair.
+void write(ir::Model model, const CheckOptions& options, CheckResult& checked, Report& report) {
+  const ResultWriter writer(model, options.run);
+  const Problems unrepaired = checked.problems;
+  const bool needs_repair = has_error(unrepaired);
+  const std::optional<ir::Model> result =
+      needs_repair ? repair(std::move(model), options, checked, report) : std::move(model);
+  if (!result) return;
+  if (!writer.write(*result, options.repair_path, {}, report)) {
+    checked.problems = unrepaired;
+    report.rewrites.clear();
+    give_up(report.verdict.reason, report);
+  } else if (!needs_repair) {
+    report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
+  }
 }
 
 // A run that went well here says nothing against an Error that is about another provider or release.
@@ -134,13 +146,7 @@ Report check(const ModelSource& model, const CheckOptions& given) {
                 .verdict = std::move(checked.verdict),
                 .requirement_met = checked.requirement_met,
                 .ort_version = options.deployment.ort_version};
-  if (wants_repair && !has_error(checked.problems)) {
-    report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
-    write(loaded, options.repair_path, report);
-  } else if (wants_repair) {
-    const std::optional<ir::Model> repaired = repair(std::move(loaded), options, checked, report);
-    if (repaired) write(*repaired, options.repair_path, report);
-  }
+  if (wants_repair) write(std::move(loaded), options, checked, report);
   report.findings = to_findings(checked.problems, options.sketches);
   fail_for_errors(report);
   return report;

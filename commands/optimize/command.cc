@@ -4,13 +4,13 @@
 #include "commands/common/models.h"
 #include "commands/common/release.h"
 #include "commands/common/reproduction.h"
+#include "commands/common/result_writer.h"
 #include "commands/common/stage.h"
 #include "commands/optimize/conversion.h"
 #include "commands/optimize/idle_options.h"
 #include "commands/optimize/rounds.h"
 #include "ir/edit/edit.h"
 #include "ir/infer/inference.h"
-#include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
 #include "report/summary.h"
@@ -22,8 +22,6 @@ namespace onnxvet {
 namespace {
 
 using namespace commands;
-
-constexpr uint64_t kLargestEncodedModel = (uint64_t{1} << 31) - 1;
 
 passes::Rules select_rules(const OptimizeOptions& options, const target::Spec& target) {
   passes::Selection selection{options.only, options.enable, options.disable};
@@ -86,7 +84,12 @@ void note_wrong_values_on_cpu(const ir::Model& result, const target::Spec& targe
   }
 }
 
-std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOptions& given, Report& report) {
+struct Result {
+  std::optional<ir::Model> model;
+  ResultWriter writer;
+};
+
+Result make_result(const ModelSource& source, const OptimizeOptions& given, Report& report) {
   const OptimizeOptions options = with_release(given, given.validate);
   const target::Spec target = target::spec_for(options.target, options.deployment);
   report.command = "optimize";
@@ -95,6 +98,7 @@ std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOp
   const passes::Rules rules = select_rules(options, target);
   ir::Model original = load_edited(source, options, report);
   const ConversionCheck conversion(original, target, options);
+  ResultWriter writer = options.validate ? ResultWriter(original, options.run) : ResultWriter();
   auto [result, symptoms] = optimize_model(std::move(original), rules, options, report);
   if (result) note_idle_options(*result, options, report);
   Problems problems;
@@ -110,7 +114,7 @@ std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOp
   if (result && options.fp16 && !options.validate) {
     report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");
   }
-  return std::move(result);
+  return {std::move(result), std::move(writer)};
 }
 
 }  // namespace
@@ -118,24 +122,18 @@ std::optional<ir::Model> make_result(const ModelSource& source, const OptimizeOp
 Report optimize(const ModelSource& model, const std::string& output_path, const OptimizeOptions& options) {
   require_writable(output_path);
   Report report;
-  if (const std::optional<ir::Model> result = make_result(model, options, report)) {
+  if (const auto [result, writer] = make_result(model, options, report); result) {
     const Stage stage("saving", report, options.run);
-    report.after = report::summarize(*result, output_path);
-    report.after->bytes = ir::save_model(*result, output_path, {.external_data = options.external_data});
+    writer.write(*result, output_path, {.external_data = options.external_data}, report);
   }
   return report;
 }
 
 Report optimize_to_bytes(const ModelSource& model, std::string& output, const OptimizeOptions& options) {
   Report report;
-  if (const std::optional<ir::Model> result = make_result(model, options, report)) {
+  if (const auto [result, writer] = make_result(model, options, report); result) {
     const Stage stage("saving", report, options.run);
-    report.after = report::summarize(*result);
-    if (report.after->bytes > kLargestEncodedModel) {
-      fail("the result has {}, which is too much for one ModelProto; write it to a file",
-           size_text(report.after->bytes));
-    }
-    output = ir::encode_model(*result);
+    writer.encode(*result, output, report);
   }
   return report;
 }

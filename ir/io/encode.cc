@@ -127,6 +127,11 @@ wire::Writer write_model(const Model& model, const ExternalPlacer& place) {
   return out;
 }
 
+wire::Writer with_ir_version(wire::Writer model, int64_t version) {
+  model.integer(field::model::kIrVersion, version);  // of a field that comes twice, the last counts
+  return model;
+}
+
 std::string encode_model(const Model& model, const ExternalPlacer& place) {
   return write_model(model, place).flatten();
 }

@@ -3,41 +3,14 @@
 #include <algorithm>
 
 #include "ir/io/encode.h"
+#include "ir/io/external_data.h"
 #include "ir/io/limits.h"
+#include "ir/io/staged_model.h"
 #include "support/error.h"
 #include "support/file.h"
 
 namespace onnxvet::ir {
 namespace {
-
-// Smaller tensors, such as shapes, stay in the model, where shape inference can read them.
-constexpr uint64_t kSmallestExternal = 1024;
-
-// Large tensors start where every system can map them; smaller ones on a page.
-uint64_t aligned_offset(uint64_t end, uint64_t size) {
-  const uint64_t unit = size >= (1 << 20) ? 65536 : 4096;
-  return (end + unit - 1) / unit * unit;
-}
-
-struct SplitModel {
-  wire::Writer model;
-  std::vector<std::pair<uint64_t, Bytes>> weights;  // by offset
-};
-
-SplitModel split_off_weights(const Model& model, const std::string& data_path) {
-  SplitModel parts;
-  uint64_t end = 0;
-  parts.model = write_model(model, [&](const Tensor& tensor) -> std::optional<ExternalData> {
-    const uint64_t size = tensor.bytes().size();
-    if (size < kSmallestExternal) return std::nullopt;
-    const uint64_t offset = aligned_offset(end, size);
-    parts.weights.emplace_back(offset, tensor.bytes());
-    end = offset + size;
-    return ExternalData{name_in_folder(data_path), offset, size};
-  });
-  if (parts.model.size() > kMaxProtobufSize) fail("the model is over 2 GB even without its weights");
-  return parts;
-}
 
 bool is_source(const Model& model, const std::string& path) {
   return std::any_of(model.source_files.begin(), model.source_files.end(),
@@ -58,61 +31,6 @@ std::string choose_data_path(const Model& model, const std::string& path) {
   return data_path;
 }
 
-uint64_t save_whole(const wire::Writer& encoded, const std::string& path, bool sync) {
-  AtomicFile file(path);
-  encoded.write_to(file);
-  file.finish(sync);
-  file.publish();
-  return file.size();
-}
-
-// Two renames are not atomic together, so while the old data file is replaced, the model is one that reads
-// the new data under a name of its own.
-void replace_data_file(const Model& model, const std::string& path, AtomicFile& data, const std::string& data_path,
-                       bool sync) {
-  std::string interim_path = data_path + ".new";
-  while (file_exists(interim_path)) interim_path += ".new";
-  AtomicFile interim(path);
-  split_off_weights(model, interim_path).model.write_to(interim);
-  interim.finish(sync);
-  data.publish(interim_path);
-  try {
-    interim.publish();
-  } catch (const Error&) {
-    ::unlink(interim_path.c_str());
-    throw;
-  }
-  data.publish();
-  save_whole(split_off_weights(model, data_path).model, path, sync);
-  ::unlink(interim_path.c_str());
-}
-
-uint64_t save_with_data_file(const Model& model, const std::string& path, bool sync) {
-  const std::string data_path = choose_data_path(model, path);
-  const SplitModel parts = split_off_weights(model, data_path);
-  if (parts.weights.empty()) return save_whole(parts.model, path, sync);
-  if (file_exists(path) && !is_regular_file(path))
-    fail("cannot write {} with external data: it is not a regular file", path);
-  AtomicFile data(data_path);
-  for (const auto& [offset, bytes] : parts.weights) {
-    data.write(std::string(offset - data.size(), '\0'));
-    data.write(bytes);
-  }
-  data.finish(sync);
-  if (file_exists(path) && file_exists(data_path)) {
-    const InterruptsDeferred deferred;
-    replace_data_file(model, path, data, data_path, sync);
-  } else {
-    AtomicFile file(path);
-    parts.model.write_to(file);
-    file.finish(sync);
-    const InterruptsDeferred deferred;
-    data.publish();
-    file.publish();
-  }
-  return parts.model.size() + data.size();
-}
-
 std::vector<Bytes> weights_of(const Model& model) {
   std::vector<Bytes> weights;
   write_model(model, [&](const Tensor& tensor) {
@@ -123,11 +41,11 @@ std::vector<Bytes> weights_of(const Model& model) {
 }
 
 // ONNX's printer leaves out what it has no notation for, without a word.
-std::string faithful_text(const Model& model, const std::string& path) {
-  std::string printed = print_model(model);
+Model read_back(const std::string& printed, const Model& model, const std::string& path) {
   try {
+    Model parsed = parse_model(printed);
     const auto same = [](const Bytes& a, const Bytes& b) { return a.view() == b.view(); };
-    if (std::ranges::equal(weights_of(model), weights_of(parse_model(printed)), same)) return printed;
+    if (std::ranges::equal(weights_of(model), weights_of(parsed), same)) return parsed;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): refused below
   }
   fail("cannot write {}: ONNX text cannot hold this model's tensors exactly; write a .onnx file", path);
@@ -135,19 +53,101 @@ std::string faithful_text(const Model& model, const std::string& path) {
 
 }  // namespace
 
-uint64_t save_model(const Model& model, const std::string& path, const SaveOptions& options) {
-  const bool in_place = is_source(model, path);
-  if (in_place && !same_file(model.source_files.front(), path))
-    fail("cannot write {}: it holds the input's weights", path);
-  const bool sync = options.sync || in_place;
-  wire::Writer encoded;
-  if (path.ends_with(".onnxtxt")) {
-    encoded.fields(faithful_text(model, path));
-    return save_whole(encoded, path, sync);
+StagedModel::StagedModel(const Model& model, std::string path, const SaveOptions& options)
+    : model_(model), path_(std::move(path)) {
+  const bool in_place = is_source(model, path_);
+  if (in_place && !same_file(model.source_files.front(), path_))
+    fail("cannot write {}: it holds the input's weights", path_);
+  sync_ = options.sync || in_place;
+  if (!is_stream(path_)) folder_.emplace(path_);
+  const bool wants_data_file = options.external_data || model.had_external_data;
+  if (path_.ends_with(".onnxtxt")) {
+    const std::string printed = print_model(model);
+    read_back_ = write_model(read_back(printed, model, path_), {});
+    content_.fields(printed);
+  } else {
+    if (!wants_data_file) content_ = write_model(model, {});
+    if (wants_data_file || content_.size() > kMaxProtobufSize) split_off_data_file();
   }
-  if (options.external_data || model.had_external_data) return save_with_data_file(model, path, sync);
-  encoded = write_model(model, {});
-  return encoded.size() > kMaxProtobufSize ? save_with_data_file(model, path, sync) : save_whole(encoded, path, sync);
+  if (folder_) staged_model_ = stage(content_, name_in_folder(path_));
+}
+
+void StagedModel::split_off_data_file() {
+  const std::string data_path = choose_data_path(model_, path_);
+  SplitModel parts = split_off_weights(model_, name_in_folder(data_path));
+  content_ = std::move(parts.model);
+  if (parts.weights.empty()) return;
+  if (!folder_) fail("cannot write {} with external data: it is not a regular file", path_);
+  AtomicFile data(data_path);
+  for (const auto& [offset, bytes] : parts.weights) {
+    data.write(std::string(offset - data.size(), '\0'));
+    data.write(bytes);
+  }
+  data.finish(sync_);
+  data_ = {data_path, folder_->place_for(name_in_folder(data_path)), data.size()};
+  data.publish(data_->staged_path);
+}
+
+std::string StagedModel::stage(const wire::Writer& content, const std::string& name) {
+  AtomicFile file(path_);
+  content.write_to(file);
+  file.finish(sync_);
+  std::string place = folder_->place_for(name);
+  file.publish(place);
+  return place;
+}
+
+std::variant<std::string, Bytes> StagedModel::saved(std::optional<int64_t> ir_version) {
+  const bool is_file = folder_ && !read_back_;
+  if (is_file && !ir_version) return staged_model_;
+  wire::Writer encoded = read_back_.value_or(content_);
+  if (ir_version) encoded = with_ir_version(std::move(encoded), *ir_version);
+  if (is_file) return stage(encoded, name_in_folder(path_) + ".ir");
+  return Bytes::from_string(encoded.flatten());
+}
+
+uint64_t StagedModel::publish() {
+  if (data_) {
+    publish_pair();
+  } else if (folder_) {
+    move_file(staged_model_, path_, sync_);
+  } else {
+    AtomicFile stream(path_);
+    content_.write_to(stream);
+    stream.finish(false);
+  }
+  return content_.size() + (data_ ? data_->size : 0);
+}
+
+// Two renames are not atomic together. The lock keeps another writer's renames from coming between ours.
+void StagedModel::publish_pair() {
+  const FolderLock lock(path_);
+  const InterruptsDeferred deferred;
+  const bool replaces_pair = file_exists(path_) && file_exists(data_->path);
+  const std::string interim_data = replaces_pair ? publish_interim_pair() : "";
+  move_file(data_->staged_path, data_->path, sync_);
+  move_file(staged_model_, path_, sync_);
+  if (replaces_pair) ::unlink(interim_data.c_str());
+}
+
+// While the old data file is replaced, the model is one that reads the new data under a name of its own.
+std::string StagedModel::publish_interim_pair() {
+  std::string data_path = data_->path + ".new";
+  while (file_exists(data_path)) data_path += ".new";
+  const std::string model =
+      stage(split_off_weights(model_, name_in_folder(data_path)).model, name_in_folder(path_) + ".new");
+  duplicate_file(data_->staged_path, data_path, sync_);
+  try {
+    move_file(model, path_, sync_);
+  } catch (const Error&) {
+    ::unlink(data_path.c_str());
+    throw;
+  }
+  return data_path;
+}
+
+uint64_t save_model(const Model& model, const std::string& path, const SaveOptions& options) {
+  return StagedModel(model, path, options).publish();
 }
 
 }  // namespace onnxvet::ir

@@ -91,12 +91,8 @@ Failure parse_failure(Failure::Kind kind, std::string_view message) {
   }
   failure.call = between(message, "expr=", "(");
   failure.status = library_status(message);
+  failure.newest_ir_version = std::strtoll(between(message, "max supported IR version: ", "").c_str(), nullptr, 10);
   return with_gpu_signs(failure, failure.status + failure.message);
-}
-
-std::optional<int64_t> newest_ir_version(std::string_view message) {
-  const int64_t version = std::strtoll(between(message, "max supported IR version: ", "").c_str(), nullptr, 10);
-  return version > 0 ? std::optional(version) : std::nullopt;
 }
 
 }  // namespace onnxvet::runtime::ort

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include "runtime/backend.h"
@@ -10,8 +9,5 @@ namespace onnxvet::runtime::ort {
 
 // Finds the node, call and status in an error message, and leaves out its source paths and C++ signatures.
 Failure parse_failure(Failure::Kind kind, std::string_view message);
-
-// From the refusal of a model whose IR version is too new.
-std::optional<int64_t> newest_ir_version(std::string_view message);
 
 }  // namespace onnxvet::runtime::ort

@@ -9,8 +9,8 @@
 #include "ir/io/io.h"
 #include "runtime/gpu_driver.h"
 #include "runtime/median.h"
-#include "runtime/ort/messages.h"
 #include "runtime/ort/profile.h"
+#include "runtime/ort/session_options.h"
 #include "runtime/ort/values.h"
 #include "runtime/ort/weightless.h"
 #include "support/text.h"
@@ -33,19 +33,6 @@ struct NamedValues {
     values.push_back(owned.emplace_back(std::move(value)).get());
   }
 };
-
-void add_cuda_provider(const Library& ort, OrtSessionOptions* options, bool tf32) {
-  OrtCUDAProviderOptionsV2* cuda = nullptr;
-  ort.check(ort->CreateCUDAProviderOptions(&cuda), Failure::Kind::Unavailable);
-  const Owned<OrtCUDAProviderOptionsV2> owned(cuda, ort->ReleaseCUDAProviderOptions);
-  const char* key = "use_tf32";
-  const char* value = tf32 ? "1" : "0";
-  if (OrtStatus* unknown_option = ort->UpdateCUDAProviderOptions(cuda, &key, &value, 1)) {
-    ort->ReleaseStatus(unknown_option);
-    if (!tf32) setenv("NVIDIA_TF32_OVERRIDE", "0", 1);  // older releases have no switch of their own
-  }
-  ort.check(ort->SessionOptionsAppendExecutionProvider_CUDA_V2(options, cuda), Failure::Kind::Unavailable);
-}
 
 class OrtSessionRunner : public Session {
  public:
@@ -104,35 +91,9 @@ class OrtSessionRunner : public Session {
     ort_.check(ort_->RunWithBinding(session_.get(), nullptr, resident.binding.get()));
   }
 
-  Owned<OrtSessionOptions> session_options(const std::string& profile_prefix) const {
-    OrtSessionOptions* options = nullptr;
-    ort_.check(ort_->CreateSessionOptions(&options));
-    Owned<OrtSessionOptions> owned(options, ort_->ReleaseSessionOptions);
-    ort_.check(ort_->DisablePerSessionThreads(options));
-    ort_.check(ort_->SetSessionLogSeverityLevel(options, ORT_LOGGING_LEVEL_FATAL));
-    if (!profile_prefix.empty()) ort_.check(ort_->EnableProfiling(options, profile_prefix.c_str()));
-    if (!options_.optimize) {
-      // Such a session runs once or twice, so planning and pooling its memory would not pay.
-      ort_.check(ort_->SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));
-      ort_.check(ort_->DisableMemPattern(options));
-      ort_.check(ort_->DisableCpuMemArena(options));
-      // Nodes still run one by one. This mode only skips the search for buffers to reuse, which is quadratic.
-      if (provider_ == Provider::Cpu) ort_.check(ort_->SetSessionExecutionMode(options, ORT_PARALLEL));
-    }
-    if (provider_ == Provider::Cuda) {
-      add_cuda_provider(ort_, options, options_.tf32);
-      const char* no_fallback = options_.cpu_fallback ? "0" : "1";
-      ort_.check(ort_->AddSessionConfigEntry(options, "session.disable_cpu_ep_fallback", no_fallback));
-    }
-    if (!options_.provider.empty()) {
-      ort_.check(ort_->SessionOptionsAppendExecutionProvider(options, options_.provider.c_str(), nullptr, nullptr, 0),
-                 Failure::Kind::Unavailable);
-    }
-    return owned;
-  }
-
   Owned<OrtSession> create(const std::string& profile_prefix, int64_t ir_version_limit) {
-    const Owned<OrtSessionOptions> options = session_options(profile_prefix);
+    const Owned<OrtSessionOptions> options = session_options(ort_, provider_, options_);
+    if (!profile_prefix.empty()) ort_.check(ort_->EnableProfiling(options.get(), profile_prefix.c_str()));
     NamedValues weights;
     if (weights_as_ == WeightsAs::ExternalData && !model_.weights().empty()) {
       for (const auto& [name, tensor] : model_.weights()) weights.add(name, to_value(ort_, tensor));
@@ -153,9 +114,8 @@ class OrtSessionRunner : public Session {
     try {
       return create(profile_prefix, ir_version_limit);
     } catch (const BackendError& error) {
-      const std::optional<int64_t> newest = newest_ir_version(error.failure.message);
-      if (!newest) throw;
-      ir_version_limit = *newest;
+      if (error.failure.newest_ir_version == 0) throw;
+      ir_version_limit = error.failure.newest_ir_version;
       return create(profile_prefix, ir_version_limit);
     }
   }
@@ -224,6 +184,20 @@ class OrtBackend : public Backend {
   }
   std::unique_ptr<Session> open(const ir::Model& model, const SessionOptions& options) override {
     return std::make_unique<OrtSessionRunner>(ort_, provider_, model, options);
+  }
+
+  void load(const SavedModel& model) override {
+    const Owned<OrtSessionOptions> options = session_options(ort_, provider_, {});
+    // Packing would copy every weight to the heap. Without it, a data file is only mapped.
+    ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.disable_prepacking", "1"));
+    OrtSession* session = nullptr;
+    const auto* encoded = std::get_if<Bytes>(&model);
+    OrtStatus* status = encoded ? ort_->CreateSessionFromArray(ort_.environment(), encoded->data(), encoded->size(),
+                                                               options.get(), &session)
+                                : ort_->CreateSession(ort_.environment(), std::get<std::string>(model).c_str(),
+                                                      options.get(), &session);
+    ort_.check(status, Failure::Kind::Refused);
+    ort_->ReleaseSession(session);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/copy.h"
+#include "ir/io/external_data.h"
 #include "ir/io/io.h"
 #include "support/text.h"
 
@@ -12,10 +13,11 @@ namespace {
 
 // Shapes, axes and scales are smaller, and stay where ONNX Runtime's shape inference can read them.
 constexpr size_t kSmallestWeight = 2048;
+constexpr size_t kSmallestIntegerWeight = 1 << 20;  // the sizes of a Split may be many
 
 bool is_weight(const ir::Value& value, const ir::Tensor* tensor) {
-  return tensor && tensor->bytes().size() >= kSmallestWeight && tensor->dtype() <= ir::DType::Float4E2M1 &&
-         !value.is_output();
+  if (!tensor || tensor->dtype() > ir::DType::Float4E2M1 || value.is_output()) return false;
+  return tensor->bytes().size() >= (ir::is_integer_list(*tensor) ? kSmallestIntegerWeight : kSmallestWeight);
 }
 
 // So that a failure can name any node.

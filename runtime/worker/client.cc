@@ -39,6 +39,11 @@ class RemoteBackend : public Backend {
 
   std::unique_ptr<Session> open(const ir::Model& model, const SessionOptions& options) override;
 
+  void load(const SavedModel& model) override {
+    const std::scoped_lock lock(mutex_);
+    call(request(Request::Load, 0).saved_model(model));
+  }
+
  private:
   friend class RemoteSession;
 

@@ -75,6 +75,9 @@ class Server {
         reply.timing(sessions_.at(id)->time(feeds, runs, request.number() != 0));
         break;
       }
+      case Request::Load:
+        backend_->load(request.saved_model());
+        break;
       case Request::Close:
         sessions_.erase(id);
         return std::nullopt;

@@ -78,15 +78,29 @@ Writer& Writer::model(const ir::Model& value) {
   return string(ir::encode_model(value, [this](const ir::Tensor& weight) { return place(weight.bytes()); }));
 }
 
+Writer& Writer::saved_model(const SavedModel& value) {
+  const auto* path = std::get_if<std::string>(&value);
+  number(path != nullptr);
+  if (path) return string(*path);
+  bytes(std::get<Bytes>(value));
+  return *this;
+}
+
+void Writer::bytes(const Bytes& value) {
+  if (const auto placed = place(value)) {
+    string(placed->location).number(placed->offset).number(value.size());
+  } else {
+    string("").string(value.view());
+  }
+}
+
 void Writer::tensor(const ir::Tensor& value) {
   number(static_cast<uint64_t>(value.dtype())).number(value.dims().size());
   for (const int64_t size : value.dims()) number(static_cast<uint64_t>(size));
   if (value.dtype() == ir::DType::String) {
     for (const std::string& element : value.strings()) string(element);
-  } else if (const auto placed = place(value.bytes())) {
-    string(placed->location).number(placed->offset).number(value.bytes().size());
   } else {
-    string("").string(value.bytes().view());
+    bytes(value.bytes());
   }
 }
 
@@ -122,7 +136,9 @@ Writer& Writer::expectations(const Expectations& value) {
 Writer& Writer::failure(const Failure& value) {
   number(static_cast<uint64_t>(value.kind)).string(value.message).string(value.node).string(value.op);
   string(value.call).string(value.status).string(value.shapes).string(value.signal);
-  return number(static_cast<uint64_t>(value.gpu_shortage)).number(value.spoils_gpu);
+  return number(static_cast<uint64_t>(value.gpu_shortage))
+      .number(value.spoils_gpu)
+      .number(static_cast<uint64_t>(value.newest_ir_version));
 }
 
 Writer& Writer::result(const RunResult& value) {
@@ -173,6 +189,18 @@ ir::Model Reader::model() {
   return ir::decode_model(Bytes::from_string(string()), [this](const std::string& location) { return file(location); });
 }
 
+SavedModel Reader::saved_model() { return number() != 0 ? SavedModel(string()) : SavedModel(bytes()); }
+
+Bytes Reader::bytes() {
+  const std::string location = string();
+  if (location.empty()) {
+    const std::string_view content = take(number());
+    return Bytes::copy_of(content.data(), content.size());
+  }
+  const uint64_t offset = number();
+  return file(location).slice(offset, number());
+}
+
 ir::Tensor Reader::tensor() {
   const auto dtype = static_cast<ir::DType>(number());
   ir::Ints dims(number());
@@ -182,13 +210,7 @@ ir::Tensor Reader::tensor() {
     for (std::string& element : strings) element = string();
     return {std::move(dims), std::move(strings)};
   }
-  const std::string location = string();
-  if (location.empty()) {
-    const std::string_view content = take(number());
-    return {dtype, std::move(dims), Bytes::copy_of(content.data(), content.size())};
-  }
-  const uint64_t offset = number();
-  return {dtype, std::move(dims), file(location).slice(offset, number())};
+  return {dtype, std::move(dims), bytes()};
 }
 
 Datum Reader::datum() {
@@ -229,7 +251,8 @@ Failure Reader::failure() {
           .shapes = string(),
           .signal = string(),
           .gpu_shortage = static_cast<Failure::GpuShortage>(number()),
-          .spoils_gpu = number() != 0};
+          .spoils_gpu = number() != 0,
+          .newest_ir_version = static_cast<int64_t>(number())};
 }
 
 RunResult Reader::result() {

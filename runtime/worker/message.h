@@ -16,7 +16,7 @@ inline constexpr int kSocketDescriptor = 3;
 inline constexpr int kCannotStart = 127;
 
 // A request begins with one of these and a session number, and its reply with whether it succeeded.
-enum class Request : uint8_t { Device, Open, Run, Time, Close };
+enum class Request : uint8_t { Device, Open, Run, Time, Close, Load };
 
 class Writer {
  public:
@@ -24,6 +24,7 @@ class Writer {
   Writer& real(double value);
   Writer& string(std::string_view value);
   Writer& model(const ir::Model& value);
+  Writer& saved_model(const SavedModel& value);
   Writer& options(const SessionOptions& value);
   Writer& feeds(const Feeds& value);
   Writer& expectations(const Expectations& value);
@@ -36,6 +37,7 @@ class Writer {
   const std::vector<int>& files() const { return files_; }
 
  private:
+  void bytes(const Bytes& value);
   void datum(const Datum& value);
   void tensor(const ir::Tensor& value);
   // The location is the file's index.
@@ -61,6 +63,7 @@ class Reader {
   double real();
   std::string string();
   ir::Model model();
+  SavedModel saved_model();
   SessionOptions options();
   Feeds feeds();
   Expectations expectations();
@@ -69,6 +72,7 @@ class Reader {
   Timing timing();
 
  private:
+  Bytes bytes();
   Datum datum();
   ir::Tensor tensor();
   std::string_view take(size_t size);

@@ -1,5 +1,6 @@
 """However a run ends, the input and any earlier output stay whole."""
 
+import contextlib
 import ctypes
 import itertools
 import os
@@ -54,11 +55,17 @@ def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def signal_at(onnxvet, step, number):
+    """The environment in which the program gets a signal just before its step-th change to a folder."""
+    preload = onnxvet.path.parent.parent / "lib/libsignal_at_step.so"
+    env = {"LD_PRELOAD": str(preload), "SIGNAL_AT_STEP": str(step), "SIGNAL_NUMBER": str(int(number))}
+    return env | {"ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_signal_at_any_step_leaves_a_whole_pair(onnxvet, tmp_path, in_place, number):
     old, new = weights_of(weighted_model(1)), weights_of(weighted_model(1 if in_place else 2))
-    preload = onnxvet.path.parent.parent / "lib/libsignal_at_step.so"
     for step in itertools.count(1):
         folder = tmp_path / str(step)
         folder.mkdir()
@@ -68,9 +75,7 @@ def test_a_signal_at_any_step_leaves_a_whole_pair(onnxvet, tmp_path, in_place, n
         if not in_place:
             save_with_data(weighted_model(2), source)
         files = set(os.listdir(folder))
-        env = {"LD_PRELOAD": str(preload), "SIGNAL_AT_STEP": str(step), "SIGNAL_NUMBER": str(int(number))}
-        env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
-        status = onnxvet(source, out, *FAST, status=None, env=env).returncode
+        status = onnxvet(source, out, *FAST, status=None, env=signal_at(onnxvet, step, number)).returncode
         assert status in (0, -number)
         assert stored_weights(out) in (old, new)
         assert stored_weights(source) == new
@@ -80,6 +85,32 @@ def test_a_signal_at_any_step_leaves_a_whole_pair(onnxvet, tmp_path, in_place, n
             break
     assert step > 3
     assert weights_of(onnx.load(out)) == new
+
+
+@pytest.mark.parametrize("over_an_old_pair", [False, True])
+def test_two_runs_that_write_one_path_leave_the_pair_of_one(onnxvet, tmp_path, over_an_old_pair):
+    """The first run is halted at each of its steps, while the second gets as far as it can."""
+    models = {"first.onnx": weighted_model(1, 600), "second.onnx": weighted_model(2, 700)}
+    pairs = [weights_of(model) for model in models.values()]
+    for name, model in models.items():
+        save_with_data(model, tmp_path / name)
+    for step in itertools.count(1):
+        out = tmp_path / str(step) / "out.onnx"
+        out.parent.mkdir()
+        if over_an_old_pair:
+            save_with_data(weighted_model(3), out)
+        halting = os.environ | signal_at(onnxvet, step, signal.SIGSTOP)
+        with subprocess.Popen([onnxvet.path, tmp_path / "first.onnx", out, *FAST], env=halting) as first:
+            if os.waitid(os.P_PID, first.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code != os.CLD_STOPPED:
+                break
+            second = subprocess.Popen([onnxvet.path, tmp_path / "second.onnx", out, *FAST])
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                second.wait(0.3)
+            first.send_signal(signal.SIGCONT)
+            assert (first.wait(), second.wait()) == (0, 0)
+        assert weights_of(onnx.load(out)) in pairs
+        assert sorted(os.listdir(out.parent)) == ["out.onnx", "out.onnx.data"]
+    assert step > 3
 
 
 @pytest.mark.parametrize("flags", [[], ["--external-data"]])

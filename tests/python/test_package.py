@@ -214,3 +214,21 @@ def test_external_data_needs_the_path(model, tmp_path):
     np.testing.assert_allclose(run(onnxvet.optimize(tmp_path / "in.onnx").model), original, atol=1e-5)
     with pytest.raises(onnxvet.Error, match="'weights'; pass the model's path"):
         onnxvet.optimize(model)
+
+
+def test_bytes_that_do_not_load_are_not_returned():
+    """ONNX Runtime has no kernel for the RoiAlign of opset 22."""
+    model = onnx.parser.parse_model(
+        HEADER + "g (float[1,2,6,6] x, float[1,4] boxes, int64[1] image) => (float[1,2,1,1] y)"
+        "{ y = RoiAlign (x, boxes, image) }"
+    )
+    assert onnxvet.optimize(model).model.graph.node[0].op_type == "RoiAlign"
+    with pytest.raises(onnxvet.ValidationError, match=r"failed: .*RoiAlign") as raised:
+        onnxvet.optimize(model, opset=23, target="ort-cpu")
+    assert raised.value.report.after is None
+
+
+def test_bytes_keep_an_ir_version_that_is_too_new_for_the_runtime(model):
+    model.ir_version = 99
+    report = onnxvet.optimize(model)
+    assert (report.verdict.status, report.model.ir_version) == ("verified", 99)
