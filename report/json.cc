@@ -42,6 +42,7 @@ Json json(const Rejection& rejection);
 Json json(const Finding& finding);
 Json json(const OutputVerdict& output);
 Json json(const Gap& gap);
+Json json(const Assumption& assumption);
 Json json(const Verdict& verdict);
 Json json(const RuleInfo& rule);
 Json json(const LibraryFile& file);
@@ -184,6 +185,14 @@ Json json(const OutputVerdict& output) {
 
 Json json(const Gap& gap) { return Object().add("node", gap.node).add("what", gap.what).done(); }
 
+Json json(const Assumption& assumption) {
+  return Object()
+      .add("condition", assumption.condition)
+      .add("rules", assumption.rules)
+      .add("nodes", assumption.nodes)
+      .done();
+}
+
 Json json(const Verdict& verdict) {
   return Object()
       .add("status", report::word(verdict.status))
@@ -253,6 +262,7 @@ Object report_document(const Report& report) {
                        .add("findings", report.findings)
                        .add("rejections", report.rejections)
                        .add("explanations", report.explanations)
+                       .add("assumptions", report.assumptions)
                        .add("notes", report.notes)
                        .add("rewrites", report.rewrites)
                        .add("seconds", seconds));

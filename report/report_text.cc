@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "report/assumptions_text.h"
 #include "report/screen.h"
 #include "report/verdict_text.h"
 #include "report/words.h"
@@ -229,6 +230,7 @@ std::string to_text(const Report& report, const TextStyle& style) {
   print_explanations(screen, report);
   print_findings(screen, report, style.everything);
   if (report.command == "check" && report.findings.empty()) screen.heading("No findings");
+  report::print_assumptions(screen, report.assumptions);
   print_notes(screen, report);
   report::print_verdict(screen, report);
   return std::move(screen).finish();

@@ -92,6 +92,7 @@ std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, Ch
   if (has_error(after.problems)) report.notes.emplace_back("no equal form is known for the errors that remain");
   settle_problems(checked.problems, std::move(after.problems));
   report.rewrites = std::move(attempt.rewrites);
+  report.assumptions = std::move(attempt.assumptions);
   report.verdict = attempt.verdict;
   report.requirement_met = attempt.requirement_met;
   if (!original_runs) {
@@ -114,6 +115,7 @@ void write(ir::Model model, const CheckOptions& options, CheckResult& checked, R
   if (!writer.write(*result, options.repair_path, {}, report)) {
     checked.problems = unrepaired;
     report.rewrites.clear();
+    report.assumptions.clear();
     give_up(report.verdict.reason, report);
   } else if (!needs_repair) {
     report.notes.emplace_back("there is nothing to repair, so the model was written as it is");

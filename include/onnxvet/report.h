@@ -122,6 +122,13 @@ struct Verdict {
   std::vector<Gap> not_covered;
 };
 
+// The result equals the original only on inputs for which this holds.
+struct Assumption {
+  std::string condition;
+  std::vector<std::string> rules;  // of the rewrites that rest on it
+  std::vector<std::string> nodes;  // that those rewrites came from
+};
+
 struct Report {
   std::string command;  // "optimize", "check", "compare" or "reduce"
   std::string target;
@@ -136,6 +143,7 @@ struct Report {
   bool requirement_met = true;                          // false if the device that was required could not be used
   std::vector<std::pair<std::string, double>> seconds;  // by stage
   std::string ort_version = {};  // the release that the target stood for: the one named, or the default
+  std::vector<Assumption> assumptions = {};
 };
 
 }  // namespace onnxvet

@@ -8,6 +8,7 @@ from ._core import Error
 from ._core import version as _version
 from ._onnxsim import simplify
 from .results import (
+    Assumption,
     Diagnosis,
     Fault,
     Finding,
@@ -26,7 +27,7 @@ from .results import (
 
 __version__ = _version()
 __all__ = [
-    "Diagnosis", "Error", "Fault", "Finding", "LibraryChoice", "LibraryFile", "ModelSummary", "Port", "Rejection",
-    "Report", "Rewrite", "Rule", "Trial", "ValidationError", "Verdict",
+    "Assumption", "Diagnosis", "Error", "Fault", "Finding", "LibraryChoice", "LibraryFile", "ModelSummary", "Port",
+    "Rejection", "Report", "Rewrite", "Rule", "Trial", "ValidationError", "Verdict",
     "check", "compare", "doctor", "info", "optimize", "passes", "reduce", "simplify",
 ]  # fmt: skip

@@ -100,6 +100,13 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class Assumption:
+    condition: str
+    rules: list[str]
+    nodes: list[str]
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: Status
     reason: str
@@ -159,6 +166,7 @@ class Report(_Outcome):
     model_bytes: bytes | None = field(repr=False)
     """The optimized model, if `optimize` was given no output path."""
     ort_version: str = ""
+    assumptions: list[Assumption] = field(default_factory=list)
 
     @functools.cached_property
     def model(self) -> onnx.ModelProto:

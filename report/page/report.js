@@ -129,6 +129,12 @@ function showRules() {
   byId("rules").append(element("h2", "", "Rules"), countTable(["", "applied", "rejected"], rows, (pair) => pair.slice(0, 1)));
 }
 
+function showAssumptions() {
+  if (!report.assumptions.length) return;
+  byId("assumptions").append(element("h2", "", "Assumed"), ...report.assumptions.flatMap(({ condition, rules, nodes }) =>
+    [element("p", "", condition), facts([["Rules", rules.join(", ")], ["Nodes", someOf(nodes)]])]));
+}
+
 function showNotes() {
   if (report.notes.length) byId("notes").append(element("h2", "", "Notes"), ...report.notes.map((note) => element("p", "", note)));
 }
@@ -257,6 +263,7 @@ function showJournal() {
 
 showTitle();
 showVerdict();
+showAssumptions();
 showFigures();
 showOperators();
 showRules();
