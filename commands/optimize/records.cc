@@ -1,6 +1,8 @@
 #include "commands/optimize/records.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 namespace onnxvet::commands {
 namespace {
@@ -36,6 +38,25 @@ Rejection rejection_of(const Attempt& attempt, const passes::Declined& declined)
   return rejection;
 }
 
+// One for each condition, in the order of their first use.
+std::vector<Assumption> assumptions_of(const std::vector<passes::Entry>& entries) {
+  std::vector<Assumption> assumptions;
+  std::map<std::string_view, size_t> places;
+  std::set<std::pair<size_t, std::string_view>> listed_nodes;
+  for (const passes::Entry& entry : entries) {
+    for (const std::string& condition : entry.assumptions) {
+      const size_t place = places.try_emplace(condition, assumptions.size()).first->second;
+      if (place == assumptions.size()) assumptions.push_back({.condition = condition});
+      Assumption& assumption = assumptions[place];
+      if (std::ranges::count(assumption.rules, entry.rule) == 0) assumption.rules.push_back(entry.rule);
+      for (const ir::Origin& origin : entry.origins) {
+        if (listed_nodes.emplace(place, *origin).second) assumption.nodes.push_back(*origin);
+      }
+    }
+  }
+  return assumptions;
+}
+
 }  // namespace
 
 Rejection rejection_of(const Attempt& attempt, const Blame& blame) {
@@ -63,6 +84,7 @@ void record(Attempt& attempt, const std::vector<Rejection>& bans, const std::vec
     report.rewrites.push_back({entry.rule, entry.key, labels_of(entry.origins), error, std::move(sketches.before),
                                std::move(sketches.after)});
   }
+  report.assumptions = assumptions_of(attempt.journal.applied);
   const auto ban_of = [&](const passes::Declined& declined) {
     return std::find_if(bans.begin(), bans.end(), [&](const Rejection& ban) { return ban.key == declined.key; });
   };

@@ -24,9 +24,8 @@ const ir::Value* replaced_by(const passes::Patch& patch, const ir::Node& node) {
 std::vector<Hazard> hazards_of_draft(const target::Spec& target, const passes::Proposal& proposal) {
   std::vector<Hazard> hazards;
   ir::for_each_node(proposal.patch.draft(), [&](const ir::Node& node) {
-    for (Hazard& hazard : target.hazards(proposal.model, node, replaced_by(proposal.patch, node))) {
-      if (hazard.condition.truth() >= Truth::If) hazards.push_back(std::move(hazard));
-    }
+    for (Hazard& hazard : target.hazards(proposal.model, node, replaced_by(proposal.patch, node)))
+      hazards.push_back(std::move(hazard));
   });
   return hazards;
 }
@@ -87,6 +86,11 @@ passes::Refusal refusal_for(const Hazard& hazard) {
   return {std::string(row.id), text("{} ({})", reason, row.symptom)};
 }
 
+std::string assumption_for(const Hazard& hazard) {
+  const target::Constraint& row = *hazard.constraint;
+  return text("The model is not run when {}. {} ({})", hazard.condition.words(), row.cause, row.id);
+}
+
 }  // namespace
 
 TargetGate::TargetGate(const target::Spec& target, const OptimizeOptions& options)
@@ -96,8 +100,8 @@ std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposa
   if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;
   if (constraints_) {
     if (std::optional<passes::Refusal> refusal = judge_kernels(proposal)) return refusal;
-    if (std::optional<passes::Refusal> refusal = judge_hazards(proposal)) return refusal;
   }
+  if (std::optional<passes::Refusal> refusal = judge_hazards(proposal)) return refusal;
   return only_faster_ ? judge_cost(proposal) : std::nullopt;
 }
 
@@ -120,11 +124,15 @@ std::optional<passes::Refusal> TargetGate::judge_hazards(const passes::Proposal&
   const std::vector<Hazard> removed = hazards_removed(target_, proposal);
   for (const Hazard& hazard : added) {
     // A repair would take such a fusion apart again.
-    if (makes_first_fusion(proposal) && hazard.condition.always()) return refusal_for(hazard);
+    if (constraints_ && makes_first_fusion(proposal) && hazard.condition.always()) return refusal_for(hazard);
     const bool was_there = std::ranges::any_of(removed, [&](const Hazard& old) {
       return old.constraint == hazard.constraint && old.condition.truth() >= hazard.condition.truth();
     });
-    if (!was_there) return refusal_for(hazard);
+    if (was_there) continue;
+    if (constraints_ && hazard.condition.truth() >= Truth::If) return refusal_for(hazard);
+    const auto same_sizes = [&](const Hazard& old) { return old.condition == hazard.condition; };
+    if (!hazard.condition.always() && std::ranges::none_of(removed, same_sizes))
+      proposal.assumptions.push_back(assumption_for(hazard));
   }
   return std::nullopt;
 }

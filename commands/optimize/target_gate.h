@@ -12,6 +12,7 @@
 namespace onnxvet::commands {
 
 // Refuses a patch that adds a node which the target does not load, a hazard or, with Fuse::Faster, a slower node.
+// A hazard that shows only on an empty tensor passes, as an assumption of its patch.
 // Tells the repair rules where to fire. One gate may serve several runs of the driver.
 class TargetGate : public passes::Gate {
  public:

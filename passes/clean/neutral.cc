@@ -46,7 +46,10 @@ Rewrite drop_neutral_operand(const Match& match) {
   if (uniform_value(*operand) != neutral) return decline("the operand is not neutral");
   if (!ir::is_elementwise(node) || !broadcasts_into(*operand, *x)) return decline("the operand broadcasts the other");
   if (neutral == 0 && sign_of_zero_matters(*node.output())) return decline("a reader tells 0 from -0");
-  return bypass_root(match, x);
+  Rewrite rewrite = bypass_root(match, x);
+  if (rewrite.patch() && node.is("Add") && ir::is_float(x->dtype()))
+    rewrite.patch()->assume("The sign of a zero does not matter: x + 0 is x, although it turns -0 into 0");
+  return rewrite;
 }
 
 Rewrite choose_side(const Match& match) {

@@ -34,6 +34,7 @@ struct Proposal {
   const Patch& patch;
   const std::vector<const ir::Node*>& removed;  // in topological order
   bool computes;                                // see Rule::computes
+  std::vector<std::string>& assumptions;        // a gate that lets it pass only on a condition adds that here
 };
 
 struct Refusal {

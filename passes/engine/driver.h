@@ -21,6 +21,7 @@ struct Entry {
   std::vector<ir::Origin> origins;  // of the nodes that it removed
   bool computes = false;
   Kind kind = Kind::Patch;
+  std::vector<std::string> assumptions = {};  // see Patch::assume
 };
 
 // A rewrite that was not made.

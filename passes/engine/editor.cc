@@ -47,7 +47,7 @@ const Node* find_kept(const std::vector<std::string>& globs, const Plan& plan) {
 }  // namespace
 
 Editor::Editor(ir::Model& model, const DriverOptions& options, Context& context)
-    : model_(model), options_(options), context_(context) {
+    : model_(model), options_(options), context_(context), premises_(model, options.settings.trust_dim_names) {
   names_.adopt(*model.graph);
 }
 
@@ -99,11 +99,13 @@ std::optional<std::vector<Node*>> Editor::consider(const Site& site, Rewrite& re
   }
   label_draft(*patch, plan, names_);
   Entry entry{site.rule.name, key_of(site), origins_of(*patch, plan), site.rule.computes};
-  const Proposal proposal{entry.rule, entry.key, model_, *patch, plan.removed, entry.computes};
+  entry.assumptions = patch->assumptions();
+  const Proposal proposal{entry.rule, entry.key, model_, *patch, plan.removed, entry.computes, entry.assumptions};
   if (auto declined = veto(proposal, plan)) {
     reject(site, {entry.rule, entry.key, entry.origins, declined->by, declined->constraint, declined->reason});
     return std::nullopt;
   }
+  premises_.add_those_behind(plan.removed, entry.assumptions);
   if (options_.on_entry) options_.on_entry(entry, &proposal);
   rejected_.withdraw(entry.key);
   explained_.withdraw(entry.key);
@@ -120,6 +122,7 @@ bool Editor::transform(const Rule& rule) {
   rejected_.forget_rewritten();  // a transform may replace whole graphs
   if (!rule.transform(model_, context_)) return false;
   applied_.push_back({rule.name, key, {}, rule.computes, Entry::Kind::Transform});
+  if (!rule.assumes.empty()) applied_.back().assumptions.emplace_back(rule.assumes);
   if (options_.on_entry) options_.on_entry(applied_.back(), nullptr);
   names_ = {};
   names_.adopt(*model_.graph);

@@ -8,6 +8,7 @@
 #include "passes/engine/driver.h"
 #include "passes/engine/names.h"
 #include "passes/engine/plan.h"
+#include "passes/engine/premises.h"
 
 namespace onnxvet::passes {
 
@@ -41,6 +42,7 @@ class Editor {
   ir::Model& model_;
   const DriverOptions& options_;
   Context& context_;
+  Premises premises_;
   Names names_;
   Tally repeats_;  // by key
   std::vector<Entry> applied_;

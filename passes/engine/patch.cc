@@ -109,6 +109,11 @@ Patch& Patch::remove(const Value* initializer) {
   return *this;
 }
 
+Patch& Patch::assume(std::string condition) {
+  assumptions_.push_back(std::move(condition));
+  return *this;
+}
+
 void Patch::infer_draft() {
   for (Node& node : *draft_) context_->inference().infer(node);
 }

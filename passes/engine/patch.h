@@ -45,6 +45,9 @@ class Patch {
   // Removes a node whose outputs are unused, or an unused initializer.
   Patch& remove(const Node& node);
   Patch& remove(const Value* initializer);
+  // Tells that the patch is right only for inputs that meet `condition`: a sentence without its full stop. The report
+  // lists it once for all patches that use the same words, so it should name no node.
+  Patch& assume(std::string condition);
 
   // For rules that copy bodies with ir/copy.h: edit the draft, then call `infer_draft`.
   ir::Graph& draft() { return *draft_; }
@@ -60,6 +63,7 @@ class Patch {
   const std::vector<Replacement>& replacements() const { return replacements_; }
   const std::vector<Node*>& explicit_removals() const { return removals_; }
   const std::vector<Value*>& dropped_initializers() const { return dropped_; }
+  const std::vector<std::string>& assumptions() const { return assumptions_; }
 
  private:
   Context* context_;
@@ -69,6 +73,7 @@ class Patch {
   std::vector<Replacement> replacements_;
   std::vector<Node*> removals_;
   std::vector<Value*> dropped_;
+  std::vector<std::string> assumptions_;
 };
 
 }  // namespace onnxvet::passes

@@ -96,6 +96,7 @@ struct Rule {
   bool computes = false;         // changes floating-point arithmetic, so validation runs its fragments
   std::string_view domain = {};  // of the operators that it adds, if not ONNX's: only targets that have it use the rule
   bool on_by_default = true;
+  std::string_view assumes = {};  // for a transform: what Patch::assume is for a patch
 };
 
 // At one node, rules are tried in this order.

@@ -133,7 +133,8 @@ void add_half_rules(Rules& rules) {
   rules.push_back({.name = "half/convert",
                    .summary = "With --fp16: computes in half precision wherever operators and values allow it",
                    .phase = Phase::Half,
-                   .transform = half::convert_model});
+                   .transform = half::convert_model,
+                   .assumes = "What is computed in half precision stays within its range, up to 65504"});
 }
 
 }  // namespace onnxvet::passes

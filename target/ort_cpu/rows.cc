@@ -1,6 +1,7 @@
 // What the CPU provider does not take.
 
 #include "ir/ops/operands.h"
+#include "target/ort/attention_rows.h"
 #include "target/ort/conv_rows.h"
 #include "target/ort/topk_rows.h"
 #include "target/ort_cpu/spec.h"
@@ -52,6 +53,12 @@ std::vector<Constraint> all_rows() {
        .fix = "Use ONNX Runtime 1.31 or later, or skip the node with an If when its input is empty.",
        .ort = {.last = {1, 30}},
        .measured_on = {{1, 30}}},
+      {.id = "cpu-attention-empty",
+       .operators = "Attention",
+       .broken = attention_has_empty_operand,
+       .cause = "The CPU provider takes no empty batch or sequence",
+       .symptom = "must be greater than 0",
+       .fix = kSkipEmptyAttention},
   };
 }
 

@@ -59,6 +59,22 @@ def test_markup_in_names_stays_text(onnxvet, save_model, tmp_path):
     assert words.stdout.splitlines() == ["--reject", report["rewrites"][0]["key"]]
 
 
+def test_assumptions_are_shown_as_text(onnxvet, save_model, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[n] x, float[n] z) => (float[n] y) { s = Shape(z) r = Reshape(x, s) y = Sin(r) }""")
+    model.graph.node[1].name = MARKUP
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_param = MARKUP
+    onnxvet(save_model(model), "out.onnx", "--trust-dim-names", "--no-validate", "--report", "r.html")
+    foreign, condition, rules, nodes = in_browser(
+        tmp_path / "r.html", """return [all("img").length, ...texts("#assumptions p, #assumptions dd")];"""
+    )
+    assert foreign == 0
+    assert condition.endswith(MARKUP)
+    assert "clean/reshape" in rules
+    assert MARKUP in nodes
+
+
 def test_ten_thousand_rewrites_are_paged_and_filtered(onnxvet, save_model, tmp_path):
     steps = "".join(f"[copy_{i}_] c{i} = Identity (v{i}) v{i + 1} = Sin (c{i})\n" for i in range(10_000))
     model = save_model('<ir_version: 8, opset_import: ["" : 17]> g (float[4] v0) => (float[4] v10000) {' + steps + "}")

@@ -232,3 +232,12 @@ def test_bytes_keep_an_ir_version_that_is_too_new_for_the_runtime(model):
     model.ir_version = 99
     report = onnxvet.optimize(model)
     assert (report.verdict.status, report.model.ir_version) == ("verified", 99)
+
+
+def test_assumptions_are_in_the_report():
+    model = onnx.parser.parse_model(
+        HEADER + "g (float[2] x) => (float[2] y) <float k = {0}> { [plus] s = Add (x, k) y = Sin (s) }"
+    )
+    (assumption,) = onnxvet.optimize(model).assumptions
+    assert isinstance(assumption, onnxvet.Assumption)
+    assert (assumption.rules, assumption.nodes) == (["clean/neutral"], ["plus"])

@@ -2,6 +2,7 @@
 
 #include "ir/ops/operands.h"
 #include "support/text.h"
+#include "target/ort/attention_rows.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -16,8 +17,6 @@ Condition returns_later_scores(const Site& site) {
 Condition has_double_softmax(const Site& site) {
   return site.node.int_or("softmax_precision", 0) == static_cast<int64_t>(ir::DType::Float64);
 }
-
-Condition has_no_queries(const Site& site) { return is_empty(site.node.input(0)); }
 
 // Only a size that is known counts: no language model with a dynamic batch could get this operator otherwise.
 Condition outgrows_rotary_kernel(const Site& site) {
@@ -41,9 +40,9 @@ void add_attention_rows(Rows& rows) {
                   "Drop the fourth output, or convert the model to opset 22 (optimize --opset), which writes it out."});
   rows.push_back({"attention-precision", "Attention", has_double_softmax, "The kernel has no Softmax in double",
                   "softmax_precision must be a valid TensorProto data type", "Ask for float."});
-  rows.push_back({"attention-empty", "Attention", has_no_queries, "ONNX Runtime takes no empty batch or sequence",
-                  "Batch size must be greater than 0",
-                  "Skip the model for an empty input. Where optimize made this node, --disable recognize/attention."});
+  rows.push_back({"attention-empty", "Attention", attention_has_empty_operand,
+                  "ONNX Runtime takes no empty batch or sequence", "Batch size must be greater than 0",
+                  kSkipEmptyAttention});
   rows.push_back({"rotary-size", "RotaryEmbedding|com.microsoft.RotaryEmbedding", outgrows_rotary_kernel,
                   "The kernel takes heads of size 1024 at most, and at most 65535 of them, or of batches",
                   "Rotary embedding dim must be <= max_threads_per_block, or invalid configuration argument",
