@@ -5,6 +5,7 @@
 #include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
 #include "passes/common/checked.h"
+#include "passes/common/guards.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 #include "target/spec.h"
@@ -40,10 +41,6 @@ Checked<bool> check_operands(const Match& match) {
   const Value* larger = match.value(a.count() > b.count() ? "a" : "b");
   if (larger->constant()->bytes().size() > kLargestSharedConstant && !larger->sole_user())
     return Unfit{"a large constant is shared"};
-  const auto rounds = [](const ir::Use& use) { return ir::is_any(*use.node, "Floor|Ceil|Round|Cast|Equal"); };
-  if (is_float && std::any_of(root.output()->uses().begin(), root.output()->uses().end(), rounds)) {
-    return Unfit{"a reader would magnify the last digit"};
-  }
   return is_float;
 }
 
@@ -122,6 +119,22 @@ Rewrite merge_scales(const Match& match) {
                        patch.add(inner_divides && outer_divides ? "Div" : "Mul", {x, patch.constant(factor)}));
 }
 
+bool holds_powers_of_two(const Tensor& tensor) {
+  return ir::is_float(tensor.dtype()) && all_of(tensor, [](double x) {
+           int exponent = 0;
+           return std::abs(std::frexp(x, &exponent)) == 0.5;
+         });
+}
+
+// A power of two changes no digit, so long as the other step's Div does not become a Mul by its reciprocal.
+Rewrite merge_scales_unless_rounded(const Match& match) {
+  const bool inner_divides = match.node("inner").is("Div");
+  const bool outer_divides = match.root().is("Div");
+  const bool is_exact = (holds_powers_of_two(match.tensor("a")) && (inner_divides || !outer_divides)) ||
+                        (holds_powers_of_two(match.tensor("b")) && (outer_divides || !inner_divides));
+  return is_exact ? merge_scales(match) : unless_rounded(merge_scales)(match);
+}
+
 // (x * a + shift) * b  ->  x * (a * b) + shift * b
 Rewrite merge_scales_around_shift(const Match& match) {
   const auto is_float = check_operands(match);
@@ -151,19 +164,19 @@ void add_arithmetic_rules(Rules& rules) {
                    .phase = Phase::Fuse,
                    .patterns = {"Add|Sub(inner:Add|Sub(x, #a), #b)", "Add|Sub(inner:Sub(#a, x), #b)",
                                 "Sub(#b, inner:Add|Sub(x, #a))", "Sub(#b, inner:Sub(#a, x))"},
-                   .rewrite = merge_shifts,
+                   .rewrite = unless_rounded(merge_shifts),
                    .computes = true});
   rules.push_back({.name = "chain/muls",
                    .summary = "Merges two multiplications or divisions by constants",
                    .phase = Phase::Fuse,
                    .patterns = {"Mul|Div(inner:Mul|Div(x, #a), #b)"},
-                   .rewrite = merge_scales,
+                   .rewrite = merge_scales_unless_rounded,
                    .computes = true});
   rules.push_back({.name = "chain/mul-add-mul",
                    .summary = "Merges two multiplications by constants across the addition of one",
                    .phase = Phase::Fuse,
                    .patterns = {"Mul|Div(sum:Add|Sub(inner:Mul(x, #a), #shift), #b)"},
-                   .rewrite = merge_scales_around_shift,
+                   .rewrite = unless_rounded(merge_scales_around_shift),
                    .computes = true});
 }
 

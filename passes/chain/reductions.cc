@@ -6,6 +6,7 @@
 #include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
 #include "passes/common/builders.h"
+#include "passes/common/guards.h"
 
 namespace onnxvet::passes::chain {
 namespace {
@@ -75,7 +76,11 @@ void add_reduce_rules(Rules& rules) {
       {.name = "chain/reductions",
        .summary = "Merges two reductions of one kind",
        .patterns = {text("{0}(inner:{0}(x, ...), ...)", "ReduceSum|ReduceMean|ReduceProd|ReduceMin|ReduceMax")},
-       .rewrite = merge_reductions,
+       .rewrite =
+           [means = unless_rounded(merge_reductions)](const Match& match) {
+             // The mean of means divides twice, and the merged one once.
+             return match.root().is("ReduceMean") ? means(match) : merge_reductions(match);
+           },
        .computes = true});
 }
 

@@ -17,6 +17,14 @@ bool is_training(const Node& norm, int64_t opset) {
          std::any_of(statistics.begin(), statistics.end(), [](const Value* output) { return output != nullptr; });
 }
 
+double median_size(Numbers numbers) {
+  for (double& number : numbers) number = std::isnan(number) ? 0 : std::abs(number);
+  if (numbers.empty()) return 0;
+  const auto middle = numbers.begin() + ((std::ssize(numbers) - 1) / 2);
+  std::ranges::nth_element(numbers, middle);
+  return *middle;
+}
+
 Checked<Affine> read_batch_norm(const Node& norm, const Channels& channels, int64_t opset) {
   if (is_training(norm, opset)) return Unfit{"the BatchNormalization is in training mode"};
   if (channels.axis != 1 || channels.sizes.size() != 1) return Unfit{"the BatchNormalization runs over another axis"};
@@ -29,10 +37,18 @@ Checked<Affine> read_batch_norm(const Node& norm, const Channels& channels, int6
   }
   const double epsilon = norm.float_or("epsilon", 1e-5F);
   Affine affine{parameters[0], parameters[1]};
+  const double usual_gain = median_size(affine.scale);
+  double farthest = 0;
   for (size_t c = 0; c < affine.scale.size(); ++c) {
-    affine.scale[c] /= std::sqrt(parameters[3][c] + epsilon);
+    // Training leaves dead channels, with no variance and next to no gain. What they lose does not count.
+    const double gain = std::abs(affine.scale[c]);
+    const double share = gain < usual_gain ? gain / usual_gain : 1;
+    const double deviation = std::sqrt(parameters[3][c] + epsilon);
+    farthest = std::max(farthest, share * std::abs(parameters[2][c]) / deviation);
+    affine.scale[c] /= deviation;
     affine.shift[c] -= parameters[2][c] * affine.scale[c];
   }
+  affine.mean_in_deviations = farthest;
   return affine;
 }
 
@@ -70,6 +86,7 @@ bool Affine::shifts() const {
 }
 
 bool Affine::removes_large_offset() const {
+  if (mean_in_deviations) return *mean_in_deviations > kMostDeviations;
   constexpr double kLargestOffset = 256;  // the mean of 8-bit pixels lies below it
   for (size_t c = 0; c < shift.size(); ++c) {
     if (std::abs(shift[c]) > kLargestOffset * std::max(std::abs(scale[c]), 1.0 / 4)) return true;

@@ -19,6 +19,8 @@ struct Channels {
 struct Affine {
   std::vector<double> scale;
   std::vector<double> shift;
+  // Of a BatchNormalization, which tells how its input varies: the most deviations by which a mean lies from zero.
+  std::optional<double> mean_in_deviations = {};
 
   bool scales() const;
   bool shifts() const;
@@ -30,6 +32,10 @@ struct Affine {
 
 // The value that a float `constant` has in each channel when it is broadcast against such a tensor.
 Checked<std::vector<double>> per_channel(const ir::Tensor& constant, const Channels& channels);
+
+inline constexpr const char* kLargeOffset = "the shift is so large that the sums would cancel";
+// Folding a mean of this many deviations into a weight loses 5 of a float's 24 bits.
+inline constexpr double kMostDeviations = 32;
 
 // What `node` does to its input `x`: a BatchNormalization, or an Add, Sub, Mul or Div with a constant.
 Checked<Affine> read_affine(const Node& node, const Value* x, const Channels& channels, int64_t opset);

@@ -2,11 +2,14 @@
 #include "passes/common/affine.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "ir/ops/window.h"
+#include "passes/common/guards.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 #include "target/spec.h"
@@ -193,6 +196,34 @@ void add_response(const Filter& filter, const std::vector<double>& shift, std::v
   }
 }
 
+// Whether `x` is something less its mean, and `affine` divides that by a deviation far below the mean. Once the divisor
+// is in the weight, nothing would tell that the mean must stay out of it.
+bool standardizes_far_from_zero(const Value& x, const Affine& affine, const Channels& channels, int64_t opset) {
+  const Node* centering = x.producer();
+  if (!centering || !ir::is_any(*centering, "Add|Sub") || centering->inputs().size() != 2) return false;
+  const auto inner = read_affine(*centering, centering->input(centering->constant_input(1) ? 0 : 1), channels, opset);
+  for (size_t c = 0; inner && c < affine.scale.size(); ++c) {
+    if (std::abs(affine.scale[c]) > 1 && std::abs(inner->shift[c] * affine.scale[c]) > kMostDeviations) return true;
+  }
+  return false;
+}
+
+// The size of the terms that must cancel in an output, if its sum runs over an input that still holds the shift.
+double cancelling_terms(const Filter& filter, const std::vector<double>& shift) {
+  const Tensor& weight = *filter.weight->constant();
+  double largest = 0;
+  int64_t at = 0;
+  for (int64_t row = 0; row < filter.rows; ++row) {
+    double squares = 0;
+    for (int64_t column = 0; column < filter.columns; ++column) {
+      for (int64_t k = 0; k < filter.kernel_size; ++k)
+        squares += std::pow(weight.at(at++) * shift[filter.channel_at(row, column)], 2);
+    }
+    largest = std::max(largest, squares);
+  }
+  return std::sqrt(largest);
+}
+
 // conv(affine(x))  ->  conv(x)
 Rewrite fuse_input_affine(const Match& m) {
   const Node& conv = m.root();
@@ -208,13 +239,22 @@ Rewrite fuse_input_affine(const Match& m) {
   const auto affine = read_affine(m.node("affine"), x, channels, m.opset());
   if (!affine) return affine.declined();
   if (affine->shifts() && is_padded(conv)) return decline("the shift does not reach the Conv's padding");
-  if (affine->removes_large_offset()) return decline("the shift is so large that the sums would cancel");
+  if (affine->removes_large_offset()) return decline(kLargeOffset);
+  if (!is_padded(conv) && standardizes_far_from_zero(*x, *affine, channels, m.opset())) return decline(kLargeOffset);
+  // A bare shift comes with no deviation, but large weights tell of a small one. Pixels less their mean, with nothing
+  // to scale them, give a few hundred.
+  constexpr double kLargestTerms = 1024;
+  const double terms = affine->shifts() && !affine->mean_in_deviations ? cancelling_terms(*filter, affine->shift) : 0;
+  if (terms > kLargestTerms) return decline(kLargeOffset);
   if (ir::size_of(x->dtype()) < 4) return decline("in half precision the unscaled input may overflow the sums");
   const auto old_bias = channel_parameter(conv.input(ir::Conv::kBias), {filter->rows});
   if (!old_bias) return old_bias.declined();
   std::vector<double> bias = *old_bias;
   if (affine->shifts()) add_response(*filter, affine->shift, bias);
-  return rebuild(m, x, *filter, *affine, scale_columns, bias);
+  Rewrite rewrite = rebuild(m, x, *filter, *affine, scale_columns, bias);
+  if (rewrite.patch() && terms > kMostDeviations)
+    rewrite.patch()->assume("What a shift ahead of a Conv takes off is not far larger than the input's deviation");
+  return rewrite;
 }
 
 }  // namespace
@@ -226,25 +266,25 @@ void add_affine_rules(Rules& rules) {
                    .summary = "Fold a BatchNormalization into the Conv or ConvTranspose before it",
                    .phase = Phase::Fuse,
                    .patterns = {"BatchNormalization(" + conv + ", ...)"},
-                   .rewrite = fuse_output_affine,
+                   .rewrite = unless_rounded(fuse_output_affine),
                    .computes = true});
   rules.push_back({.name = "fuse-conv/joined-batch-norm",
                    .summary = "Fold a BatchNormalization into the Convs whose results it reads concatenated",
                    .phase = Phase::Fuse,
                    .patterns = {"BatchNormalization(join:Concat(...), ...)"},
-                   .rewrite = fuse_joined_batch_norm,
+                   .rewrite = unless_rounded(fuse_joined_batch_norm),
                    .computes = true});
   rules.push_back({.name = "fuse-conv/add",
                    .summary = "Fold a per-channel Add or Sub into the bias of the Conv or ConvTranspose before it",
                    .phase = Phase::Fuse,
                    .patterns = {"Add|Sub(" + any_conv + ", #k)", "Sub(#k, " + conv + ")"},
-                   .rewrite = fuse_bias,
+                   .rewrite = unless_rounded(fuse_bias),
                    .computes = true});
   rules.push_back({.name = "fuse-conv/mul",
                    .summary = "Fold a per-channel Mul or Div into the Conv or ConvTranspose before it",
                    .phase = Phase::Fuse,
                    .patterns = {"Mul(" + conv + ", #k)", "Div(" + conv + ", #k)"},
-                   .rewrite = fuse_output_affine,
+                   .rewrite = unless_rounded(fuse_output_affine),
                    .computes = true});
   rules.push_back({.name = "fuse-conv/input-affine",
                    .summary = "Fold a per-channel scale, or a shift where nothing is padded, into the Conv after it",
@@ -252,7 +292,7 @@ void add_affine_rules(Rules& rules) {
                    .patterns = {"conv:Conv(affine:Mul(x, #k), #w, ...)", "conv:Conv(affine:Add(x, #k), #w, ...)",
                                 "conv:Conv(affine:Div|Sub(x, #k), #w, ...)",
                                 "conv:Conv(affine:BatchNormalization(x, ...), #w, ...)"},
-                   .rewrite = fuse_input_affine,
+                   .rewrite = unless_rounded(fuse_input_affine),
                    .computes = true});
 }
 

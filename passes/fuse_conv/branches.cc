@@ -5,6 +5,7 @@
 #include "ir/ops/operands.h"
 #include "ir/ops/window.h"
 #include "passes/common/affine.h"
+#include "passes/common/guards.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_conv/rules.h"
 
@@ -75,7 +76,7 @@ Checked<Branch> read_shortcut(const Value& value, const Branch& host, int64_t op
     if (!norm) return Unfit{"the other branch is neither a Conv nor a BatchNormalization"};
     const auto read = read_affine(*norm, host.input, {std::ssize(host.dims), 1, {channels}}, opset);
     if (!read) return read.unfit();
-    if (read->removes_large_offset()) return Unfit{"the shift is so large that the sums would cancel"};
+    if (read->removes_large_offset()) return Unfit{kLargeOffset};
     affine = *read;
   }
   Ints dims(host.dims.size(), 1);
@@ -165,7 +166,7 @@ void add_branch_rules(Rules& rules) {
                    .summary = "Fold a parallel Conv, BatchNormalization or shortcut into the Conv that it is added to",
                    .phase = Phase::Fuse,
                    .patterns = {"Add|Sub(conv:Conv(_, #w, ...), other)", "Sub(other, conv:Conv(_, #w, ...))"},
-                   .rewrite = fuse_branches,
+                   .rewrite = unless_rounded(fuse_branches),
                    .computes = true});
 }
 

@@ -7,6 +7,7 @@
 #include "passes/common/affine.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/dense.h"
+#include "passes/common/guards.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
@@ -180,20 +181,20 @@ std::optional<std::string> why_no_gemm(const Match& m, const Node& product) {
 }
 
 void add_gemm_rules(Rules& rules) {
-  const auto add = [&](std::string name, std::string summary, std::vector<std::string> patterns, auto* rewrite) {
+  const auto add = [&](std::string name, std::string summary, std::vector<std::string> patterns, auto rewrite) {
     rules.push_back({.name = std::move(name),
                      .summary = std::move(summary),
                      .phase = Phase::Fuse,
                      .patterns = std::move(patterns),
-                     .rewrite = rewrite,
+                     .rewrite = std::move(rewrite),
                      .computes = true});
   };
   add("fuse-linear/gemm", "Fuse a product of two matrices and an Add or Sub into Gemm",
       {"Add|Sub(product:MatMul|Gemm(a, b, ...), c)", "Sub(c, product:MatMul|Gemm(a, b, ...))"}, fuse_addend);
   add("fuse-linear/bias", "Fold a constant Add or Sub into the bias of a Gemm",
-      {"Add|Sub(product:Gemm(_, _, #c), #k)", "Sub(#k, product:Gemm(_, _, #c))"}, join_addends);
+      {"Add|Sub(product:Gemm(_, _, #c), #k)", "Sub(#k, product:Gemm(_, _, #c))"}, unless_rounded(join_addends));
   add("fuse-linear/batch-norm", "Fold a BatchNormalization into the Gemm or MatMul before it",
-      {"BatchNormalization(product:MatMul|Gemm(_, #w, ...), ...)"}, fuse_affine);
+      {"BatchNormalization(product:MatMul|Gemm(_, #w, ...), ...)"}, unless_rounded(fuse_affine));
   add("fuse-linear/input-transpose", "Fold the Transpose of an operand into Gemm",
       {"MatMul|Gemm(transpose:&Transpose(x), _, ...)", "MatMul|Gemm(_, transpose:&Transpose(x), ...)"},
       fuse_input_transpose);

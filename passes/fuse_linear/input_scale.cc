@@ -2,6 +2,7 @@
 #include "ir/ops/operands.h"
 #include "passes/common/affine.h"
 #include "passes/common/dense.h"
+#include "passes/common/guards.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
 #include "target/spec.h"
@@ -55,7 +56,7 @@ Rewrite fuse_into_readers(const Match& m) {
   if (rank == 0 || !(x->shape()->back() == features)) return decline("the constant may broadcast the input");
   const auto affine = read_affine(m.root(), x, {rank, rank - 1, {features}}, m.opset());
   if (!affine) return affine.declined();
-  if (affine->removes_large_offset()) return decline("the shift is so large that the sums would cancel");
+  if (affine->removes_large_offset()) return decline(kLargeOffset);
 
   Patch patch = m.patch();
   for (const Dense& dense : *readers) {
@@ -86,7 +87,7 @@ void add_input_scale_rules(Rules& rules) {
                    .summary = "Fold a per-feature Mul, Div or BatchNormalization into the weights that read it",
                    .phase = Phase::Fuse,
                    .patterns = {"Mul|Div(x, #k)", "BatchNormalization(x, ...)"},
-                   .rewrite = fuse_into_readers,
+                   .rewrite = unless_rounded(fuse_into_readers),
                    .computes = true});
 }
 

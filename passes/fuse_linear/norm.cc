@@ -5,6 +5,7 @@
 #include "ir/ops/traits.h"
 #include "passes/common/affine.h"
 #include "passes/common/broadcasting.h"
+#include "passes/common/guards.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_linear/rules.h"
 
@@ -83,7 +84,7 @@ void add_norm_rules(Rules& rules) {
                    .summary = "Fold a per-channel scale or shift into the normalization before it",
                    .phase = Phase::Recognize,
                    .patterns = {"Mul|Add|Div|Sub(" + norm + ", #k)", "BatchNormalization(" + norm + ", ...)"},
-                   .rewrite = fuse_into_norm,
+                   .rewrite = unless_rounded(fuse_into_norm),
                    .computes = true});
   rules.push_back({.name = "fuse-linear/norm-parameter",
                    .summary = "Give a LayerNormalization or RMSNormalization the computed gain or bias behind it",

@@ -5,6 +5,7 @@
 #include "ir/ops/axes.h"
 #include "ir/ops/traits.h"
 #include "passes/common/affine.h"
+#include "passes/common/guards.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
@@ -125,33 +126,33 @@ void add_output_scale_rules(Rules& rules) {
                    .summary = "Fold a Mul or Div into the weight before it, through Reshape, Transpose and Split",
                    .phase = Phase::Fuse,
                    .patterns = {"Mul(x, #k)", "Div(x, #k)"},
-                   .rewrite = scale_weight,
+                   .rewrite = unless_rounded(scale_weight),
                    .computes = true});
   rules.push_back(
       {.name = "fuse-linear/moved-batch-norm",
        .summary = "Fold a BatchNormalization into the weight before it, through Reshape and Transpose",
        .phase = Phase::Fuse,
        .patterns = {text("BatchNormalization(x:Transpose|{}(...), ...)", ir::operators_with(ir::Trait::View))},
-       .rewrite = fold_moved_batch_norm,
+       .rewrite = unless_rounded(fold_moved_batch_norm),
        .computes = true});
   rules.push_back({.name = "fuse-linear/alpha",
                    .summary = "Fold a scalar Mul or Div beside a product of matrices into the alpha of a Gemm",
                    .phase = Phase::Fuse,
                    .patterns = {"scale:Mul|Div(x:MatMul|Gemm(...), #k)", "Gemm(scale:Mul|Div(x, #k), ...)",
                                 "Gemm(_, scale:Mul|Div(x, #k), ...)"},
-                   .rewrite = scale_alpha,
+                   .rewrite = unless_rounded(scale_alpha),
                    .computes = true});
   rules.push_back({.name = "fuse-linear/attention-scale",
                    .summary = "Move the scale of attention scores to the operand whose weight can take it",
                    .phase = Phase::Fuse,
                    .patterns = {"Mul|Div(scores:MatMul(a, b), #k)"},
-                   .rewrite = move_attention_scale,
+                   .rewrite = unless_rounded(move_attention_scale),
                    .computes = true});
   rules.push_back({.name = "fuse-linear/operand-scales",
                    .summary = "Join the scalar factors on the two operands of a MatMul",
                    .phase = Phase::Recognize,
                    .patterns = {"MatMul(left:Mul|Div(a, #j), right:Mul|Div(b, #k))"},
-                   .rewrite = join_operand_scales,
+                   .rewrite = unless_rounded(join_operand_scales),
                    .computes = true});
 }
 

@@ -9,6 +9,7 @@
 #include "ir/ops/readers.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/gelu.h"
+#include "passes/common/guards.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
 #include "target/spec.h"
@@ -144,12 +145,12 @@ Rewrite fuse_skip_layer_norm(const Match& m) {
 }  // namespace
 
 void add_fuse_ort_rules(Rules& rules) {
-  const auto add = [&](std::string name, std::string summary, std::vector<std::string> patterns, auto* rewrite) {
+  const auto add = [&](std::string name, std::string summary, std::vector<std::string> patterns, auto rewrite) {
     rules.push_back({.name = std::move(name),
                      .summary = std::move(summary),
                      .phase = Phase::TargetFuse,
                      .patterns = std::move(patterns),
-                     .rewrite = rewrite,
+                     .rewrite = std::move(rewrite),
                      .computes = true,
                      .domain = ir::kMicrosoftDomain});
   };
@@ -159,7 +160,7 @@ void add_fuse_ort_rules(Rules& rules) {
   add("fuse-ort/matmul-scale", "Fold a scalar Mul or Div beside a MatMul into FusedMatMul",
       {"scale:Mul|Div(x:" + product + "(_, _), #k)", product + "(scale:Mul|Div(x, #k), _)",
        product + "(_, scale:Mul|Div(x, #k))"},
-      fuse_matmul_scale);
+      unless_rounded(fuse_matmul_scale));
   add("fuse-ort/gelu", "Replace the formula of Gelu by ONNX Runtime's Gelu or FastGelu", gelu_patterns(), fuse_gelu);
   add("fuse-ort/bias-gelu", "Fuse a bias and a Gelu into BiasGelu or FastGelu",
       {"Gelu|com.microsoft.Gelu|com.microsoft.FastGelu(sum:Add(x, #bias))"}, fuse_bias_gelu);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ir/ops/readers.h"
+#include "passes/common/guards.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
 #include "passes/recognize/rules.h"
@@ -91,14 +92,14 @@ void add_activation_rules(Rules& rules) {
                    .phase = Phase::Recognize,
                    .patterns = {"scale:Mul|Div(" + clip + ", #k)", "clip:Clip(Add(slope:Mul|Div(x, #j), #shift), ...)",
                                 "clip:Clip(slope:Mul|Div(shifted:Add(x, #shift), #j), ...)"},
-                   .rewrite = recognize_hard_sigmoid,
+                   .rewrite = unless_rounded(recognize_hard_sigmoid, "x"),
                    .computes = true});
   rules.push_back(
       {.name = "recognize/hard-gate",
        .summary = "Replace x * Clip(x + 3, 0, 6) / 6 by x * HardSigmoid(x)",
        .phase = Phase::Recognize,
        .patterns = {"scale:Mul|Div(gated:Mul(x, " + clip + "), #k)", "Mul(scale:Mul|Div(x, #k), " + clip + ")"},
-       .rewrite = recognize_hard_gate,
+       .rewrite = unless_rounded(recognize_hard_gate, "x"),
        .computes = true});
   rules.push_back({.name = "recognize/hard-swish",
                    .summary = "Replace x * HardSigmoid(x) by HardSwish",

@@ -113,3 +113,15 @@ def test_what_inference_and_the_rules_take_for_granted(onnxvet, save_model, grap
 def test_half_precision(onnxvet, save_model):
     source = save_model(model("(float[2,2] x) => (float[2,2] y) { m = MatMul(x, x) y = Relu(m) }"))
     assert [assumption["rules"] for assumption in assumed(onnxvet, source, "--fp16")] == [["half/convert"]]
+
+
+def test_a_mean_without_a_deviation(onnxvet, save_model):
+    def centered(weight):
+        graph = f"""(float[1,1,4] x) => (float[1,1,3] y) <float mean = {{120}}, float[1,1,2] w = {{{weight}, {weight}}}>
+            {{ c = Sub(x, mean) y = Conv(c, w) }}"""
+        report = onnxvet.json(save_model(model(graph)), "out.onnx")
+        return report["after"]["nodes"], [assumption["rules"] for assumption in report["assumptions"]]
+
+    assert centered(0.02) == (1, [])
+    assert centered(1) == (1, [["fuse-conv/input-affine"]])
+    assert centered(100) == (2, [])
