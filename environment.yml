@@ -1,4 +1,5 @@
 # Everything that builds, tests and lints onnxvet. The CUDA toolkit and cuDNN 9 are the system's.
+# The set-up adds ONNX's C++ library (python/backend/libonnx.py) and the packages of requirements.txt.
 name: onnxvet
 channels:
   - conda-forge
@@ -11,10 +12,11 @@ dependencies:
   - ccache 4.*
   - mold 2.*
   - patchelf >=0.18
+  - python 3.11.*
+  - pip
   # Libraries
-  - libonnx 1.22.*
   - libprotobuf
-  - onnxruntime-cpp 1.24.* *cpu*
+  - onnxruntime-cpp 1.24.* *cpu*  # for its C header
   - cli11 2.*
   - fmt 12.*
   - nlohmann_json 3.*
@@ -24,13 +26,9 @@ dependencies:
   # Development: the build of a wheel reads no further than this line
   - nanobind 2.*
   - gtest 1.*
-  - python 3.11.*
-  - onnx 1.22.*
-  - onnxruntime 1.26.* *cpu*
   - numpy 2.*
   - pytest 9.*
   - pytest-xdist 3.*
-  - pip
   # Linters, held to one release because each formats and warns differently
   - clang-tools 22.1.*
   - clang-22  # holds the built-in headers that clang-tidy needs

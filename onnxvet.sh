@@ -55,6 +55,18 @@ ensure_environment() {
   echo "$wanted" >"$stamp"
 }
 
+# Adds what conda-forge lacks: ONNX's newest C++ library, and the Python packages and data that the tests need.
+complete_environment() {
+  local stamp=$environment/completed-from python=$environment/bin/python wanted
+  wanted=$(cat "$root/requirements.txt")
+  [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
+  say "building ONNX's library in $environment (once; a few minutes)"
+  "$python" "$root/python/backend/libonnx.py" "$environment"
+  "$python" -m pip install --quiet --root-user-action=ignore -r "$root/requirements.txt" >&2
+  "$python" "$root/scripts/write_node_tests.py"
+  echo "$wanted" >"$stamp"
+}
+
 activate() {
   export PATH=$environment/bin:$PATH CMAKE_PREFIX_PATH=$environment ONNXVET_ENV=$environment
   export CC=$environment/bin/x86_64-conda-linux-gnu-gcc CXX=$environment/bin/x86_64-conda-linux-gnu-g++
@@ -75,6 +87,7 @@ prepare() (
   exec 9>"$root/build/lock"
   flock 9
   ensure_environment
+  complete_environment
   activate
   "$@"
 )

@@ -18,10 +18,11 @@ target_include_directories(onnxvet_shared INTERFACE $<INSTALL_INTERFACE:include>
 target_compile_features(onnxvet_shared INTERFACE cxx_std_20)
 
 # An installation goes on using the environment's libraries.
-cmake_path(GET ORT_LIBRARY PARENT_PATH environment_libraries)
-set_property(TARGET onnxvet onnxvet-worker onnxvet_shared APPEND PROPERTY INSTALL_RPATH ${environment_libraries})
+set_property(TARGET onnxvet onnxvet-worker onnxvet_shared APPEND PROPERTY INSTALL_RPATH ${ENVIRONMENT_LIBRARIES})
 # conda-forge's linker looks for a library's own search path under its sysroot.
-target_link_options(onnxvet_shared INTERFACE LINKER:-rpath-link,${environment_libraries})
+get_target_property(libonnx ONNX::onnx LOCATION)
+cmake_path(GET libonnx PARENT_PATH onnx_libraries)
+target_link_options(onnxvet_shared INTERFACE LINKER:-rpath-link,${ENVIRONMENT_LIBRARIES}:${onnx_libraries})
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnxvetConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -34,6 +34,8 @@ enum class DType : int32_t {
   Float8E8M0,
   UInt2,
   Int2,
+  Float6E2M3,
+  Float6E3M2,
 };
 
 // As ONNX's text format spells it: "float", "int64".

@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include "ir/io/io.h"
+#include "ir/ops/versions.h"
 #include "support/text.h"
 
 namespace onnxvet::report {
@@ -30,7 +31,8 @@ void count_contents(ir::Graph& graph, ModelSummary& summary) {
   ir::for_each_node(graph, [&](const ir::Node& node) {
     if (!node.is("Constant")) {
       ++summary.nodes;
-      ++summary.operators[node.qualified_op()];
+      const std::string_view domain = ir::written_domain(node);
+      ++summary.operators[domain.empty() ? node.op : text("{}.{}", domain, node.op)];
     } else if (const auto* tensor = node.attribute<ir::Tensor>("value")) {
       summary.parameters += tensor->count();
     }

@@ -2,9 +2,7 @@ onnxvet_floor(runtime ON target EXCLUDE "^cuda/|main\\.cc$")
 target_include_directories(onnxvet_runtime SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(onnxvet_runtime PRIVATE nlohmann_json::nlohmann_json)
 
-find_library(ORT_LIBRARY onnxruntime REQUIRED)
-cmake_path(GET ORT_LIBRARY PARENT_PATH ort_folder)
-set_property(SOURCE libraries.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_ORT_FOLDER="${ort_folder}")
+set_property(SOURCE libraries.cc PROPERTY COMPILE_DEFINITIONS ONNXVET_ORT_FOLDER="${ENVIRONMENT_PACKAGES}/onnxruntime/capi")
 set_property(SOURCE worker/main.cc worker/process.cc
   PROPERTY COMPILE_DEFINITIONS ONNXVET_WORKER_VERSION="${PROJECT_VERSION}")
 

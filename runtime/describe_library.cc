@@ -28,7 +28,14 @@ std::string cuda_version(int (*get)(int*)) {
   return get(&number) == 0 ? text("{}.{}", number / 1000, number % 1000 / 10) : "";
 }
 
-std::string cublas_version(int (*get)(int, int*)) {
+std::string nvrtc_version(int (*get)(int*, int*)) {
+  int major = 0;
+  int minor = 0;
+  return get(&major, &minor) == 0 ? text("{}.{}", major, minor) : "";
+}
+
+// cuBLAS, cuRAND and cuFFT give the three numbers one by one.
+std::string version_by_parts(int (*get)(int, int*)) {
   std::array<int, 3> parts{};
   for (int i = 0; i < 3; ++i) {
     if (get(i, &parts.at(i)) != 0) return "";
@@ -68,7 +75,9 @@ std::string version_lines(void* library, const std::string& function) {
   if (dlsym(library, name) == nullptr) return "";
   if (function == "onnxvet_built_with") return find<const char*()>(library, name)();
   if (function == "cudnnGetVersion") return cudnn_version(find<size_t()>(library, name)());
-  if (function == "cublasGetProperty") return cublas_version(find<int(int, int*)>(library, name));
+  if (function == "cudnnGetCudartVersion") return std::to_string(find<size_t()>(library, name)() / 1000);
+  if (function == "nvrtcVersion") return nvrtc_version(find<int(int*, int*)>(library, name));
+  if (function.ends_with("GetProperty")) return version_by_parts(find<int(int, int*)>(library, name));
   if (function == "OrtGetApiBase") return find<const OrtApiBase*()>(library, name)()->GetVersionString();
   if (function == "cudaRuntimeGetVersion") return cuda_version(find<int(int*)>(library, name));
   if (function == "cuDriverGetVersion") return cuda_version(find<int(int*)>(library, name)) + gpu_lines(library);

@@ -148,6 +148,7 @@ Report check(const ModelSource& model, const CheckOptions& given) {
                 .verdict = std::move(checked.verdict),
                 .requirement_met = checked.requirement_met,
                 .ort_version = options.deployment.ort_version};
+  note_newer_parts(loaded, report);
   if (wants_repair) write(std::move(loaded), options, checked, report);
   report.findings = to_findings(checked.problems, options.sketches);
   fail_for_errors(report);

@@ -1,9 +1,11 @@
 #include "commands/common/models.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/io/impostors.h"
 #include "ir/io/io.h"
+#include "ir/ops/versions.h"
 #include "support/error.h"
 
 namespace onnxvet::commands {
@@ -20,6 +22,35 @@ ir::Model load(const ModelSource& source) {
   } catch (const Error& error) {
     fail("cannot load the model: {}", error.what());
   }
+}
+
+void note_newer_parts(const ir::Model& model, Report& report) {
+  constexpr size_t kMostNamed = 8;
+  size_t count = 0;
+  std::set<std::string> ops;
+  const auto collect = [&](const ir::Node& node) {
+    if (!ir::is_newer(node)) return;
+    ++count;
+    ops.insert(node.op);
+  };
+  ir::for_each_node(*model.graph, collect);
+  for (const ir::Function& function : model.functions) ir::for_each_node(*function.body, collect);
+  if (!ir::is_of_known_release(model)) {
+    report.notes.push_back(
+        text("the model is newer than this onnxvet, which knows IR version {}, opset {} and ai.onnx.ml {}, so it is "
+             "not held to ONNX's specification",
+             ir::kNewestIrVersion, ir::kNewestOpset, ir::kNewestMlOpset));
+  }
+  if (count == 0) return;
+  std::vector<std::string> names(ops.begin(), ops.end());
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed);
+    names.emplace_back("...");
+  }
+  report.notes.push_back(
+      text("{} opaque ({}): an operator with a newer opset, attribute, input or output than onnxvet knows is not "
+           "rewritten, inferred or searched for hazards",
+           count == 1 ? "1 node is" : text("{} nodes are", count), join(names, ", ")));
 }
 
 void require_same_inputs(const ir::Model& first, const ir::Model& second) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "commands/doctor/loader.h"
 #include "runtime/libraries.h"
@@ -27,6 +28,27 @@ constexpr Kind kOrtKind = {kOrt, "libonnxruntime", "OrtGetApiBase"};
 constexpr Kind kCudnn = {"cuDNN", "libcudnn", "cudnnGetVersion", "cudnn_version"};
 constexpr Kind kCuda = {"CUDA", "libcudart", "cudaRuntimeGetVersion", "cuda_version"};
 constexpr Kind kCublas = {"cuBLAS", "libcublas", "cublasGetProperty"};
+constexpr Kind kCublasLt = {"cuBLASLt", "libcublasLt", "cublasLtGetProperty"};
+constexpr Kind kCurand = {"cuRAND", "libcurand", "curandGetProperty"};
+constexpr Kind kCufft = {"cuFFT", "libcufft", "cufftGetProperty"};
+constexpr Kind kNvrtc = {"NVRTC", "libnvrtc", "nvrtcVersion"};
+constexpr Kind kKindsOfTheProvider[] = {kCuda, kCudnn, kCublas, kCublasLt, kCurand, kCufft, kNvrtc};
+
+// The file for each name that a library asks the loader for; empty if there is none.
+using Dependencies = std::map<std::string, std::string>;
+
+bool is_of_kind(const std::string& soname, const Kind& kind) { return soname.starts_with(text("{}.so", kind.stem)); }
+
+const std::string* name_of_kind(const Dependencies& needed, const Kind& kind) {
+  const auto found = std::ranges::find_if(needed, [&](const auto& entry) { return is_of_kind(entry.first, kind); });
+  return found == needed.end() ? nullptr : &found->first;
+}
+
+// "libcudart.so.13" gives "13".
+std::string version_in_name(const std::string& soname) {
+  const size_t dot = soname.find(".so.");
+  return dot == std::string::npos ? "" : soname.substr(dot + 4);
+}
 
 // Major and minor: patch releases are interchangeable.
 std::pair<long, long> release(const std::string& version) {
@@ -93,19 +115,60 @@ class Survey {
   }
 
   void add_dependencies(const std::string& file) {
-    const auto needed = loader_.dependencies(file);
-    const auto linked = loader_.linked_dependencies(file);
-    for (const Kind& kind : {kCuda, kCudnn, kCublas}) {
-      const std::string prefix = text("{}.so", kind.stem);
-      const auto found = needed.lower_bound(prefix);
-      if (found == needed.end() || !found->first.starts_with(prefix)) continue;
-      const auto& [name, path] = *found;
+    Dependencies needed = loader_.dependencies(file);
+    add_opened_at_run_time(needed);
+    const Dependencies linked = loader_.linked_dependencies(file);
+    for (const Kind& kind : kKindsOfTheProvider) {
+      const std::string* name = name_of_kind(needed, kind);
+      if (!name) continue;
+      const std::string& path = needed.at(*name);
       LibraryChoice& library =
           add(kind, kOrt, path.empty() ? LibraryFile{} : loader_.open(path, kind.version_function));
       library.built_against = recorded_version(folder_of(file), kind.build_info_key);
-      if (linked.contains(name) && linked.at(name) != path) add_linked_copy(library, kind, linked.at(name));
-      if (library.built_against.empty()) library.built_against = name.substr(std::min(prefix.size() + 1, name.size()));
+      if (linked.contains(*name) && linked.at(*name) != path) add_linked_copy(library, kind, linked.at(*name));
+      if (library.built_against.empty()) library.built_against = version_in_name(*name);
     }
+    report_other_missing(needed);
+    report_cudnn_for_another_cuda(needed);
+  }
+
+  // A provider that links CUDA and not cuDNN, as 1.32's does, opens these when a node first needs them.
+  void add_opened_at_run_time(Dependencies& needed) {
+    const std::string* cuda = name_of_kind(needed, kCuda);
+    if (!cuda || name_of_kind(needed, kCudnn)) return;
+    const long major = release(version_in_name(*cuda)).first;
+    for (const auto& [kind, number] : {std::pair(kCudnn, 9L), std::pair(kCufft, major - 1), std::pair(kNvrtc, major)}) {
+      if (name_of_kind(needed, kind)) continue;
+      const std::string name = text("{}.so.{}", kind.stem, number);
+      needed[name] = loader_.open(name, kind.version_function).path;
+      if (std::string_view(kind.name) != kCudnn.name) seldom_needed_.insert(kind.name);
+    }
+  }
+
+  void report_other_missing(const Dependencies& needed) {
+    for (const auto& [name, path] : needed) {
+      const auto is_it = [&](const Kind& kind) { return is_of_kind(name, kind); };
+      if (!path.empty() || std::ranges::any_of(kKindsOfTheProvider, is_it)) continue;
+      // Without a driver there is no GPU, which is a fact of the machine and no fault of the installation.
+      const bool is_driver = is_it(kDriverKind);
+      report("library-missing", !is_driver, text("{} needs {}, and the loader finds none.", kOrt, name),
+             is_driver ? "Install NVIDIA's driver. Until then, models run on the CPU provider."
+                       : "Install it, or put its folder in LD_LIBRARY_PATH.");
+    }
+  }
+
+  // cuDNN's builds for each CUDA have one file name, so the loader takes either.
+  void report_cudnn_for_another_cuda(const Dependencies& needed) {
+    const std::string* cuda = name_of_kind(needed, kCuda);
+    const std::string* cudnn = name_of_kind(needed, kCudnn);
+    if (!cuda || !cudnn || needed.at(*cudnn).empty()) return;
+    const std::string& path = needed.at(*cudnn);
+    const long built_for = release(loader_.open(path, "cudnnGetCudartVersion").version).first;
+    const long wanted = release(version_in_name(*cuda)).first;
+    if (built_for == 0 || built_for == wanted) return;
+    report("library-mismatch", false,
+           text("{} is for CUDA {}, but the cuDNN in {} is for CUDA {}.", kOrt, wanted, path, built_for),
+           text("Install cuDNN for CUDA {0} in its place: with pip, nvidia-cudnn-cu{0}.", wanted));
   }
 
   // The copy on the search path that was linked into a library is the one that it was built against.
@@ -149,7 +212,8 @@ class Survey {
                                 : text("Install {} {} or a later minor release.", library.name, library.built_against);
     if (loaded.version.empty()) {
       const std::string why = loaded.path.empty() ? "the loader finds none" : loaded.path + " does not load";
-      report("library-missing", library.user == kOrt || !result_.gpus.empty(),
+      const bool is_error = library.user == kOrt ? !seldom_needed_.contains(library.name) : !result_.gpus.empty();
+      report("library-missing", is_error,
              text("{} needs {} {}, and {}.", library.user, library.name, library.built_against, why), fix);
     } else if (release(loaded.version) < release(library.built_against)) {
       // CUDA promises compatibility within a major version, and our own use of cuDNN is what the trial checks.
@@ -167,6 +231,7 @@ class Survey {
 
   Loader loader_;
   std::string ort_;
+  std::set<std::string> seldom_needed_;  // the provider loads without these, and most models run
   Diagnosis result_;
 };
 

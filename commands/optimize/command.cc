@@ -59,6 +59,7 @@ ir::Model load_edited(const ModelSource& source, const OptimizeOptions& options,
     ir::declare_facts(model);
   }
   if (options.freeze_initializers) ir::freeze_initializers(model);
+  note_newer_parts(model, report);
   note_overridable_initializers(model, report);
   return model;
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/copy.h"
+#include "ir/ops/versions.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -29,8 +30,10 @@ std::optional<std::vector<ir::Tensor>> WorkerEvaluator::evaluate(const ir::Model
   if (!backend_) backend_ = runtime::start_backend(runtime::BackendKind::OrtCpu, options_);
   try {
     const std::array nodes{&node};
+    ir::Model alone = ir::extract(model, nodes, outputs);
+    alone.set_opset({}, ir::oldest_equal_opset(node, model.opset()));
     std::vector<ir::Tensor> tensors;
-    for (runtime::Datum& datum : backend_->open(ir::extract(model, nodes, outputs), {})->run({}).outputs) {
+    for (runtime::Datum& datum : backend_->open(alone, {})->run({}).outputs) {
       if (datum.kind != ir::Kind::Tensor) return std::nullopt;
       tensors.push_back(std::move(datum.tensors.front()));
     }

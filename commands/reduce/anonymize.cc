@@ -5,6 +5,7 @@
 
 #include "ir/io/io.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/versions.h"
 #include "support/text.h"
 #include "validate/inputs/values.h"
 
@@ -147,7 +148,7 @@ bool is_setting(const ir::Value& constant) {
 
 void anonymize(ir::Model& model) {
   std::vector<std::string> domains{""};
-  ir::for_each_node(*model.graph, [&](const ir::Node& node) { domains.push_back(node.domain); });
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) { domains.emplace_back(ir::written_domain(node)); });
   std::erase_if(model.opsets, [&](const ir::OpsetImport& import) {
     return std::find(domains.begin(), domains.end(), import.domain) == domains.end();
   });

@@ -16,7 +16,7 @@ struct LibraryFile {
 
 // The library that the loader would give to `user`.
 struct LibraryChoice {
-  std::string name;  // "driver", "CUDA", "cuDNN", "cuBLAS" or "ONNX Runtime"
+  std::string name;  // "driver", "ONNX Runtime", "CUDA", "cuDNN", "cuBLAS", "cuBLASLt", "cuRAND", "cuFFT" or "NVRTC"
   std::string user;  // "onnxvet" or "ONNX Runtime"
   LibraryFile loaded;
   std::string built_against;          // as far as the user's files tell; may be just a major version

@@ -3,6 +3,7 @@
 #include <onnx/checker.h>
 
 #include "ir/io/io.h"
+#include "ir/ops/versions.h"
 #include "support/error.h"
 
 namespace onnxvet::ir {
@@ -71,6 +72,7 @@ class NodeChecker {
 }  // namespace
 
 std::vector<Flaw> check_against_specification(const Model& model) {
+  if (!is_of_known_release(model)) return {};
   const onnx::ModelProto proto = weightless_proto(model);
   std::vector<Flaw> flaws;
   try {

@@ -1,4 +1,5 @@
 // Inference by ONNX's own schemas, for the operators that we have no function for.
+#include <onnx/checker.h>
 #include <onnx/defs/schema.h>
 
 #include <charconv>
@@ -123,6 +124,7 @@ void infer_from_schema(Site& site) {
 
   onnx::NodeProto proto;
   proto.set_op_type(node.op);
+  proto.set_domain(node.domain);
   for (const Value* input : node.inputs()) proto.add_input(input ? "input" : "");
   for (const Value* output : node.outputs()) proto.add_output(output ? "output" : "");
   for (const Attribute& attribute : node.attributes) {
@@ -133,7 +135,10 @@ void infer_from_schema(Site& site) {
   SchemaContext context(site, proto);
   try {
     // The inference functions rely on what this checks.
-    schema->Verify(proto);
+    onnx::checker::CheckerContext imports;
+    imports.set_ir_version(onnx::IR_VERSION);
+    imports.set_opset_imports({{node.domain, schema->SinceVersion()}});
+    onnx::checker::check_node(proto, imports, {});
     schema->GetTypeAndShapeInferenceFunction()(context);
   } catch (const std::exception&) {
     return;

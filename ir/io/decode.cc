@@ -8,6 +8,7 @@
 #include "ir/io/limits.h"
 #include "ir/io/tensor_codec.h"
 #include "ir/io/type_codec.h"
+#include "ir/ops/versions.h"
 #include "support/error.h"
 
 namespace onnxvet::ir {
@@ -102,6 +103,7 @@ class Decoder {
     read_graph(graphs.front(), *model.graph, nullptr);
     if (model.opsets.empty() && model.ir_version >= 3) fail("it imports no opset, so it may be truncated");
     check_call_graph(model);
+    set_newer_nodes_apart(model);
     return model;
   }
 

@@ -4,6 +4,7 @@
 #include "ir/io/fields.h"
 #include "ir/io/tensor_codec.h"
 #include "ir/io/type_codec.h"
+#include "ir/ops/versions.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -42,7 +43,7 @@ wire::Writer write_node(const Node& node, const ExternalPlacer& place) {
   out.string(f::kOp, node.op);
   for (const Attribute& attribute : node.attributes) out.message(f::kAttribute, write_attribute(attribute, place));
   write_subgraphs(out, node.subgraphs(), place);
-  out.string_if_any(f::kDomain, node.domain);
+  out.string_if_any(f::kDomain, written_domain(node));
   out.string_if_any(f::kOverload, node.overload);
   out.fields(node.extra);
   return out;

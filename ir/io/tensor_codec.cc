@@ -59,8 +59,18 @@ Bytes external_bytes(const ExternalData& external, DType dtype, const Ints& dims
   return file.slice(external.offset, length);
 }
 
-// Each integer holds the bits of one element, or one byte of packed smaller ones.
+// Four elements share three bytes, with the first in the lowest bits.
+Bytes pack_six_bits(const std::vector<int64_t>& integers) {
+  std::string packed(((integers.size() * 6) + 7) / 8, '\0');
+  for (size_t bit = 0; bit < integers.size() * 6; ++bit) {
+    packed[bit / 8] = static_cast<char>(packed[bit / 8] | (((integers[bit / 6] >> (bit % 6)) & 1) << (bit % 8)));
+  }
+  return Bytes::from_string(std::move(packed));
+}
+
+// Each integer holds the bits of one element, or one byte of elements that have 2 or 4 bits.
 Bytes narrow(const std::vector<int64_t>& integers, DType dtype) {
+  if (bits_of(dtype) == 6) return pack_six_bits(integers);
   const auto size = static_cast<size_t>(std::clamp(size_of(dtype), 1, 8));
   Buffer buffer(integers.size() * size);
   for (size_t i = 0; i < integers.size(); ++i) std::memcpy(buffer.data() + (i * size), &integers[i], size);

@@ -18,6 +18,20 @@ struct RotaryEmbedding {
   static constexpr size_t kInput = 0, kCos = 1, kSin = 2, kPositions = 3;
 };
 
+struct LinearAttention {
+  static constexpr size_t kQuery = 0, kKey = 1, kValue = 2, kState = 3, kDecay = 4, kRate = 5;
+  struct Out {
+    static constexpr size_t kState = 1, kAllStates = 2;
+  };
+};
+
+struct CausalConvWithState {
+  static constexpr size_t kInput = 0, kWeight = 1, kBias = 2, kState = 3;
+  struct Out {
+    static constexpr size_t kState = 1;
+  };
+};
+
 // GRU, LSTM and RNN. Only an LSTM has the last two.
 struct Recurrent {
   static constexpr size_t kInput = 0, kWeight = 1, kRecurrenceWeight = 2, kBias = 3, kLengths = 4, kInitialHidden = 5,
@@ -43,6 +57,11 @@ struct QLinearConv {
 
 struct Gemm {
   static constexpr size_t kLeft = 0, kRight = 1, kAddend = 2;
+  static constexpr int kAnyRankOpset = 29;  // from it on, the left operand and the result need not be matrices
+};
+
+struct GroupedMatMul {
+  static constexpr size_t kInput = 0, kWeights = 1, kGroups = 2, kBias = 3;
 };
 
 struct MatMulInteger {

@@ -12,9 +12,6 @@
 // know has no trait and is in no set.
 namespace onnxvet::ir {
 
-// The newest opset that ir/ops and the opset adapters were checked against. A newer ONNX library does not move it.
-inline constexpr int64_t kNewestOpset = 27;
-
 // What holds of an operator by its definition. A list that only one rule or one provider draws is a set instead.
 enum class Trait : uint8_t {
   Elementwise,    // each element of its output depends only on the same element of its inputs, which broadcast
@@ -42,7 +39,7 @@ std::vector<std::string> operators_in(std::string_view set);
 // The set of all that have `trait`, in alphabetical order.
 std::string operators_with(Trait trait);
 
-// ONNX does not define it. Calls of local functions count.
+// ONNX does not define it, or not in a version that we know. Calls of local functions count.
 bool is_custom(const Node& node);
 // It has the trait and one output, and its inputs broadcast as they do from opset 7 on.
 bool is_elementwise(const Node& node);

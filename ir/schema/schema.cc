@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "ir/io/io.h"
+#include "ir/ops/versions.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -65,7 +66,8 @@ const FormalParameter* parameter_at(const std::vector<FormalParameter>& paramete
 }
 
 const onnx::OpSchema* registered(const std::string& op, int64_t opset) {
-  return onnx::OpSchemaRegistry::Schema(op, static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX)));
+  if (opset > kNewestOpset) return nullptr;
+  return onnx::OpSchemaRegistry::Schema(op, static_cast<int>(std::max<int64_t>(opset, 0)));
 }
 
 // The node alone, with inputs that are declared from their facts.

@@ -40,7 +40,8 @@ struct OperatorSchema {
   const FormalAttribute* attribute(std::string_view name) const;
 };
 
-// The version of `op` that holds in `opset`, or null. It lives as long as the program.
+// The version of `op` that holds in `opset`. Null if there is none, or the opset is too new.
+// It lives as long as the program.
 const OperatorSchema* find_schema(const std::string& op, int64_t opset);
 
 // ONNX's own definition of a node in terms of other operators, as a model whose inputs and outputs correspond to the

@@ -41,6 +41,8 @@ const std::unordered_map<std::string_view, Unary>& unary_operators() {
       {"Reciprocal", {[](double x) { return 1 / x; }}},
       {"Exp", {[](double x) { return std::exp(x); }}},
       {"Log", {[](double x) { return std::log(x); }}},
+      {"Expm1", {[](double x) { return std::expm1(x); }}},
+      {"Log1p", {[](double x) { return std::log1p(x); }}},
       {"Sin", {[](double x) { return std::sin(x); }}},
       {"Cos", {[](double x) { return std::cos(x); }}},
       {"Tanh", {[](double x) { return std::tanh(x); }}},
@@ -128,15 +130,21 @@ int64_t floored_remainder(int64_t x, int64_t y) {
   return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
+double truncated_real_remainder(double x, double y) { return std::fmod(x, y); }
+
+double floored_real_remainder(double x, double y) {
+  const double rest = std::fmod(x, y);
+  if (rest == 0) return std::copysign(0, y);
+  return (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
 Outputs mod(Call& call) {
   const Tensor& a = call.data();
   if (!can_combine(call, a.dtype())) return {};
   const Tensor& b = *call.input(1);
   const bool truncates = call.node().int_or("fmod", 0) != 0;
-  if (ir::is_float(a.dtype())) {
-    if (!truncates) return {};
-    return {zip_floats(a, b, a.dtype(), [](double x, double y) { return std::fmod(x, y); })};
-  }
+  if (ir::is_float(a.dtype()))
+    return {zip_floats(a, b, a.dtype(), truncates ? truncated_real_remainder : floored_real_remainder)};
   if (has_zero(b) || !fits_int64(a) || !fits_int64(b)) return {};
   return {zip_ints(a, b, a.dtype(), truncates ? truncated_remainder : floored_remainder)};
 }

@@ -31,7 +31,7 @@ const char* why_not_run(const ir::Node& node) {
   if (node.is("Constant")) return "it is a constant already";
   if (ir::is_random(node)) return "it is random";
   if (ir::is_custom(node)) return "it is a custom operator";
-  if (ir::is_quantization(node)) return "quantization is left whole";
+  if (ir::is_quantization(node) || ir::is_any(node, "DequantizePacked|Unpack")) return "quantization is left whole";
   if (!node.subgraphs().empty()) return "control flow is not run";
   return nullptr;
 }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/copy.h"
+#include "ir/ops/versions.h"
 #include "ir/schema/schema.h"
 
 namespace onnxvet::passes {
@@ -76,7 +77,7 @@ std::optional<std::string> conflicting_import(const ir::Model& model, const Func
   std::optional<std::string> conflict;
   ir::for_each_node(*function.body, [&](const Node& node) {
     for (const ir::OpsetImport& opset : function.opsets) {
-      if (opset.domain != node.domain || opset.version == model.opset(node.domain)) continue;
+      if (opset.domain != ir::written_domain(node) || opset.version == model.opset(opset.domain)) continue;
       if (model.function_called_by(node)) continue;
       const auto* schema = node.domain.empty() ? ir::find_schema(node.op, opset.version) : nullptr;
       if (!schema || !is_current(*schema, node.op, model.opset())) conflict = node.op;

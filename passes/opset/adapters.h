@@ -20,6 +20,8 @@ struct Change {
 };
 using Changes = std::vector<Change>;
 
+void add_arithmetic_changes(Changes& changes);
+void add_attention_changes(Changes& changes);
 void add_axis_changes(Changes& changes);
 void add_data_changes(Changes& changes);
 void add_network_changes(Changes& changes);
@@ -32,6 +34,9 @@ void fit_types(Site& site);
 
 // Clip as Max and Min.
 void expand_clip(Site& site);
+// These keep the precision near 0, which is what the operators are for.
+void expand_expm1(Site& site);
+void expand_log1p(Site& site);
 // Moves the list attribute `name`, if it is there, to an input.
 void list_to_input(Site& site, std::string_view name, size_t index);
 

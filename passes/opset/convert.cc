@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/ops/traits.h"
+#include "ir/ops/versions.h"
 #include "ir/schema/schema.h"
 #include "passes/engine/calls.h"
 #include "passes/opset/adapters.h"
@@ -15,6 +16,8 @@ namespace {
 const Change* find_change(const std::string& op, int64_t version) {
   static const auto by_operator = [] {
     Changes changes;
+    add_arithmetic_changes(changes);
+    add_attention_changes(changes);
     add_axis_changes(changes);
     add_data_changes(changes);
     add_network_changes(changes);
@@ -131,7 +134,7 @@ class Converter {
     });
     workspace_.in_function = true;
     place_ = text(" in the function {}, which was not inlined", function.name);
-    convert_graph(*function.body, std::min(standard->version, ir::kNewestOpset));
+    convert_graph(*function.body, standard->version);
     standard->version = workspace_.target;
   }
 
@@ -155,6 +158,7 @@ class Converter {
 
   void convert_node(const Pending& pending) {
     Node& node = *pending.node;
+    if (ir::is_newer(node) && ir::written_domain(node).empty()) refuse("its version is newer than those known");
     if (node.domain.empty() && !is_needed(node)) return node.graph().erase(node);
     Site site(workspace_, node, pending.opset);
     if (node.domain.empty()) convert_site(site);

@@ -223,6 +223,10 @@ void depth_to_space_in_dcr_order(Site& site) {
   site.node.set_input(0, site.add("Gather", {site.input(0), site.ints(order)}, {{"axis", int64_t{1}}}));
 }
 
+void space_to_depth_in_dcr_order(Site& site) {
+  if (site.node.string_or("mode", "DCR") != "DCR") expand(site);
+}
+
 // These attributes matter only for types that the older opset lacks, and such a type is refused anyway.
 void drop_saturate(Site& site) { site.node.remove_attribute("saturate"); }
 void drop_round_mode(Site& site) { site.node.remove_attribute("round_mode"); }
@@ -261,6 +265,7 @@ void add_data_changes(Changes& changes) {
                                     {"Cast|CastLike|QuantizeLinear", 19, nullptr, drop_saturate},
                                     {"Cast|CastLike", 24, nullptr, drop_round_mode},
                                     {"Range", 27, nullptr, range_without_stash_type},
+                                    {"SpaceToDepth", 28, nullptr, space_to_depth_in_dcr_order},
                                 });
 }
 

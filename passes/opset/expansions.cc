@@ -178,30 +178,19 @@ void by_standard_definition(Site& site) {
   site.replace(site.add_body(written_for, *definition->graph, site.node.inputs()));
 }
 
-// ONNX's definition turns false into minus infinity. A query that sees no key, such as a padding token, then gives
-// NaN, which the next layer spreads over the whole sequence. No runtime's Attention does that.
-void attention(Site& site) {
-  if (site.node.input(ir::Attention::kMask) && site.input(ir::Attention::kMask)->dtype() == DType::Bool) {
-    // Half the lowest number leaves room to add a score.
-    const double hidden = site.dtype() == DType::Float16 ? -0x1p15 : -0x1p127;
-    site.node.set_input(ir::Attention::kMask,
-                        site.add("Where", {site.input(ir::Attention::kMask), number(site, 0), number(site, hidden)}));
-  }
-  by_standard_definition(site);
-}
-
 }  // namespace
 
 void expand(Site& site) {
   static constexpr std::pair<std::string_view, Adapt> kFormulas[] = {
-      {"Attention", attention},
       {"BitwiseNot", bitwise_not},
       {"CastLike", cast_like},
+      {"Expm1", expand_expm1},
       {"Gelu", gelu},
       {"GreaterOrEqual", compare_or_equal},
       {"GroupNormalization", group_normalization},
       {"LayerNormalization", layer_normalization},
       {"LessOrEqual", compare_or_equal},
+      {"Log1p", expand_log1p},
       {"RMSNormalization", rms_normalization},
       {"Range", range},
       {"Round", round_to_even},

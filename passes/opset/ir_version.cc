@@ -21,7 +21,7 @@ int64_t version_for(const ir::OpsetImport& import) {
   if (import.domain == "ai.onnx.ml") return version_for(import.version, {{2, 6}, {3, 8}, {4, 9}, {5, 10}});
   if (!import.domain.empty() && import.domain != "ai.onnx") return kOldest;
   return version_for(import.version,
-                     {{10, 5}, {11, 6}, {12, 7}, {15, 8}, {19, 9}, {21, 10}, {23, 11}, {24, 12}, {25, 13}});
+                     {{10, 5}, {11, 6}, {12, 7}, {15, 8}, {19, 9}, {21, 10}, {23, 11}, {24, 12}, {25, 13}, {28, 14}});
 }
 
 int64_t version_for(const ir::Value& value) {
@@ -30,7 +30,8 @@ int64_t version_for(const ir::Value& value) {
                                                                {number(ir::DType::UInt4), 10},
                                                                {number(ir::DType::Float4E2M1), 11},
                                                                {number(ir::DType::Float8E8M0), 12},
-                                                               {number(ir::DType::UInt2), 13}});
+                                                               {number(ir::DType::UInt2), 13},
+                                                               {number(ir::DType::Float6E2M3), 14}});
   return std::max<int64_t>(for_type, value.facts.kind == ir::Kind::Optional ? 8 : kOldest);
 }
 

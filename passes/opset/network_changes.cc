@@ -78,6 +78,19 @@ void dropout_for_inference(Site& site) {
 // From opset 13 ONNX's checker fails on a node that leaves them to the default.
 void spell_normalized_axes(Site& site) { site.node.set_attribute("axes", site.node.ints_or("axes", {0, 2, 3})); }
 
+// Opset 29 added the epsilon, and float32 statistics for half types.
+void normalization_with_fixed_epsilon(Site& site) {
+  spell_normalized_axes(site);
+  if (site.node.float_or("epsilon", 1e-9F) != 1e-9F || ir::bits_of(site.dtype()) == 16 ||
+      site.node.ints_or("axes", {}).empty()) {
+    expand(site);
+  }
+}
+
+void gemm_of_matrices(Site& site) {
+  if (site.input(ir::Gemm::kLeft)->rank() != 2) expand(site);
+}
+
 void gemm_with_bias(Site& site) {
   if (!site.node.input(ir::Gemm::kAddend))
     site.node.set_input(ir::Gemm::kAddend, site.constant(Tensor::filled(site.dtype(), {1}, 0)));
@@ -210,21 +223,6 @@ void drop_type_of_scale(Site& site) {
     site.node.remove_attribute(name);
 }
 
-// Opset 24 added lengths of the keys, and masks that are shorter than the keys.
-void attention_without_lengths(Site& site) {
-  const ir::Shape* mask = site.node.input(ir::Attention::kMask) ? site.input(ir::Attention::kMask)->shape() : nullptr;
-  const ir::Shape* keys = site.input(ir::Attention::kKey)->shape();
-  const ir::Shape* past =
-      site.node.input(ir::Attention::kPastKey) ? site.input(ir::Attention::kPastKey)->shape() : nullptr;
-  bool covers = !site.node.input(ir::Attention::kMask);
-  if (mask && !mask->empty() && keys && keys->size() >= 3 &&
-      (past ? past->size() == 4 : !site.node.input(ir::Attention::kPastKey))) {
-    covers = mask->back() == (*keys)[keys->size() - 2] + (past ? (*past)[2] : 0);
-  }
-  if (site.node.input(ir::Attention::kKeyLengths) || !covers) return expand(site);
-  site.keep_inputs(ir::Attention::kKeyLengths);
-}
-
 void if_with_equal_shapes(Site& site) {
   const ir::Graph* first = site.node.subgraph("then_branch");
   const ir::Graph* second = site.node.subgraph("else_branch");
@@ -284,7 +282,8 @@ void add_network_changes(Changes& changes) {
                                     {"QuantizeLinear", 21, nullptr, quantize_type_to_zero_point},
                                     {ir::operators_with(ir::Trait::Pool), 22, nullptr, pool_without_empty_window},
                                     {"QuantizeLinear|DequantizeLinear", 23, nullptr, drop_type_of_scale},
-                                    {"Attention", 24, nullptr, attention_without_lengths},
+                                    {"Gemm", ir::Gemm::kAnyRankOpset, nullptr, gemm_of_matrices},
+                                    {"MeanVarianceNormalization", 29, nullptr, normalization_with_fixed_epsilon},
                                 });
 }
 

@@ -1,6 +1,7 @@
 """The build backend: scikit-build-core, with the compiler and the C++ libraries of environment.yml.
 
 ONNXVET_ENV names an existing environment. Without it, one is fetched from conda-forge for the time of the build.
+ONNX's library is built into it, unless it is there.
 """
 
 import os
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from conda_environment import create_environment
+from libonnx import build_libonnx
 from scikit_build_core import build
 from scikit_build_core.build import (
     build_sdist,
@@ -44,5 +46,6 @@ def build_wheel(
         environment = Path(os.environ.get("ONNXVET_ENV") or scratch).resolve()
         if not os.environ.get("ONNXVET_ENV"):
             create_environment(environment, build_only=True)
+        build_libonnx(environment)
         _activate(environment)
         return str(build.build_wheel(wheel_directory, config_settings, metadata_directory))

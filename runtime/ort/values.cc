@@ -1,25 +1,44 @@
 #include "runtime/ort/values.h"
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "support/text.h"
+
 namespace onnxvet::runtime::ort {
 namespace {
 
 Owned<OrtValue> own(const Library& ort, OrtValue* value) { return {value, ort->ReleaseValue}; }
 
-// ONNX Runtime numbers its types as ONNX does up to Float4E2M1. After that, its releases disagree with ONNX.
-void require_shared_number(int32_t type) {
-  if (type <= static_cast<int32_t>(ir::DType::Float4E2M1)) return;
-  throw BackendError({Failure::Kind::Unsupported, "2-bit and float8e8m0 tensors cannot pass ONNX Runtime's C API"});
+// The C API numbers types as ONNX does up to Float4E2M1, and goes on with these.
+constexpr int kFirstOwnNumber = 24;
+constexpr std::array kTypesWithOwnNumbers = {ir::DType::UInt2, ir::DType::Int2, ir::DType::Float8E8M0};
+
+[[noreturn]] void refuse_type(const std::string& type) {
+  throw BackendError({Failure::Kind::Unsupported, text("tensors of type {} cannot pass ONNX Runtime's C API", type)});
 }
 
-ONNXTensorElementDataType element_type_of(const ir::Tensor& tensor) {
-  require_shared_number(static_cast<int32_t>(tensor.dtype()));
-  return static_cast<ONNXTensorElementDataType>(tensor.dtype());
+ONNXTensorElementDataType element_type_of(const Library& ort, const ir::Tensor& tensor) {
+  const auto number = static_cast<int>(tensor.dtype());
+  if (number < kFirstOwnNumber) return static_cast<ONNXTensorElementDataType>(number);
+  const auto place = std::ranges::find(kTypesWithOwnNumbers, tensor.dtype()) - kTypesWithOwnNumbers.begin();
+  if (place == std::ssize(kTypesWithOwnNumbers)) refuse_type(std::string(ir::name_of(tensor.dtype())));
+  // Before 1.31 it gives its own numbers, but takes ONNX's.
+  const bool takes_own = strverscmp(ort.version().c_str(), "1.31") >= 0;
+  return static_cast<ONNXTensorElementDataType>(takes_own ? kFirstOwnNumber + place : number);
+}
+
+ir::DType dtype_of(int number) {
+  if (number < kFirstOwnNumber) return static_cast<ir::DType>(number);
+  if (number - kFirstOwnNumber >= std::ssize(kTypesWithOwnNumbers)) refuse_type(std::to_string(number));
+  return kTypesWithOwnNumbers.at(number - kFirstOwnNumber);
 }
 
 Owned<OrtValue> allocate(const Library& ort, const ir::Tensor& like) {
   OrtValue* value = nullptr;
-  ort.check(ort->CreateTensorAsOrtValue(ort.allocator(), like.dims().data(), like.dims().size(), element_type_of(like),
-                                        &value));
+  ort.check(ort->CreateTensorAsOrtValue(ort.allocator(), like.dims().data(), like.dims().size(),
+                                        element_type_of(ort, like), &value));
   return own(ort, value);
 }
 
@@ -53,8 +72,7 @@ ir::Tensor read_tensor(const Library& ort, Owned<OrtValue> value, const std::sha
   ir::Ints dims(rank);
   ort.check(ort->GetDimensions(info, dims.data(), rank));
 
-  require_shared_number(element_type);
-  const auto dtype = static_cast<ir::DType>(element_type);
+  const ir::DType dtype = dtype_of(element_type);
   const auto count = static_cast<size_t>(ir::element_count(dims).value_or(0));
   if (dtype == ir::DType::String) return {std::move(dims), read_strings(ort, value.get(), count)};
   void* data = nullptr;
@@ -71,7 +89,7 @@ Owned<OrtValue> to_value(const Library& ort, const ir::Tensor& tensor) {
   OrtValue* value = nullptr;
   ort.check(ort->CreateTensorWithDataAsOrtValue(ort.host_memory(), const_cast<std::byte*>(tensor.bytes().data()),
                                                 tensor.bytes().size(), tensor.dims().data(), tensor.dims().size(),
-                                                element_type_of(tensor), &value));
+                                                element_type_of(ort, tensor), &value));
   return own(ort, value);
 }
 

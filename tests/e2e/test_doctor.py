@@ -153,3 +153,64 @@ def test_a_missing_onnxruntime_is_an_error(onnxvet):
         "ONNX Runtime does not load from nowhere.so"
         in onnxvet("doctor", "--ort-library", "nowhere.so", status=1).stdout
     )
+
+
+def build_provider(folder, *needed):
+    """A runtime whose provider links CUDA 7, cuRAND and `needed`, and no cuDNN. Returns the folder of those."""
+    libraries = {
+        "libcudart.so.7": "int cudaRuntimeGetVersion(int* number) { *number = 7050; return 0; }",
+        "libcurand.so.3": "int curandGetProperty(int part, int* number) { *number = 3 + part; return 0; }",
+    } | dict.fromkeys(needed, "int unused;")
+    paths = [build_library(folder / "cuda" / name, code, f"-Wl,-soname,{name}") for name, code in libraries.items()]
+    build_library(folder / "ort/libonnxruntime.so.1.8.0", ONNXRUNTIME)
+    build_library(folder / "ort/libonnxruntime_providers_cuda.so", "int unused;", "-Wl,--no-as-needed", *paths)
+    return folder / "cuda"
+
+
+def build_cudnn_9(folder, cuda):
+    source = f"""unsigned long cudnnGetVersion(void) {{ return 91900; }}
+        unsigned long cudnnGetCudartVersion(void) {{ return {cuda * 1000}; }}"""
+    return build_library(folder / "libcudnn.so.9", source, "-Wl,-soname,libcudnn.so.9")
+
+
+def examine_provider(onnxvet, folder):
+    variables = {"LD_LIBRARY_PATH": str(folder / "cuda")}
+    result = onnxvet.json("doctor", "--ort-library", folder / "ort", status=1, env=variables)
+    libraries = {one["name"]: one["loaded"] for one in result["libraries"] if one["user"] == "ONNX Runtime"}
+    findings = {one["cause"]: one["severity"] for one in result["findings"] if one["cause"].startswith("ONNX Runtime")}
+    return libraries, findings
+
+
+def test_the_libraries_that_a_provider_opens_at_run_time_are_checked(onnxvet, tmp_path):
+    cudnn = build_cudnn_9(build_provider(tmp_path), cuda=7)
+    libraries, findings = examine_provider(onnxvet, tmp_path)
+    assert libraries["cuDNN"] == {"path": str(cudnn), "version": "9.19.0"}
+    assert libraries["cuRAND"]["version"] == "3.4.5"
+    assert findings == {
+        "ONNX Runtime needs cuFFT 6, and the loader finds none.": "note",
+        "ONNX Runtime needs NVRTC 7, and the loader finds none.": "note",
+    }
+
+
+def test_each_linked_library_that_is_missing_is_an_error(onnxvet, tmp_path):
+    folder = build_provider(tmp_path, "libcusparse.so.2")
+    build_cudnn_9(folder, cuda=7)
+    for name in ("libcudart.so.7", "libcurand.so.3", "libcusparse.so.2"):
+        (folder / name).unlink()
+    _, findings = examine_provider(onnxvet, tmp_path)
+    assert {cause for cause, severity in findings.items() if severity == "error"} == {
+        f"ONNX Runtime needs {library}, and the loader finds none."
+        for library in ("CUDA 7", "cuRAND 3", "libcusparse.so.2")
+    }
+
+
+def test_a_cudnn_that_does_not_load_at_run_time_is_an_error(onnxvet, tmp_path):
+    (build_provider(tmp_path) / "libcudnn.so.9").write_text("cut short by a full disk" * 100)
+    _, findings = examine_provider(onnxvet, tmp_path)
+    assert findings["ONNX Runtime needs cuDNN 9, and the loader finds none."] == "error"
+
+
+def test_a_cudnn_for_another_cuda_is_named(onnxvet, tmp_path):
+    cudnn = build_cudnn_9(build_provider(tmp_path), cuda=8)
+    _, findings = examine_provider(onnxvet, tmp_path)
+    assert f"ONNX Runtime is for CUDA 7, but the cuDNN in {cudnn} is for CUDA 8." in findings

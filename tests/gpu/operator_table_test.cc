@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "ir/ops/versions.h"
 #include "runtime/cuda/ops/registry.h"
 #include "runtime/cuda/probe/probe.h"
 #include "support/bytes.h"
@@ -17,7 +18,7 @@ std::string operator_tables() {
   std::string kernels = text(
       "\n## Operators with a kernel\n\nIn every version up to opset {}. Those in bold are probed.\n\n"
       "| Family | Operators |\n|---|---|\n",
-      kNewestOpset);
+      ir::kNewestOpset);
   std::string gaps = "\n## Cases that these leave to the CPU\n\n| Operator | Case |\n|---|---|\n";
   for (const Family& family : families()) {
     std::vector<std::string> names;

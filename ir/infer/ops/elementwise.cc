@@ -82,6 +82,13 @@ void comparison(Site& site) {
   broadcast_inputs(site);
 }
 
+// ONNX demands equal shapes, but a runtime that expands the operator lets them broadcast.
+void gate(Site& site) {
+  if (!set_broadcast_shape(site) || site.shape(0).size() != site.shape(1).size()) return;
+  for (size_t axis = 0; axis < site.shape(0).size(); ++axis)
+    site.expect_equal(site.shape(0)[axis], site.shape(1)[axis]);
+}
+
 void where(Site& site) {
   site.set_type(site.dtype(site.dtype(Where::kIfTrue) == DType::Undefined ? Where::kIfFalse : Where::kIfTrue));
   if (!set_broadcast_shape(site)) return;
@@ -192,14 +199,15 @@ void normalize_with_skip(Site& site) {
 
 void add_elementwise(OperatorTable& table) {
   table.add(
-      "Acos|Acosh|Asin|Asinh|Atan|Atanh|BitwiseNot|Ceil|Celu|Cos|Cosh|CumProd|CumSum|Elu|Erf|Exp|Floor|Gelu|"
-      "GroupNormalization|HardSigmoid|HardSwish|Hardmax|LRN|LeakyRelu|Log|LogSoftmax|LpNormalization|"
-      "MeanVarianceNormalization|Mish|Reciprocal|ReverseSequence|RotaryEmbedding|Round|Scatter|ScatterElements|"
-      "ScatterND|Selu|Shrink|Sigmoid|Sign|Sin|Sinh|Softmax|Softplus|Softsign|Sqrt|Swish|Tan|Tanh|TensorScatter|"
-      "ThresholdedRelu|Trilu",
+      "Acos|Acosh|Asin|Asinh|Atan|Atanh|BitwiseNot|Ceil|Celu|Cos|Cosh|CumProd|CumSum|Elu|Erf|Exp|Expm1|Floor|"
+      "Gelu|GroupNormalization|HardSigmoid|HardSwish|Hardmax|LRN|LeakyRelu|Log|Log1p|LogCumSumExp|LogSoftmax|"
+      "LpNormalization|MeanVarianceNormalization|Mish|Reciprocal|ReverseSequence|RotaryEmbedding|Round|Scatter|"
+      "ScatterElements|ScatterND|Selu|Shrink|Sigmoid|Sign|Sin|Sinh|Softmax|Softplus|Softsign|Sqrt|Swish|Tan|Tanh|"
+      "TensorScatter|ThresholdedRelu|Trilu",
       same_shape);
   table.add("Add|Sub|Mul|Div|Mod|Pow|Min|Max|Sum|Mean|BitShift|BitwiseAnd|BitwiseOr|BitwiseXor", arithmetic);
   table.add("And|Or|Xor|" + operators_with(Trait::Comparison), comparison);
+  table.add("GeGLU|SwiGLU", gate);
   table.add("Where", where);
   // ONNX lets only the slope broadcast, and ONNX Runtime the input too.
   table.add("PRelu", broadcast_inputs);

@@ -42,22 +42,27 @@ void fused_matmul(Site& site) {
 }
 
 void gemm(Site& site) {
-  const auto operand = [&](size_t input, std::string_view transposed) {
-    Shape shape = site.facts(input).shape ? site.shape(input, 2, "matrix") : site.unknown_shape(2);
-    if (site.node().int_or(transposed, 0) != 0) std::swap(shape[0], shape[1]);
+  const auto matrix = [&](size_t input) {
+    return site.facts(input).shape ? site.shape(input, 2, "matrix") : site.unknown_shape(2);
+  };
+  const auto transposed_if = [&](std::string_view flag, Shape shape) {
+    if (shape.size() > 1 && site.node().int_or(flag, 0) != 0) std::swap(shape[shape.size() - 2], shape.back());
     return shape;
   };
-  const Shape a = operand(0, "transA");
-  const Shape b = operand(1, "transB");
-  const Shape shape = {a[0], b[1]};
-  demand_inner_sizes(site, a, b, a[1], b[0]);
+  const bool takes_any_rank = site.node().domain.empty() && site.opset() >= Gemm::kAnyRankOpset;
+  const Shape a =
+      transposed_if("transA", takes_any_rank ? site.shape_of_at_least(Gemm::kLeft, 1, "input") : matrix(Gemm::kLeft));
+  const Shape b = transposed_if("transB", matrix(Gemm::kRight));
+  demand_inner_sizes(site, a, b, a.back(), b[0]);
+  Shape shape = a;
+  shape.back() = b[1];
   site.set_shape(shape);
   if (!site.facts(Gemm::kAddend).shape || site.node().float_or("beta", 1) == 0) return;
   const Shape& bias = site.shape(Gemm::kAddend);
-  bool fits = bias.size() <= 2;
+  bool fits = bias.size() <= shape.size();
   for (size_t back = 1; fits && back <= bias.size(); ++back) {
     const Dim& size = bias[bias.size() - back];
-    fits = !provably_different(size, 1) || site.demand_equal(size, shape[2 - back]);
+    fits = !provably_different(size, 1) || site.demand_equal(size, shape[shape.size() - back]);
   }
   if (!fits) site.report(text("the bias {} does not broadcast to the product {}", to_string(bias), to_string(shape)));
 }

@@ -1,6 +1,7 @@
 #include "runtime/cuda/engine/fallback.h"
 
 #include "ir/ops/traits.h"
+#include "ir/ops/versions.h"
 #include "runtime/cuda/engine/transfer.h"
 #include "support/text.h"
 
@@ -16,7 +17,7 @@ ir::Model model_of(const Call& call, int64_t ir_version, size_t serial) {
   ir::Model model;
   model.ir_version = ir_version;
   model.set_opset("", kSomeStandardOpset);
-  model.set_opset(call.node().domain, call.opset());
+  model.set_opset(ir::written_domain(call.node()), ir::oldest_equal_opset(call.node(), call.opset()));
   ir::Graph& graph = *model.graph;
   graph.name = "fallback";
   std::vector<ir::Value*> inputs(call.input_count());

@@ -4,6 +4,7 @@
 
 #include "ir/copy.h"
 #include "ir/infer/inference.h"
+#include "ir/ops/versions.h"
 #include "support/error.h"
 
 namespace onnxvet::cuda {
@@ -66,7 +67,7 @@ struct Scope {
   int depth = 0;
   std::unordered_map<const ir::Value*, Slot> slots;
 
-  int64_t opset(const std::string& domain) const {
+  int64_t opset(std::string_view domain) const {
     const auto found = std::ranges::find_if(opsets, [&](const ir::OpsetImport& import) {
       return import.domain == domain || (domain.empty() && import.domain == "ai.onnx");
     });
@@ -164,8 +165,8 @@ class Compiler {
     step.node.domain = node.domain;
     step.node.name = scope.prefix + name_of(node);
     step.index = static_cast<int32_t>(program_.steps.size() - 1);
-    step.opset = scope.opset(node.domain);
-    step.implementation = find_operator(node.domain, node.op, step.opset);
+    step.opset = scope.opset(ir::written_domain(node));
+    step.implementation = find_operator(node.domain, node.op);
     block.steps.push_back(&step);
     current_.back() = &step;
     for (const ir::Value* input : node.inputs()) step.inputs.push_back(read(find(input, scope)));

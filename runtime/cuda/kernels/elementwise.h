@@ -9,12 +9,13 @@ namespace onnxvet::cuda {
 enum class Op : uint8_t {
   // Of two operands.
   Add, Sub, Mul, Div, Pow, Max, Min, Mod, FMod, PRelu, BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight,
+  LogAddExp,
   // Of two operands, giving bool.
   Equal, Less, LessOrEqual,
   // Of one operand, giving bool.
   Not, IsNaN, IsInf,
   // Of one operand.
-  Identity, Abs, Neg, Sign, Relu, Square, BitNot, Floor, Ceil, Round, Reciprocal, Sqrt, Exp, Log, Erf,
+  Identity, Abs, Neg, Sign, Relu, Square, BitNot, Floor, Ceil, Round, Reciprocal, Sqrt, Exp, Expm1, Log, Log1p, Erf,
   Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   Sigmoid, Softplus, Softsign, Mish, Gelu, GeluTanh, HardSwish,
   // Of one operand, with alpha and beta.

@@ -8,6 +8,21 @@
 // What each Op means. `b` is unused by a function of one value.
 namespace onnxvet::cuda {
 
+// It has the sign of `b`, also where it is zero.
+template <class T>
+ONNXVET_ANYWHERE T floored_remainder(T a, T b) {
+  const T rest = fmod(a, b);
+  if (rest == 0) return copysign(rest, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// log(exp(a) + exp(b))
+template <class T>
+ONNXVET_ANYWHERE T log_add_exp(T a, T b) {
+  const T top = larger(a, b);
+  return fabs(top) == T(INFINITY) ? top : top + log1p(exp(smaller(a, b) - top));
+}
+
 // clang-format off
 template <class T>
 __noinline__ ONNXVET_ANYWHERE T evaluate_rare(Activation f, T a, T b) {
@@ -18,7 +33,8 @@ __noinline__ ONNXVET_ANYWHERE T evaluate_rare(Activation f, T a, T b) {
   switch (f.op) {
     case Op::Pow: return b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b);
     case Op::FMod: return fmod(a, b);
-    case Op::Mod: { const T rest = fmod(a, b); return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest; }
+    case Op::Mod: return floored_remainder(a, b);
+    case Op::LogAddExp: return log_add_exp(a, b);
     case Op::Equal: return a == b;
     case Op::Less: return a < b;
     case Op::LessOrEqual: return a <= b;
@@ -35,7 +51,9 @@ __noinline__ ONNXVET_ANYWHERE T evaluate_rare(Activation f, T a, T b) {
     case Op::Reciprocal: return one / a;
     case Op::Sqrt: return sqrt(a);
     case Op::Exp: return exp(a);
+    case Op::Expm1: return expm1(a);
     case Op::Log: return log(a);
+    case Op::Log1p: return log1p(a);
     case Op::Erf: return erf(a);
     case Op::Sin: return sin(a);
     case Op::Cos: return cos(a);
@@ -129,7 +147,7 @@ inline ONNXVET_ANYWHERE int64_t evaluate_integer(Op op, int64_t a, int64_t b, bo
     case Op::BitOr: return x | y;
     case Op::BitXor: return x ^ y;
     case Op::ShiftLeft: return y < 64 ? x << y : 0;
-    case Op::ShiftRight: return y < 64 ? x >> y : 0;
+    case Op::ShiftRight: return negative ? a >> smaller<uint64_t>(y, 63) : y < 64 ? x >> y : 0;
     case Op::Equal: return a == b;
     case Op::Less: return less;
     case Op::LessOrEqual: return less || a == b;

@@ -65,9 +65,26 @@ Tensor mask_bias(const Tensor& mask, int64_t keys) {
   return embed(bias, padded, Dims(bias.rank(), 0), Tensor::real(-INFINITY, bias.dtype()));
 }
 
-// Query i sees the keys up to i + past.
-Tensor causal_bias(int64_t queries, int64_t keys, int64_t past) {
-  return bias_from(apply(Op::LessOrEqual, iota({keys}), plus(iota({queries, 1}), Tensor::integer(past))));
+// How far each key lies after each query. The queries are the last keys: those after the cache, or the last valid ones.
+Tensor distances(const Call& call, const Tensor& scores) {
+  const int64_t queries = scores.dim(2);
+  Tensor first = Tensor::integer(0);
+  if (call.has(Attention::kPastKey)) {
+    first = Tensor::integer(call.input(Attention::kPastKey).dim(2));
+  } else if (call.has(Attention::kKeyLengths)) {
+    first = plus(call.input(Attention::kKeyLengths).reshaped({scores.dim(0), 1, 1, 1}), Tensor::integer(-queries));
+  }
+  return apply(Op::Sub, iota({scores.dim(3)}), plus(iota({queries, 1}), first));
+}
+
+// How many keys a query sees before and after itself. A negative number sets no limit.
+struct Reach {
+  int64_t before;
+  int64_t after;
+};
+
+Reach reach_of(const Call& call) {
+  return {call.int_or("left_window_size", -1), call.flag("is_causal") ? 0 : call.int_or("right_window_size", -1)};
 }
 
 // Each member of the batch sees as many keys as its length says.
@@ -78,10 +95,12 @@ Tensor length_bias(const Tensor& lengths, int64_t batch, int64_t keys) {
 Tensor masked(const Call& call, Tensor scores) {
   const int64_t keys = scores.dim(3);
   if (call.has(Attention::kMask)) scores = plus(scores, mask_bias(call.input(Attention::kMask), keys));
-  if (call.flag("is_causal")) {
-    const int64_t past = call.has(Attention::kPastKey) ? call.input(Attention::kPastKey).dim(2) : 0;
-    scores = plus(scores, causal_bias(scores.dim(2), keys, past));
-  }
+  const auto hide_unless_ordered = [&](const Tensor& low, const Tensor& high) {
+    scores = plus(scores, bias_from(apply(Op::LessOrEqual, low, high)));
+  };
+  const Reach reach = reach_of(call);
+  if (reach.before >= 0) hide_unless_ordered(Tensor::integer(-reach.before), distances(call, scores));
+  if (reach.after >= 0) hide_unless_ordered(distances(call, scores), Tensor::integer(reach.after));
   if (call.has(Attention::kKeyLengths)) {
     scores = plus(scores, length_bias(call.input(Attention::kKeyLengths), scores.dim(0), keys));
   }
@@ -91,7 +110,7 @@ Tensor masked(const Call& call, Tensor scores) {
 // The softmax over the keys. A query that may see no key gives zeros, and causality alone leaves each query one.
 Tensor weights_of(const Call& call, const Tensor& scores) {
   Tensor weights = softmax(scores, -1);
-  if (!call.has(Attention::kMask) && !call.has(Attention::kKeyLengths)) return weights;
+  if (!call.has(Attention::kMask) && !call.has(Attention::kKeyLengths) && reach_of(call).before < 0) return weights;
   const Tensor is_blind = apply(Op::Equal, reduce(Op::Max, scores, {3}), Tensor::real(-INFINITY, scores.dtype()));
   return where(is_blind, Tensor::real(0, weights.dtype()), weights);
 }

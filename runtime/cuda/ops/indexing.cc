@@ -32,11 +32,29 @@ Op reduction_of(const Call& call) {
   return Op::Identity;
 }
 
+// An element's own value counts as one of its terms. Integers round down.
+Tensor scatter_mean(const Tensor& x, const Tensor& positions, const Tensor& updates) {
+  const bool is_real = ir::is_float(x.dtype());
+  support_only(is_real || ir::bits_of(x.dtype()) < 64, "a mean of 64-bit integers");
+  const DType wide = is_real ? DType::Float64 : DType::Int64;
+  const auto ones_like = [&](const Tensor& like) { return expand(Tensor::real(1, wide), like.dims()); };
+  Tensor sums = scatter(cast(x, wide), positions, cast(updates, wide), Op::Add);
+  const Tensor counts = scatter(ones_like(x), positions, ones_like(updates), Op::Add);
+  if (!is_real) sums = apply(Op::Sub, sums, apply(Op::Mod, sums, counts));
+  return cast(apply(Op::Div, sums, counts), x.dtype());
+}
+
+void scatter_at(const Call& call, const Tensor& positions) {
+  const Tensor& x = call.input(0);
+  const Tensor& updates = call.input(2);
+  call.give(call.string_or("reduction", "none") == "mean" ? scatter_mean(x, positions, updates)
+                                                          : scatter(x, positions, updates, reduction_of(call)));
+}
+
 void scatter_by_element(const Call& call) {
   const Tensor& x = call.input(0);
   require(call.input(1).dims() == call.input(2).dims(), "the indices and updates differ in shape");
-  const Tensor positions = element_positions(x.dims(), call.input(1), call.int_or("axis", 0));
-  call.give(scatter(x, positions, call.input(2), reduction_of(call)));
+  scatter_at(call, element_positions(x.dims(), call.input(1), call.int_or("axis", 0)));
 }
 
 void scatter_by_tuple(const Call& call) {
@@ -44,7 +62,7 @@ void scatter_by_tuple(const Call& call) {
   const Tensor rows = tuple_positions(x.dims(), call.input(1), 0);
   require(call.input(2).dims() == joined(rows.dims(), part(x.dims(), call.input(1).dim(-1))),
           "the updates' shape does not fit the indices");
-  call.give(scatter(x, rows, call.input(2), reduction_of(call)));
+  scatter_at(call, rows);
 }
 
 void non_zero(const Call& call) {
@@ -84,8 +102,8 @@ Operators indexing_operators() {
       {"NonZero", non_zero},
       {"ReverseSequence", reverse_sequence},
       {"Scatter", scatter_by_element},
-      {"ScatterElements", scatter_by_element, "a reduction of uint64"},
-      {"ScatterND", scatter_by_tuple, "a reduction of uint64"},
+      {"ScatterElements", scatter_by_element, "a reduction of uint64; a mean of int64"},
+      {"ScatterND", scatter_by_tuple, "a reduction of uint64; a mean of int64"},
   };
 }
 

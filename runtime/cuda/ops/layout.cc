@@ -157,7 +157,8 @@ void space_to_depth(const Call& call) {
   const int64_t b = block_size(call);
   const int64_t height = x.dim(2) / b;
   const int64_t width = x.dim(3) / b;
-  const Tensor moved = transpose(x.reshaped({x.dim(0), x.dim(1), height, b, width, b}), {0, 3, 5, 1, 2, 4});
+  const Dims order = call.string_or("mode", "DCR") == "DCR" ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4};
+  const Tensor moved = transpose(x.reshaped({x.dim(0), x.dim(1), height, b, width, b}), order);
   call.give(moved.reshaped({x.dim(0), x.dim(1) * b * b, height, width}));
 }
 

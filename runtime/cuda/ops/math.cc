@@ -95,8 +95,14 @@ void is_inf(const Call& call) {
         {Op::IsInf, call.flag("detect_positive", true) ? 1.0F : 0, call.flag("detect_negative", true) ? 1.0F : 0});
 }
 
-void gelu(const Call& call) {
-  unary(call, {call.string_or("approximate", "none") == "tanh" ? Op::GeluTanh : Op::Gelu});
+Activation gelu_of(const Call& call) {
+  return {call.string_or("approximate", "none") == "tanh" ? Op::GeluTanh : Op::Gelu};
+}
+
+void gated(const Call& call, const Activation& function) {
+  const Tensor& gate = call.input(0);
+  require(gate.dims() == call.input(1).dims(), "the inputs differ in shape");
+  call.give(cast(apply(Op::Mul, apply(function, widen(gate)), call.input(1)), gate.dtype()));
 }
 
 template <Op kOp>
@@ -159,8 +165,10 @@ Operators math_operators() {
       {"Equal", binary<Op::Equal>},
       {"Erf", plain<Op::Erf>},
       {"Exp", plain<Op::Exp>},
+      {"Expm1", plain<Op::Expm1>},
       {"Floor", plain<Op::Floor>},
-      {"Gelu", gelu},
+      {"GeGLU", [](const Call& call) { gated(call, gelu_of(call)); }},
+      {"Gelu", [](const Call& call) { unary(call, gelu_of(call)); }},
       {"Greater", mirrored<Op::Less>},
       {"GreaterOrEqual", mirrored<Op::LessOrEqual>},
       {"HardSigmoid", hard_sigmoid},
@@ -171,6 +179,7 @@ Operators math_operators() {
       {"Less", binary<Op::Less>},
       {"LessOrEqual", binary<Op::LessOrEqual>},
       {"Log", plain<Op::Log>},
+      {"Log1p", plain<Op::Log1p>},
       {"Max", variadic<Op::Max>},
       {"Mean", average},
       {"Min", variadic<Op::Min>},
@@ -196,6 +205,7 @@ Operators math_operators() {
       {"Sqrt", plain<Op::Sqrt>},
       {"Sub", binary<Op::Sub>},
       {"Sum", variadic<Op::Add>},
+      {"SwiGLU", [](const Call& call) { gated(call, {Op::Swish, call.float_or("alpha", 1)}); }},
       {"Swish", with_alpha<Op::Swish>},
       {"Tan", plain<Op::Tan>},
       {"Tanh", plain<Op::Tanh>},

@@ -94,10 +94,12 @@ void lp_normalization(const Call& call) {
 void mean_variance_normalization(const Call& call) {
   support_only(call.opset() >= 9, "the attributes of opset 1");
   const Tensor x = widen(call.input(0));
-  const Dims axes = call.ints_or("axes", {0, 2, 3});
+  const Dims listed = call.ints_or("axes", {0, 2, 3});
+  const Dims axes = listed.empty() ? counting(0, x.rank()) : listed;
+  const Tensor epsilon = Tensor::real(call.float_or("epsilon", 1e-9F));
   const Tensor centered = apply(Op::Sub, x, mean(x, axes));
   const Tensor deviation = apply(Op::Sqrt, mean(apply(Op::Square, centered), axes));
-  call.give(cast(apply(Op::Div, centered, plus(deviation, Tensor::real(1e-9))), call.input(0).dtype()));
+  call.give(cast(apply(Op::Div, centered, plus(deviation, epsilon)), call.input(0).dtype()));
 }
 
 // The sum over neighbouring channels is a pool along that axis.

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "runtime/cuda/kernels/movement.h"
 #include "runtime/cuda/kernels/order.h"
 #include "runtime/cuda/kernels/rows.h"
@@ -56,6 +58,19 @@ void cumulative(const Call& call) {
   call.give(swap_with_last(accumulate(swap_with_last(call.input(0), axis), how), axis));
 }
 
+// Each round doubles the number of terms that an element has taken in.
+void cumulative_log_sum_exp(const Call& call) {
+  Tensor y = widen(call.input(0));
+  const int64_t axis = resolve_axis(call.int_or("axis", 0), y.rank());
+  const Tensor nothing = Tensor::real(-INFINITY, y.dtype());
+  for (int64_t reach = 1; reach < y.dim(axis); reach *= 2) {
+    Dims corner(y.rank(), 0);
+    corner[axis] = reach;
+    y = apply(Op::LogAddExp, y, embed(slice(y, axis, 0, y.dim(axis) - reach), y.dims(), corner, nothing));
+  }
+  call.give(cast(y, call.input(0).dtype()));
+}
+
 void top_k(const Call& call) {
   const Tensor& x = call.input(0);
   const int64_t axis = call.int_or("axis", -1);
@@ -74,6 +89,7 @@ Operators reduction_operators() {
       {"ArgMin", arg_reduction<Op::Min>, "uint64"},
       {"CumProd", cumulative<Op::Mul>},
       {"CumSum", cumulative<Op::Add>},
+      {"LogCumSumExp", cumulative_log_sum_exp},
       {"ReduceL1", reduction<map_and_reduce<Op::Abs, Op::Add>>},
       {"ReduceL2", reduction<map_and_reduce<Op::Square, Op::Add, Op::Sqrt>>},
       {"ReduceLogSum", reduction<map_and_reduce<Op::Identity, Op::Add, Op::Log>>},

@@ -14,6 +14,7 @@ const std::vector<Family>& families() {
       {"Matrix products", linear_operators()},
       {"Attention", attention_operators()},
       {"Recurrent networks", recurrent_operators()},
+      {"Linear attention and state", state_space_operators()},
       {"Elementwise", math_operators()},
       {"Reductions and sorting", reduction_operators()},
       {"Shapes and generated tensors", shape_operators()},
@@ -22,13 +23,14 @@ const std::vector<Family>& families() {
       {"Sampling", sampling_operators()},
       {"Detection", detection_operators()},
       {"Quantization", quantization_operators()},
+      {"Packed codes", packing_operators()},
       {"Control flow", control_operators()},
       {"Sequences and optionals", sequence_operators()},
   };
   return all;
 }
 
-const Operator* find_operator(std::string_view domain, std::string_view op, int64_t opset) {
+const Operator* find_operator(std::string_view domain, std::string_view op) {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Operator*> index;
     for (const Family& family : families()) {
@@ -36,7 +38,6 @@ const Operator* find_operator(std::string_view domain, std::string_view op, int6
     }
     return index;
   }();
-  if (opset > kNewestOpset) return nullptr;
   const auto found = domain.empty() ? by_name.find(op) : by_name.find(text("{}.{}", domain, op));
   return found == by_name.end() ? nullptr : found->second;
 }

@@ -7,10 +7,7 @@
 
 namespace onnxvet::cuda {
 
-// The newest opset whose operators are known here. A later one may have changed any of them.
-inline constexpr int64_t kNewestOpset = 27;
-
-// Serves every version of an operator.
+// Serves every version of an operator that ir/ops/versions.h knows.
 struct Operator {
   std::string_view name;  // "Conv", "com.microsoft.FusedConv"
   void (*run)(const Call&);
@@ -24,7 +21,7 @@ struct Family {
 };
 const std::vector<Family>& families();
 // Null if there is no kernel.
-const Operator* find_operator(std::string_view domain, std::string_view op, int64_t opset);
+const Operator* find_operator(std::string_view domain, std::string_view op);
 
 Operators attention_operators();
 Operators control_operators();
@@ -35,6 +32,7 @@ Operators layout_operators();
 Operators linear_operators();
 Operators math_operators();
 Operators normalization_operators();
+Operators packing_operators();
 Operators pooling_operators();
 Operators quantization_operators();
 Operators recurrent_operators();
@@ -42,5 +40,6 @@ Operators reduction_operators();
 Operators sampling_operators();
 Operators sequence_operators();
 Operators shape_operators();
+Operators state_space_operators();
 
 }  // namespace onnxvet::cuda

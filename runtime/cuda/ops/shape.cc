@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "ir/graph.h"
 #include "runtime/cuda/kernels/movement.h"
@@ -115,14 +116,35 @@ void one_hot(const Call& call) {
   call.give(where(hot, slice(values, 0, 1, 1), slice(values, 0, 0, 1)));
 }
 
+// constant - first * cos(angle) + second * cos(2 * angle), for an angle that makes one turn.
+void cosine_window(const Call& call, double constant, double first, double second = 0) {
+  const int64_t size = call.input(0).only_int();
+  const auto real = [](double number) { return Tensor::real(number, DType::Float64); };
+  const double step = 2 * std::numbers::pi / static_cast<double>(call.flag("periodic", true) ? size : size - 1);
+  const Tensor positions = cast(iota({size}), DType::Float64);
+  const auto wave = [&](double turns, double height) {
+    return apply(Op::Mul, apply(Op::Cos, apply(Op::Mul, positions, real(turns * step))), real(height));
+  };
+  call.give(cast(plus(plus(wave(1, -first), wave(2, second)), real(constant)),
+                 call.dtype_or("output_datatype", DType::Float32)));
+}
+
+void hamming_window(const Call& call) {
+  if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46);
+  cosine_window(call, call.float_or("alpha", 0.54F), call.float_or("beta", 0.46F));
+}
+
 }  // namespace
 
 Operators shape_operators() {
   return {
+      {"BlackmanWindow", [](const Call& call) { cosine_window(call, 0.42, 0.5, 0.08); }},
       {"Constant", [](const Call&) { throw_unsupported("strings or a sparse value"); }, "strings, sparse values"},
       {"ConstantOfShape", constant_of_shape},
       {"EyeLike", eye_like},
       {"Flatten", flatten},
+      {"HammingWindow", hamming_window},
+      {"HannWindow", [](const Call& call) { cosine_window(call, 0.5, 0.5); }},
       {"Identity", [](const Call& call) { call.give(call.value(0)); }},
       {"OneHot", one_hot},
       {"Range", range, "an end within rounding of a step"},

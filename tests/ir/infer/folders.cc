@@ -19,8 +19,7 @@ std::vector<std::string> case_files() { return paths_matching(ONNXVET_CASES "/*.
 
 std::vector<std::string> model_folders() {
   if (const char* glob = std::getenv("ONNXVET_TEST_MODELS")) return paths_matching(glob);
-  const auto packages = paths_matching(ONNXVET_PREFIX "/lib/python3*/site-packages/onnx");
-  return packages.empty() ? packages : paths_matching(packages.back() + "/backend/test/data/[nps]*/test_*");
+  return paths_matching(ONNXVET_ONNX_TESTS "/[ns]*/test_*");
 }
 // NOLINTEND(concurrency-mt-unsafe)
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/ops/operands.h"
+#include "ir/ops/versions.h"
 #include "ir/schema/schema.h"
 
 namespace onnxvet::ir {
