@@ -14,6 +14,8 @@ enum class Fuse : uint8_t { Faster, Measured, Always };
 enum class Device : uint8_t { Auto, Cuda, Cpu };
 enum class Require : uint8_t { Nothing, Cpu, Gpu };
 enum class BackendChoice : uint8_t { Auto, Cuda, OrtCuda, OrtCpu };
+// RightPadded: each row of a padding mask holds one or more ones, and then only zeros.
+enum class Assume : uint8_t { RightPadded };
 
 // A model file, or an encoded ModelProto in memory.
 struct ModelSource {
@@ -53,6 +55,7 @@ struct RunOptions {
   std::function<void(const std::string&)> progress;
   // A difference up to this size is none. By default it is what the kernel behind an output cannot resolve.
   std::optional<double> absolute_tolerance;
+  std::vector<Assume> assume;  // what every input meets: generated ones do, and rewrites may rest on it
 };
 
 // Where the model is to run.

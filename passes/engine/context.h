@@ -60,6 +60,7 @@ struct Settings {
   bool fp16 = false;
   std::vector<std::string> keep_nodes;    // globs over node labels: these nodes are not rewritten
   std::vector<std::string> keep_float32;  // with fp16: values that do not fit half precision
+  bool right_padded = false;              // each padding mask holds one or more ones, and then zeros
 };
 
 // What a rule can see beside its match. It lives for one run of the driver.

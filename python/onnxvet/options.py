@@ -33,6 +33,7 @@ class CompareOptions(DoctorOptions, total=False):
     cpu_reference: bool | None
     test_shape: Shapes | Sequence[Shapes] | None
     test_range: Mapping[str, Sequence[float]] | Sequence[float] | None
+    assume: Names | None
     test_data: TestData | Sequence[TestData] | None
     tolerance: float | None
     output_tolerance: Mapping[str, float] | None

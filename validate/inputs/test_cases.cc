@@ -44,7 +44,10 @@ bool settle_alike(const Given& first, const Given& second) {
 }
 
 InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
-    : model_(model), sizer_(model), seed_(options.seed) {
+    : model_(model),
+      sizer_(model),
+      seed_(options.seed),
+      right_padded_(std::ranges::count(options.assume, Assume::RightPadded) > 0) {
   const ir::Graph& graph = *model.graph;
   for (const ir::Value* input : graph.required_inputs()) inputs_.emplace_back(input, purpose_of(*input));
   for (const auto& [name, range] : options.test_ranges) {
@@ -85,7 +88,7 @@ TestCase InputPlan::guess() const {
 TestCase InputPlan::fill(Shapes sizes, Style style, const Given& given, uint64_t case_number) const {
   TestCase made{.feeds = given.feeds, .sizes = std::move(sizes), .from_user = given.from_user};
   const Draw draw{(seed_ << 16) + case_number, style, sizer_.sequence_length(made.sizes),
-                  sizer_.past_length(made.sizes)};
+                  sizer_.past_length(made.sizes), right_padded_};
   for (const auto& [input, purpose] : inputs_) {
     const std::string& name = input->name;
     if (made.feeds.contains(name)) continue;
@@ -109,6 +112,7 @@ runtime::Datum InputPlan::generate(const ir::Value& input, Purpose purpose, cons
     throw BackendError(
         {Failure::Kind::OutOfMemory, text("the input '{}' is too large: {}", input.name, list_text(dims))});
   }
+  if (draw.right_padded && purpose.kind == Purpose::Kind::Mask && range && range->low < range->high) range = nullptr;
   runtime::Datum datum{input.declared->kind};
   for (Draw member = draw; datum.tensors.size() < (datum.kind == ir::Kind::Sequence ? 3U : 1U); member.seed += 1 << 8) {
     datum.tensors.push_back(range ? random_tensor(dtype, dims, *range, member.seed, input.name)

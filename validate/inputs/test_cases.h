@@ -54,6 +54,7 @@ class InputPlan {
   std::map<std::string, Range> ranges_;
   std::vector<Given> given_;
   uint64_t seed_;
+  bool right_padded_;
 };
 
 }  // namespace onnxvet::validate

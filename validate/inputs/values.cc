@@ -165,7 +165,8 @@ ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& d
   Random random(draw.seed, input.name);
   switch (purpose.kind) {
     case Purpose::Kind::Mask:
-      return ir::Tensor::from_ints(dtype, dims, random_mask(dims, draw.style, random));
+      return ir::Tensor::from_ints(dtype, dims,
+                                   random_mask(dims, draw.right_padded ? Style::Lifelike : draw.style, random));
     case Purpose::Kind::Length:
       return ir::Tensor::filled(dtype, dims, static_cast<double>(draw.sequence_length));
     case Purpose::Kind::Index:

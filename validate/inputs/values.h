@@ -30,6 +30,7 @@ struct Draw {
   Style style = Style::Plain;
   int64_t sequence_length = 1;
   int64_t past_length = 0;
+  bool right_padded = false;  // masks are, whatever the style
 };
 ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw);
 
