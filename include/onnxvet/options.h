@@ -88,6 +88,12 @@ struct OptimizeOptions {
   bool constraints = true;
   bool sketches = false;  // record each rewrite's subgraphs, for the HTML report
   RunOptions run;
+  // With fp16 or bf16: the relative L2 error that each output may have against the original. By default 0.01.
+  std::optional<double> error_budget = {};
+  bool bf16 = false;
+  bool half_io = false;                        // with fp16 or bf16: inputs and outputs are converted too
+  std::vector<std::string> keep_float32 = {};  // the nodes that make these values are not converted
+  std::vector<std::string> keep_io_type = {};  // with half_io: nor are these inputs and outputs
 };
 
 struct CheckOptions {

@@ -129,6 +129,38 @@ struct Assumption {
   std::vector<std::string> nodes;  // that those rewrites came from
 };
 
+// Nodes that stayed in float32 for one reason.
+struct KeptInFloat32 {
+  std::string reason;  // a stable id: "angle"
+  std::string why;
+  std::vector<std::string> nodes;
+};
+
+// One node of the main graph, on the way from the inputs to the outputs.
+struct PrecisionStep {
+  std::string node;
+  std::string op;
+  std::string reason;           // why it stayed in float32; empty if it did not
+  std::optional<double> error;  // relative L2, of its result against the float32 model's
+};
+
+// What a conversion to half precision came to.
+struct Precision {
+  std::string type;  // "float16" or "bfloat16"
+  double budget = 0;
+  std::optional<double> error;  // the largest relative L2 error of an output
+  uint64_t half_nodes = 0;
+  uint64_t float32_nodes = 0;
+  std::optional<double> half_work;  // the share of the float arithmetic that is in half, at the sizes of a test
+  uint64_t trials = 0;              // conversions that the search ran
+  std::vector<KeptInFloat32> kept;
+  // The values of the options of these names that repeat the choice with no run.
+  std::vector<std::string> keep_float32;
+  std::vector<std::string> keep_io_type;
+  std::vector<std::string> float32_ports;  // with half_io: the inputs and outputs that are still float32
+  std::vector<PrecisionStep> steps;        // with OptimizeOptions::sketches
+};
+
 struct Report {
   std::string command;  // "optimize", "check", "compare" or "reduce"
   std::string target;
@@ -144,6 +176,7 @@ struct Report {
   std::vector<std::pair<std::string, double>> seconds;  // by stage
   std::string ort_version = {};  // the release that the target stood for: the one named, or the default
   std::vector<Assumption> assumptions = {};
+  std::optional<Precision> precision = {};
 };
 
 }  // namespace onnxvet

@@ -57,10 +57,13 @@ struct Settings {
   std::optional<int64_t> opset;               // convert to this one
   std::optional<uint64_t> fold_growth_limit;  // bytes that all folding may add; by default it follows the model
   bool trust_dim_names = false;
-  bool fp16 = false;
+  bool fp16 = false;                      // the model is to be converted to half precision, of either type
   std::vector<std::string> keep_nodes;    // globs over node labels: these nodes are not rewritten
-  std::vector<std::string> keep_float32;  // with fp16: values that do not fit half precision
+  std::vector<std::string> keep_float32;  // with fp16: the nodes that make these values are not converted
   bool right_padded = false;              // each padding mask holds one or more ones, and then zeros
+  ir::DType half_type = ir::DType::Float16;
+  bool half_io = false;                        // with fp16: inputs and outputs are converted too
+  std::vector<std::string> keep_io_type = {};  // but not these
 };
 
 // What a rule can see beside its match. It lives for one run of the driver.
