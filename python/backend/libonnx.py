@@ -48,7 +48,10 @@ def build_libonnx(environment: Path) -> None:
         Path(scratch, "wanted.txt").write_text(f"onnx=={VERSION} --hash=sha256:{SHA256}\n")
         run("python", "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary=onnx", "-r", "wanted.txt")
         run("cmake", "-E", "tar", "xf", f"onnx-{VERSION}.tar.gz")
-        options = [f"-D{name}={value}" for name, value in OPTIONS.items()]
+        # ONNX's build hides its printer and its checker of single nodes. These options come after its own.
+        exports = Path(scratch, "exports.cmake")
+        exports.write_text("add_compile_options(-fvisibility=default)\n")
+        options = [f"-D{name}={value}" for name, value in (OPTIONS | {"CMAKE_PROJECT_INCLUDE": exports}).items()]
         run("cmake", "-S", f"onnx-{VERSION}", "-B", "build", "-G", "Ninja", "--log-level=WARNING", *options)
         run("cmake", "--build", "build", "--parallel", str(len(os.sched_getaffinity(0))))
         run("cmake", "--install", "build", "--strip", "--prefix", "installed")

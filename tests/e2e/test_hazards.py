@@ -108,9 +108,8 @@ def test_a_condition_that_only_generated_sizes_meet_stays_a_note(onnxvet, save_m
 def test_gpu_runs_the_repair(onnxvet, name):
     onnxvet("check", *arguments(name), "--device", "cpu", "--repair", "repaired.onnx")
     ranges = arguments(name)[1:]
-    on_cpu = onnxvet.json("compare", "repaired.onnx", "repaired.onnx", *ranges, "--device", "cpu", status=None)[
-        "verdict"
-    ]
+    same_twice = ["repaired.onnx", "repaired.onnx", *arguments(name)[2:]]
+    on_cpu = onnxvet.json("compare", *same_twice, "--device", "cpu", status=None)["verdict"]
     proves_something = on_cpu["status"] == "verified"
     assert CASES[name].get("finite", True) or not proves_something
     report = onnxvet.json("check", "repaired.onnx", *ranges, *ON_CUDA_PROVIDER, status=0 if proves_something else 3)

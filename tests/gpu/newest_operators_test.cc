@@ -6,6 +6,7 @@
 #include "target/registry.h"
 #include "tests/gpu/fixture.h"
 #include "validate/comparison.h"
+#include "validate/tolerances.h"
 
 // The operators of opsets 25 to 29. ONNX Runtime lacks most, so the reference is the model converted to opset 24.
 namespace onnxvet::cuda {
