@@ -43,6 +43,9 @@ Json json(const Finding& finding);
 Json json(const OutputVerdict& output);
 Json json(const Gap& gap);
 Json json(const Assumption& assumption);
+Json json(const KeptInFloat32& kept);
+Json json(const PrecisionStep& step);
+Json json(const Precision& precision);
 Json json(const Verdict& verdict);
 Json json(const RuleInfo& rule);
 Json json(const LibraryFile& file);
@@ -193,6 +196,31 @@ Json json(const Assumption& assumption) {
       .done();
 }
 
+Json json(const KeptInFloat32& kept) {
+  return Object().add("reason", kept.reason).add("why", kept.why).add("nodes", kept.nodes).done();
+}
+
+Json json(const PrecisionStep& step) {
+  return Object().add("node", step.node).add("op", step.op).add("reason", step.reason).add("error", step.error).done();
+}
+
+Json json(const Precision& precision) {
+  return Object()
+      .add("type", precision.type)
+      .add("budget", precision.budget)
+      .add("error", precision.error)
+      .add("half_nodes", precision.half_nodes)
+      .add("float32_nodes", precision.float32_nodes)
+      .add("half_work", precision.half_work)
+      .add("trials", precision.trials)
+      .add("kept", precision.kept)
+      .add("keep_float32", precision.keep_float32)
+      .add("keep_io_type", precision.keep_io_type)
+      .add("float32_ports", precision.float32_ports)
+      .add("steps", precision.steps)
+      .done();
+}
+
 Json json(const Verdict& verdict) {
   return Object()
       .add("status", report::word(verdict.status))
@@ -263,6 +291,7 @@ Object report_document(const Report& report) {
                        .add("rejections", report.rejections)
                        .add("explanations", report.explanations)
                        .add("assumptions", report.assumptions)
+                       .add("precision", report.precision)
                        .add("notes", report.notes)
                        .add("rewrites", report.rewrites)
                        .add("seconds", seconds));

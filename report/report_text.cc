@@ -4,6 +4,7 @@
 #include <map>
 
 #include "report/assumptions_text.h"
+#include "report/precision_text.h"
 #include "report/screen.h"
 #include "report/verdict_text.h"
 #include "report/words.h"
@@ -230,6 +231,7 @@ std::string to_text(const Report& report, const TextStyle& style) {
   print_explanations(screen, report);
   print_findings(screen, report, style.everything);
   if (report.command == "check" && report.findings.empty()) screen.heading("No findings");
+  if (report.precision) report::print_precision(screen, *report.precision);
   report::print_assumptions(screen, report.assumptions);
   print_notes(screen, report);
   report::print_verdict(screen, report);

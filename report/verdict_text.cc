@@ -11,11 +11,13 @@ namespace {
 constexpr size_t kNames = 3;
 constexpr size_t kOutputs = 4;
 
-std::string verdict_details(const Verdict& verdict) {
+std::string verdict_details(const Verdict& verdict, const std::optional<Precision>& precision) {
   std::vector<std::string> parts;
   if (!verdict.backend.empty()) parts.push_back("backend " + verdict.backend);
   if (!verdict.device.empty()) parts.push_back(verdict.device);
-  if (verdict.largest_error) {
+  const bool by_budget = precision && precision->error;
+  if (by_budget) parts.push_back(text("L2 error {:.2g} (budget {:.2g})", *precision->error, precision->budget));
+  if (verdict.largest_error && (verdict.tolerance || !by_budget)) {
     parts.push_back(text("largest error {:.2g}", *verdict.largest_error));
     const std::string noise = verdict.noise_floor ? text(", noise floor {:.2g}", *verdict.noise_floor) : "";
     if (verdict.tolerance) parts.back() += text(" (tolerance {:.2g}{})", *verdict.tolerance, noise);
@@ -61,7 +63,7 @@ void print_verdict(Screen& screen, const Report& report) {
   const Verdict& verdict = report.verdict;
   std::string label = word(verdict.status);
   if (verdict.status == Verdict::Status::Verified && !verdict.on_gpu) label += ", CPU only";
-  std::string first = verdict_details(verdict);
+  std::string first = verdict_details(verdict, report.precision);
   std::string second = verdict.reason;
   if (first.empty() || (verdict.status == Verdict::Status::NotChecked && !second.empty())) std::swap(first, second);
   screen.blank_line();

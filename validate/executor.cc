@@ -28,11 +28,13 @@ Runs Executor::run(const ir::Model& model, std::span<const TestCase> cases,
 
 Runner::Runner(const Executor& executor, const ir::Model& model) : executor_(executor), model_(model) {
   // With its optimizations on, the provider is the deployment, and is left to compute as it does there.
-  const bool rounds = !executor.on_gpu() && !executor.options.optimize && computes_in_float16(model);
-  if (!rounds && !has_open_choices(model)) return;
+  const bool rounds = !executor.on_gpu() && !executor.options.optimize && computes_in(model, ir::DType::Float16);
+  const bool emulates = executor.emulates_bfloat16 && !executor.on_gpu() && computes_in(model, ir::DType::BFloat16);
+  if (!rounds && !emulates && !has_open_choices(model)) return;
   prepared_ = inferred_copy(model);
   settle_open_choices(*prepared_);
   if (rounds) round_every_half(*prepared_);
+  if (emulates) emulate_bfloat16(*prepared_);
   draws_numbers_ = !random_nodes(*prepared_).empty();
 }
 
@@ -40,12 +42,29 @@ void Runner::open() {
   if (!session_) session_ = executor_.backend->open(prepared_ ? *prepared_ : model_, executor_.options);
 }
 
-runtime::RunResult Runner::run(const runtime::Feeds& feeds, const runtime::Expectations& expectations) {
+runtime::RunResult Runner::run(const runtime::Feeds& given, const runtime::Expectations& expectations) {
   open();
+  const runtime::Feeds feeds = feeds_in_types_of(model_, given);
   if (!draws_numbers_) return session_->run_expecting(feeds, expectations);
   // A session's generators move on with each run, so it serves only one.
   const std::unique_ptr<runtime::Session> once = std::move(session_);
   return once->run_expecting(feeds, expectations);
+}
+
+runtime::Datum converted(runtime::Datum datum, ir::DType dtype) {
+  for (ir::Tensor& tensor : datum.tensors) {
+    if (tensor.dtype() == dtype || !ir::is_float(tensor.dtype()) || !ir::is_float(dtype)) continue;
+    tensor = ir::Tensor::from_doubles(dtype, tensor.dims(), tensor.doubles());
+  }
+  return datum;
+}
+
+runtime::Feeds feeds_in_types_of(const ir::Model& model, runtime::Feeds feeds) {
+  for (const ir::Value* input : model.graph->inputs()) {
+    const auto feed = feeds.find(input->name);
+    if (feed != feeds.end() && input->declared) feed->second = converted(feed->second, input->declared->dtype);
+  }
+  return feeds;
 }
 
 runtime::Feeds observe(const Executor& executor, const ir::Model& model, const runtime::Feeds& feeds,

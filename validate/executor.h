@@ -19,6 +19,7 @@ struct Executor {
   runtime::BackendKind kind;
   std::shared_ptr<runtime::Backend> backend;
   runtime::SessionOptions options = {};
+  bool emulates_bfloat16 = false;  // on the CPU, where it would otherwise lack the kernels
 
   bool on_gpu() const { return kind != runtime::BackendKind::OrtCpu; }
   // The others would ignore expectations, so none need be made for them.
@@ -51,6 +52,11 @@ class Runner {
   bool draws_numbers_ = false;
   std::unique_ptr<runtime::Session> session_;
 };
+
+// After a conversion to half precision, a value may have its old name and another type.
+runtime::Datum converted(runtime::Datum datum, ir::DType dtype);
+// Float32 feeds as a model takes them whose inputs were converted to half precision.
+runtime::Feeds feeds_in_types_of(const ir::Model& model, runtime::Feeds feeds);
 
 // The wanted outputs of the main graph's nodes, by name. Throws BackendError.
 runtime::Feeds observe(const Executor& executor, const ir::Model& model, const runtime::Feeds& feeds,

@@ -11,6 +11,8 @@ struct Mismatch {
   std::string reason;
   std::optional<runtime::Failure> failure = {};
   std::optional<Divergence> divergence = {};
+  std::optional<double> budget = {};  // that the model was held to
+  std::vector<double> loads = {};     // of each case, if it ran them all and was over that budget
 };
 
 // What one executor says about a model.

@@ -1,8 +1,10 @@
 #include "validate/validator.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/error.h"
+#include "validate/budget.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -51,11 +53,11 @@ Validator::Validator(const ir::Model& original, const RunOptions& options, const
   });
 }
 
-Validation Validator::validate(const ir::Model& candidate) const {
+Validation Validator::validate(const ir::Model& candidate, std::optional<double> budget) const {
   if (baseline().cases.empty() && !executors_.all.empty()) return {without_cases(candidate)};
   std::vector<std::future<Outcome>> pending;
   for (size_t i = 0; i < executors_.all.size(); ++i) {
-    pending.push_back(std::async(std::launch::async, [&, i] { return validate_on(i, candidate); }));
+    pending.push_back(std::async(std::launch::async, [&, i] { return validate_on(i, candidate, budget); }));
   }
   Validation validation;
   std::vector<Outcome> outcomes;
@@ -64,11 +66,31 @@ Validation Validator::validate(const ir::Model& candidate) const {
     if (validation.mismatches.empty()) validation.mismatches = outcome.mismatches;
   }
   validation.verdict = reach_verdict(executors_, baseline(), outcomes);
+  if (budget && !options_.tolerance) validation.verdict.tolerance.reset();
   return validation;
 }
 
+double Validator::load_of(const ir::Model& candidate, double budget, size_t index,
+                          std::span<const size_t> cases) const {
+  Executor executor = executors_.all[index];
+  executor.emulates_bfloat16 = true;
+  std::vector<TestCase> inputs;
+  std::vector<runtime::RunResult> expected;
+  for (const size_t number : cases) {
+    inputs.push_back(baseline().cases[number]);
+    expected.push_back(baseline().original_runs[index].runs.results[number]);
+  }
+  const Runs runs = executor.run(candidate, inputs);
+  Outcome probed;
+  add_probe_mismatches(probed, index, candidate, runs);
+  if (runs.failure || !probed.mismatches.empty()) return INFINITY;
+  return std::ranges::max(find_agreement_within(budget, {{executor, original_}, expected},
+                                                {{executor, candidate}, runs.results}, baseline().blanks, options_)
+                              .loads);
+}
+
 std::optional<Mismatch> Validator::recheck(const Mismatch& mismatch, const ir::Model& candidate) const {
-  Outcome outcome = validate_on(mismatch.executor, candidate);
+  Outcome outcome = validate_on(mismatch.executor, candidate, mismatch.budget);
   if (outcome.mismatches.empty()) return std::nullopt;
   return std::move(outcome.mismatches.front());
 }
@@ -87,8 +109,9 @@ Executor Validator::fragment_executor() const {
   return {executors_.all.front().kind, executors_.all.front().backend};
 }
 
-Outcome Validator::validate_on(size_t index, const ir::Model& candidate) const {
-  const Executor& executor = executors_.all[index];
+Outcome Validator::validate_on(size_t index, const ir::Model& candidate, std::optional<double> budget) const {
+  Executor executor = executors_.all[index];
+  executor.emulates_bfloat16 = budget.has_value();
   const OriginalRun& original_run = baseline().original_runs[index];
   if (original_run.kind == OriginalRun::Kind::NotRun) return unchecked_outcome(executor, *original_run.runs.failure);
   // Where the original is faulty, the candidate may have been repaired. Then it gives the reference's values.
@@ -103,12 +126,17 @@ Outcome Validator::validate_on(size_t index, const ir::Model& candidate) const {
   }
 
   Outcome outcome{.tolerance = tolerances.relative};
+  std::vector<double> loads;
   if (runs.failure) {
     const std::string reason = text("it fails on {}: {}", executor.name(), describe(*runs.failure));
     outcome.mismatches.push_back({index, runs.results.size(), reason, runs.failure});
   } else {
-    outcome.agreement = find_agreement({{executors_.all[against], original_}, expected},
-                                       {{executor, candidate}, runs.results}, baseline().reference(), tolerances);
+    const Results wanted{{executors_.all[against], original_}, expected};
+    const Results got{{executor, candidate}, runs.results};
+    BudgetAgreement found = budget ? find_agreement_within(*budget, wanted, got, baseline().blanks, options_)
+                                   : BudgetAgreement{find_agreement(wanted, got, baseline().reference(), tolerances)};
+    outcome.agreement = std::move(found.agreement);
+    loads = std::move(found.loads);
     outcome.nodes_on_cpu = runs.results.front().nodes_on_cpu;
   }
   if (const Agreement& agreement = outcome.agreement; agreement.difference) {
@@ -116,9 +144,10 @@ Outcome Validator::validate_on(size_t index, const ir::Model& candidate) const {
     if (const auto& at = agreement.divergence; at && !at->node.empty()) {
       reason += text("; the first step to differ is {} '{}'", at->op, at->node);
     }
-    outcome.mismatches.push_back({index, agreement.case_index, reason, {}, agreement.divergence});
+    outcome.mismatches.push_back({index, agreement.case_index, reason, {}, agreement.divergence, {}, std::move(loads)});
   }
   if (works) add_probe_mismatches(outcome, index, candidate, runs);
+  for (Mismatch& mismatch : outcome.mismatches) mismatch.budget = budget;
   if (works || outcome.mismatches.empty()) return outcome;
   return {.why_unchecked = text("the original itself is faulty on {}: {}", executor.name(), original_run.why)};
 }

@@ -20,7 +20,10 @@ class Validator {
   Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
             const ir::Model* other = nullptr);
 
-  Validation validate(const ir::Model& candidate) const;
+  // With a `budget`, the candidate is in half precision, and is held to that: see budget.h.
+  Validation validate(const ir::Model& candidate, std::optional<double> budget = {}) const;
+  // The largest load of these cases on one executor. It is infinite for a candidate that fails there.
+  double load_of(const ir::Model& candidate, double budget, size_t executor, std::span<const size_t> cases) const;
   // Asks only the executor that made `mismatch`: what is wrong with this candidate, if anything.
   std::optional<Mismatch> recheck(const Mismatch& mismatch, const ir::Model& candidate) const;
 
@@ -37,7 +40,7 @@ class Validator {
   const ir::Model& original() const { return original_; }
 
  private:
-  Outcome validate_on(size_t executor, const ir::Model& candidate) const;
+  Outcome validate_on(size_t executor, const ir::Model& candidate, std::optional<double> budget) const;
   void add_probe_mismatches(Outcome& outcome, size_t executor, const ir::Model& candidate, const Runs& runs) const;
   Verdict without_cases(const ir::Model& candidate) const;
 

@@ -25,14 +25,6 @@ bool is_no_tensor(const ir::Value* value) {
 
 }  // namespace
 
-Datum converted(Datum datum, ir::DType dtype) {
-  for (ir::Tensor& tensor : datum.tensors) {
-    if (tensor.dtype() == dtype || !ir::is_float(tensor.dtype()) || !ir::is_float(dtype)) continue;
-    tensor = ir::Tensor::from_doubles(dtype, tensor.dims(), tensor.doubles());
-  }
-  return datum;
-}
-
 Walker::Walker(Side side, runtime::Feeds feeds)
     : executor_(side.executor), model_(inferred_copy(side.model)), live_(std::move(feeds)) {
   for (const ir::Value* input : model_.graph->inputs()) {

@@ -6,9 +6,6 @@
 
 namespace onnxvet::validate {
 
-// After a conversion to half precision, a value may have its old name and another type.
-runtime::Datum converted(runtime::Datum datum, ir::DType dtype);
-
 // Runs a main graph a few nodes at a time. ONNX Runtime's time grows with the square of a session's inputs and outputs,
 // and all values of a large model at once would not fit in memory.
 class Walker {

@@ -7,6 +7,7 @@
 #include "report/summary.h"
 #include "support/error.h"
 #include "validate/executors.h"
+#include "validate/prepare/half_rounding.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -98,6 +99,9 @@ bool ResultWriter::speaks_against(const Failure& failure, const ir::Model& resul
   if (failure.kind == Failure::Kind::OutOfMemory || failure.kind == Failure::Kind::TimedOut) return verified;
   // A kernel is looked for only once the file is read, and one that the CPU lacks may be the GPU's.
   if (failure.kind == Failure::Kind::Unsupported && verified && verdict.on_gpu && !opens(result)) return false;
+  if (failure.kind == Failure::Kind::Unsupported && validate::computes_in(result, ir::DType::BFloat16) &&
+      !opens(result))
+    return false;
   return verified || opens(result) || opens(original_);
 }
 

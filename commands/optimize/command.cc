@@ -8,6 +8,7 @@
 #include "commands/common/stage.h"
 #include "commands/optimize/conversion.h"
 #include "commands/optimize/idle_options.h"
+#include "commands/optimize/precision/options.h"
 #include "commands/optimize/rounds.h"
 #include "ir/edit/edit.h"
 #include "ir/infer/inference.h"
@@ -33,7 +34,8 @@ passes::Rules select_rules(const OptimizeOptions& options, const target::Spec& t
     return std::none_of(rules.begin(), rules.end(), [&](const passes::Rule& rule) { return rule.name == name; });
   };
   if (options.opset && lacks("opset/convert")) fail("--opset needs the rule opset/convert, which is disabled");
-  if (options.fp16 && lacks("half/convert")) fail("--fp16 needs the rule half/convert, which is disabled");
+  if (options.fp16 && lacks("half/convert"))
+    fail("{} needs the rule half/convert, which is disabled", precision_flag(options));
   return rules;
 }
 
@@ -91,8 +93,9 @@ struct Result {
 };
 
 Result make_result(const ModelSource& source, const OptimizeOptions& given, Report& report) {
-  const OptimizeOptions options = with_release(given, given.validate);
-  const target::Spec target = target::spec_for(options.target, options.deployment);
+  const OptimizeOptions released = with_release(given, given.validate);
+  const target::Spec target = target::spec_for(released.target, released.deployment);
+  const OptimizeOptions options = with_precision(released, target);
   report.command = "optimize";
   report.target = target.name;
   report.ort_version = options.deployment.ort_version;
@@ -112,9 +115,6 @@ Result make_result(const ModelSource& source, const OptimizeOptions& given, Repo
     join_with_predictions(problem_seen(symptom, result ? node_named_by(symptom, *result) : nullptr), problems);
   }
   report.findings = to_findings(problems);
-  if (result && options.fp16 && !options.validate) {
-    report.notes.emplace_back("without validation, --fp16 does not see which values leave the range of half precision");
-  }
   return {std::move(result), std::move(writer)};
 }
 

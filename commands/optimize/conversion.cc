@@ -3,6 +3,7 @@
 #include "commands/check/predict.h"
 #include "commands/common/hazards.h"
 #include "commands/common/loading.h"
+#include "commands/optimize/precision/options.h"
 #include "ir/infer/inference.h"
 #include "support/error.h"
 #include "target/ort/releases.h"
@@ -12,7 +13,8 @@ namespace onnxvet::commands {
 ConversionCheck::ConversionCheck(const ir::Model& original, const target::Spec& target, const OptimizeOptions& options)
     : target_(target) {
   if (!options.constraints || (!options.opset && !options.fp16)) return;
-  flags_ = options.opset ? text("--opset {}{}", *options.opset, options.fp16 ? " --fp16" : "") : "--fp16";
+  flags_ = options.opset ? text("--opset {}", *options.opset) : "";
+  if (options.fp16) flags_ += text("{}{}", options.opset ? " " : "", precision_flag(options));
   const ir::Model flat = inlined_copy(original);
   ir::Inference(flat).infer_model();
   original_loads_ = find_load_errors(flat, target).empty();

@@ -60,7 +60,11 @@ Rewriter::Rewriter(const passes::Rules& rules, const target::Spec& target, const
                            .trust_dim_names = options.trust_dim_names,
                            .fp16 = options.fp16,
                            .keep_nodes = options.keep_nodes,
-                           .right_padded = std::ranges::count(options.run.assume, Assume::RightPadded) > 0},
+                           .keep_float32 = options.keep_float32,
+                           .right_padded = std::ranges::count(options.run.assume, Assume::RightPadded) > 0,
+                           .half_type = options.bf16 ? ir::DType::BFloat16 : ir::DType::Float16,
+                           .half_io = options.half_io,
+                           .keep_io_type = options.keep_io_type},
               .banned = {options.reject.begin(), options.reject.end()},
               .explain = options.explain,
               .stop_after = options.stop_after,
@@ -107,14 +111,6 @@ Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
   attempt.journal = passes::run_rules(attempt.model, rules_, driver);
   if (options_.sketches) sketch_other_declines(attempt);
   return attempt;
-}
-
-ir::Model Rewriter::rewrite_until(ir::Model model, passes::Phase phase) {
-  passes::DriverOptions driver = driver_;
-  driver.gate = &gate_;
-  driver.stop_before = phase;
-  passes::run_rules(model, rules_, driver);
-  return model;
 }
 
 }  // namespace onnxvet::commands

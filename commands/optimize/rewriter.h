@@ -35,15 +35,15 @@ class Rewriter {
   // Only the first `stop_after` patches, if given. Fragments are kept only for a whole run that will be validated.
   Attempt rewrite(ir::Model model, std::optional<size_t> stop_after = {});
 
-  // The model as it is when that phase begins.
-  ir::Model rewrite_until(ir::Model model, passes::Phase phase);
+  // From now on, runs end where that phase would begin, or go to the end.
+  void stop_before(std::optional<passes::Phase> phase) { driver_.stop_before = phase; }
 
   // Returns whether the ban is new.
   bool ban(const std::string& key) { return driver_.banned.insert(key).second; }
   // From now on, every patch at one of these given nodes gets fragments.
   void watch(std::set<std::string> labels) { watched_ = std::move(labels); }
   bool is_watched(const passes::Entry& entry) const;
-  void keep_float32(std::vector<std::string> values) { driver_.settings.keep_float32 = std::move(values); }
+  passes::Settings& settings() { return driver_.settings; }
   const target::Spec& target() const { return *driver_.settings.target; }
   const passes::Rule& rule_of(const passes::Entry& entry) const;
 

@@ -4,12 +4,13 @@
 
 #include "commands/common/stage.h"
 #include "commands/optimize/fusion_timer.h"
+#include "commands/optimize/precision/search.h"
 #include "commands/optimize/records.h"
 #include "commands/optimize/target_gate.h"
 #include "ir/copy.h"
+#include "passes/half/convert.h"
 #include "support/text.h"
 #include "target/registry.h"
-#include "validate/half_range.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -18,6 +19,12 @@ namespace {
 constexpr int kMostRounds = 8;
 
 bool is_transform(const passes::Entry& entry) { return entry.kind == passes::Entry::Kind::Transform; }
+
+std::string why_cut_short() { return text("rewrites still broke the model after {} rounds", kMostRounds); }
+
+bool converts_to_half(const Attempt& attempt) {
+  return std::ranges::count(attempt.journal.applied, passes::half::kRule, &passes::Entry::rule) > 0;
+}
 
 // Rewrites, validates, and bans the patches at fault, in rounds.
 class Rounds {
@@ -40,20 +47,19 @@ class Rounds {
   ir::Model without_validation() {
     Attempt attempt = rewrite();
     record(attempt, bans_, {}, report_);
+    if (options_.fp16) report_unmeasured(attempt);
     return std::move(attempt.model);
   }
 
   Optimized with_validation() {
     const validate::Validator validator(original_, options_.run, rewriter_.target());
     FragmentAudit audit(validator, options_.run);
-    if (options_.fp16) keep_wide_values(validator);
-    std::optional<Attempt> result;
-    for (int round = 1; !result; ++round) result = play_round(validator, audit, round == kMostRounds);
-    const std::vector<std::optional<double>> errors = audit.errors(*result);
-    note_unchecked_rewrites(*result, errors);
-    record(*result, bans_, errors, report_);
+    Attempt result = options_.fp16 ? settle_in_half(validator, audit) : settle(validator, audit);
+    const std::vector<std::optional<double>> errors = audit.errors(result);
+    note_unchecked_rewrites(result, errors);
+    record(result, bans_, errors, report_);
     validator.add_notes(report_.notes);
-    return {std::move(result->model), validator.baseline().symptoms};
+    return {std::move(result.model), validator.baseline().symptoms};
   }
 
  private:
@@ -71,18 +77,31 @@ class Rounds {
     return !blames.empty();
   }
 
-  // Runs the model as it will be before the conversion to half precision, to see which values would not fit.
-  void keep_wide_values(const validate::Validator& validator) {
-    const ir::Model model = rewriter_.rewrite_until(ir::copy_model(original_), passes::Phase::Half);
-    if (validator.baseline().cases.empty()) return;
-    const Stage stage("measuring ranges", report_, options_.run);
-    try {
-      rewriter_.keep_float32(
-          validate::values_beyond_half(validator.executors().all.front(), model, validator.baseline().cases));
-    } catch (const runtime::BackendError& error) {
-      report_.notes.push_back("the ranges of the values could not be measured for --fp16: " +
-                              validate::describe(error.failure));
+  Attempt settle(const validate::Validator& validator, FragmentAudit& audit, PrecisionSearch* search = nullptr) {
+    for (int round = 1;; ++round) {
+      if (std::optional<Attempt> result = play_round(validator, audit, search, round == kMostRounds))
+        return std::move(*result);
     }
+  }
+
+  // The rewrites in float32 are validated first and on their own, so that no fault of theirs hides in the budget.
+  Attempt settle_in_half(const validate::Validator& validator, FragmentAudit& audit) {
+    rewriter_.stop_before(passes::Phase::Half);
+    Attempt wide = settle(validator, audit);
+    rewriter_.stop_before(std::nullopt);
+    if (is_cut_short_) report_.verdict = {Verdict::Status::Failed, why_cut_short()};
+    if (report_.verdict.status == Verdict::Status::Failed) return wide;
+    PrecisionSearch search(wide.model, rewriter_.settings(), validator, options_, report_);
+    rewriter_.settings() = search.settings();
+    Attempt result = settle(validator, audit, &search);
+    search.report_on(result.model, converts_to_half(result));
+    return result;
+  }
+
+  void report_unmeasured(const Attempt& attempt) {
+    rewriter_.stop_before(passes::Phase::Half);
+    report_precision(rewrite().model, {rewriter_.settings()}, {.is_converted = converts_to_half(attempt)}, options_,
+                     report_);
   }
 
   // The outputs say nothing of a rewrite where no run reached, so it is run alone. The original's runs end only after
@@ -113,10 +132,17 @@ class Rounds {
   }
 
   // Gives the attempt that stands, with its verdict in the report, or nothing if patches were banned.
-  std::optional<Attempt> play_round(const validate::Validator& validator, FragmentAudit& audit, bool is_last) {
+  std::optional<Attempt> play_round(const validate::Validator& validator, FragmentAudit& audit, PrecisionSearch* search,
+                                    bool is_last) {
     Attempt attempt = rewrite();
     if (watch_unreached(attempt, validator)) attempt = rewrite();
-    const std::vector<Blame> blames = find_blames(attempt, validator, audit);
+    auto [blames, mismatch] = examine(attempt, validator, audit);
+    while (blames.empty() && mismatch && mismatch->budget && search->keep_more(*mismatch)) {
+      rewriter_.settings() = search->settings();
+      attempt = rewrite();
+      std::tie(blames, mismatch) = examine(attempt, validator, audit);
+    }
+    if (blames.empty() && mismatch) blames = look_for_fault(attempt, *mismatch, validator);
     if (blames.empty()) return attempt;
     const auto by_entry = [](const Blame& a, const Blame& b) { return a.entry < b.entry; };
     const Blame& earliest = *std::min_element(blames.begin(), blames.end(), by_entry);
@@ -131,35 +157,48 @@ class Rounds {
     return settle_for_prefix(attempt, earliest.entry, validator);
   }
 
-  std::vector<Blame> find_blames(const Attempt& attempt, const validate::Validator& validator, FragmentAudit& audit) {
+  std::optional<double> budget_for(const Attempt& attempt) const {
+    return converts_to_half(attempt) ? options_.error_budget : std::nullopt;
+  }
+
+  // The patches that are at fault by their own evidence, and the first thing that is wrong with the model.
+  std::pair<std::vector<Blame>, std::optional<validate::Mismatch>> examine(const Attempt& attempt,
+                                                                           const validate::Validator& validator,
+                                                                           FragmentAudit& audit) {
     const Stage stage("validating", report_, options_.run);
     std::future<validate::Validation> validating =
-        std::async(std::launch::async, [&] { return validator.validate(attempt.model); });
+        std::async(std::launch::async, [&] { return validator.validate(attempt.model, budget_for(attempt)); });
     std::vector<Blame> blames = audit.audit(attempt);
     const validate::Validation validation = validating.get();
     report_.verdict = validation.verdict;
     for (Blame& blame : blame_probes(attempt, validation.mismatches)) blames.push_back(std::move(blame));
-    if (!blames.empty() || validation.mismatches.empty()) return blames;
+    if (validation.mismatches.empty()) return {blames, std::nullopt};
+    return {blames, validation.mismatches.front()};
+  }
+
+  std::vector<Blame> look_for_fault(const Attempt& attempt, const validate::Mismatch& mismatch,
+                                    const validate::Validator& validator) {
+    const Stage stage("validating", report_, options_.run);
     if (options_.run.progress) options_.run.progress("looking for the rewrite at fault");
-    if (std::optional<Blame> blame = bisect(attempt, validation.mismatches.front(), rewriter_, validator))
-      blames.push_back(*blame);
-    return blames;
+    const std::optional<Blame> blame = bisect(attempt, mismatch, rewriter_, validator);
+    return blame ? std::vector{*blame} : std::vector<Blame>();
   }
 
   Attempt settle_for_prefix(const Attempt& last, size_t length, const validate::Validator& validator) {
     Attempt attempt = rewrite(length);
     const Stage stage("validating", report_, options_.run);
-    validate::Validation validation = validator.validate(attempt.model);
+    validate::Validation validation = validator.validate(attempt.model, budget_for(attempt));
     if (!validation.mismatches.empty()) {
       if (const std::optional<Blame> blame = bisect(attempt, validation.mismatches.front(), rewriter_, validator)) {
         attempt = rewriter_.rewrite(ir::copy_model(original_), blame->entry);
-        validation = validator.validate(attempt.model);
+        validation = validator.validate(attempt.model, budget_for(attempt));
       }
     }
     report_.verdict = validation.verdict;
     const std::vector<passes::Entry>& all = last.journal.applied;
     const size_t kept = attempt.journal.applied.size();
-    const std::string why = text("rewrites still broke the model after {} rounds", kMostRounds);
+    const std::string why = why_cut_short();
+    is_cut_short_ = true;
     report_.notes.push_back(
         text("{}, so only the first {} of {} were kept; --disable the rule at fault", why, kept, all.size()));
     if (std::any_of(all.begin() + static_cast<ptrdiff_t>(kept), all.end(), is_transform)) {
@@ -173,6 +212,7 @@ class Rounds {
   const OptimizeOptions& options_;
   Report& report_;
   std::vector<Rejection> bans_;
+  bool is_cut_short_ = false;
 };
 
 ir::Model rewrite_in_place(ir::Model model, Rewriter& rewriter, const OptimizeOptions& options, Report& report) {
@@ -200,7 +240,7 @@ Optimized optimize_model(ir::Model original, const passes::Rules& rules, const O
   TargetGate target_gate(target, options);
   Rewriter rewriter(rules, target, options, gate ? *gate : target_gate);
   Optimized result;
-  if (options.validate || timer) {
+  if (options.validate || timer || options.fp16) {
     Rounds rounds(original, rewriter, options, report);
     if (timer) rounds.drop_slower_fusions(*timer);
     result = options.validate ? rounds.with_validation() : Optimized{rounds.without_validation()};

@@ -14,7 +14,7 @@ struct Optimized {
 
 // Rewrites `original` with just these rules, validates the result, and bans what breaks it. Fills in the report's
 // rewrites, rejections, notes and verdict. Without a `gate` it uses the target's. Of the options it ignores those that
-// select rules or edit the model.
+// select rules or edit the model. Those of half precision must have passed `with_precision`.
 Optimized optimize_model(ir::Model original, const passes::Rules& rules, const OptimizeOptions& options, Report& report,
                          passes::Gate* gate = nullptr);
 

@@ -175,6 +175,10 @@ std::string Settings::to_config_text(const Report& report, const std::string& pa
   }
   std::sort(rejected.begin(), rejected.end());
   rejected.erase(std::unique(rejected.begin(), rejected.end()), rejected.end());
+  if (report.precision) {
+    values["keep-float32"] = report.precision->keep_float32;
+    values["keep-io-type"] = report.precision->keep_io_type;
+  }
 
   std::string config =
       "# Written by `onnxvet optimize --write-config`. Pass it as --config to make the same model again.\n";

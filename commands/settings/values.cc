@@ -144,6 +144,13 @@ double parse_tolerance(std::string_view value) {
   return *tolerance;
 }
 
+double parse_error_budget(std::string_view value) {
+  const auto budget = finite_number(value);
+  if (!budget || *budget <= 0 || *budget >= 1)
+    fail("'{}' is not a relative error between 0 and 1; for one percent, write 0.01", value);
+  return *budget;
+}
+
 double parse_seconds(std::string_view value) {
   constexpr double kYear = 365.0 * 24 * 3600;
   const auto seconds = finite_number(value);

@@ -22,6 +22,7 @@ std::pair<std::string, double> parse_named_tolerance(std::string_view value);
 // A name as the reports print it: `\xNN` stands for a byte that cannot be printed.
 std::string parse_name(std::string_view value);
 double parse_tolerance(std::string_view value);
+double parse_error_budget(std::string_view value);
 double parse_seconds(std::string_view value);
 uint64_t parse_count(std::string_view value);
 // `4096`, `64KB`, `1.5 MB`

@@ -1,11 +1,14 @@
 #include "passes/half/formulas.h"
 
+#include <unordered_set>
+
 #include "ir/ops/traits.h"
 
 namespace onnxvet::passes::half {
 namespace {
 
 using ir::Node;
+using NodeSet = std::unordered_set<const Node*>;
 
 const Node* source_of(const Node* node, size_t index, std::string_view ops) {
   const Node* source = node && node->input(index) ? node->input(index)->producer() : nullptr;
@@ -56,12 +59,16 @@ void add_dequantization(const Node& product, NodeSet& found) {
 
 }  // namespace
 
-NodeSet find_wide_formulas(const ir::Graph& graph) {
-  NodeSet found;
+NodeReasons find_wide_formulas(const ir::Graph& graph) {
+  NodeSet normalizations;
+  NodeSet dequantizations;
   ir::for_each_node(graph, [&](const Node& node) {
-    if (node.is("ReduceMean")) add_normalization(node, found);
-    if (ir::is_any(node, "MatMulInteger|ConvInteger")) add_dequantization(node, found);
+    if (node.is("ReduceMean")) add_normalization(node, normalizations);
+    if (ir::is_any(node, "MatMulInteger|ConvInteger")) add_dequantization(node, dequantizations);
   });
+  NodeReasons found;
+  for (const Node* node : normalizations) found.emplace(node, Reason::Variance);
+  for (const Node* node : dequantizations) found.emplace(node, Reason::Quantized);
   return found;
 }
 

@@ -1,79 +1,156 @@
 #include "passes/half/plan.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <ranges>
 
+#include "passes/half/digits.h"
 #include "passes/half/formulas.h"
-#include "passes/half/operators.h"
-#include "passes/half/range.h"
+#include "passes/half/kernels.h"
+#include "support/text.h"
 
 namespace onnxvet::passes::half {
 namespace {
 
-constexpr int64_t kLargestMinorConstant = 64;
+using Names = std::unordered_set<std::string_view>;
 
-// How many readers want a value in each form. Being a graph output is a wish for float32.
+// How many readers want a value in each form.
 struct Demand {
   int64_t float32 = 0;
   int64_t half = 0;
 
+  void add(Wish wish) {
+    float32 += wish == Wish::Float32 ? 1 : 0;
+    half += wish == Wish::Half ? 1 : 0;
+  }
   int casts(bool produced_in_half) const { return (produced_in_half ? float32 : half) > 0 ? 1 : 0; }
 };
 
 Demand demand_for(const ir::Value& value, const Plan& plan) {
-  Demand demand{.float32 = value.is_output() ? 1 : 0};
-  for (const ir::Use& use : value.uses()) {
-    demand.float32 += plan.wish(use) == Wish::Float32 ? 1 : 0;
-    demand.half += plan.wish(use) == Wish::Half ? 1 : 0;
-  }
+  Demand demand;
+  for (const ir::Use& use : value.uses()) demand.add(plan.wish(use));
+  for (const Exit& exit : plan.exits_of(value)) demand.add(plan.wish(exit));
   return demand;
 }
 
-bool reads_weights(const ir::Node& node) {
-  return std::any_of(node.inputs().begin(), node.inputs().end(), [](const ir::Value* input) {
-    return is_float32(input) && input->constant() && input->constant()->count() > kLargestMinorConstant;
-  });
+// A transform is no patch that the driver could refuse, so it spares the user's nodes itself.
+bool is_named(const ir::Node& node, const Names& values, const std::vector<std::string>& globs) {
+  const auto has_name = [&](const ir::Value* output) { return output && values.contains(output->name); };
+  const auto names_it = [&](const std::string& glob) {
+    return glob_matches(glob, node.name) || glob_matches(glob, node.label());
+  };
+  return std::ranges::any_of(node.outputs(), has_name) || std::ranges::any_of(globs, names_it);
 }
+
+bool needs_all_digits(std::optional<Reason> reason) { return reason == Reason::Angle || reason == Reason::Counts; }
 
 }  // namespace
 
-// Every node that can turns half, apart from those that its range, its part in a formula or the user rules out. Then
-// nodes turn back where half would only add Casts.
-Plan::Plan(const ir::Model& model, std::span<const std::string> keep_float32) : model_(model) {
-  const std::unordered_set<std::string_view> kept_names(keep_float32.begin(), keep_float32.end());
-  const auto is_kept = [&](const ir::Value* value) { return is_float32(value) && kept_names.contains(value->name); };
-  const NodeSet out_of_range = find_nodes_out_of_range(*model.graph);
-  const NodeSet size_arithmetic = find_size_arithmetic(*model.graph);
-  const NodeSet formulas = find_wide_formulas(*model.graph);
-  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
-    if (!has_half_form(node, model.opset()) || out_of_range.contains(&node) || size_arithmetic.contains(&node) ||
-        formulas.contains(&node))
-      return;
-    if (std::any_of(node.inputs().begin(), node.inputs().end(), is_kept)) return;
-    if (std::any_of(node.outputs().begin(), node.outputs().end(), is_kept)) return;
-    half_nodes_.insert(&node);
+// Every node that can turns half, apart from those that a reason rules out. Then nodes that round nothing turn back
+// where half would only add roundings or Casts.
+Plan::Plan(const ir::Model& model, const Settings& settings)
+    : model_(model), forms_{model.opset(), settings.half_type}, ranges_(*model.graph, settings.half_type) {
+  ir::for_each_node(*model.graph, [&](ir::Node& node) { nodes_.push_back(&node); });
+  ir::for_each_graph(*model.graph, [&](ir::Graph& graph) {
+    for (size_t i = 0; i < graph.outputs().size(); ++i) exits_[graph.outputs()[i]].push_back({&graph, i});
   });
+  choose_nodes(settings);
+  if (settings.half_io) choose_ports(settings);
+  spare_roundings();
+  choose_branch_results();
   spare_casts();
   choose_sources();
+  choose_branch_results();
+}
+
+std::optional<Reason> Plan::why_float32(const ir::Node& node) const {
+  const auto found = reasons_.find(&node);
+  return found == reasons_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Plan::is_produced_in_half(const ir::Value& value) const {
+  const ir::Node* node = value.producer();
+  if (!node) return is_half_port(value);
+  return is_half(*node) && forms_.output_turns(*node, value.index()) && !float32_branch_results_.contains(&value);
 }
 
 Wish Plan::wish(const ir::Use& use) const {
   if (reads_any_type(*use.node)) return Wish::Either;
-  const bool half = half_nodes_.contains(use.node) && input_turns_half(*use.node, use.index, model_.opset());
-  return half ? Wish::Half : Wish::Float32;
+  return is_half(*use.node) && forms_.input_turns(*use.node, use.index) ? Wish::Half : Wish::Float32;
 }
 
-bool Plan::is_produced_in_half(const ir::Value& value) const {
-  return half_nodes_.contains(value.producer()) && output_turns_half(*value.producer(), value.index(), model_.opset());
+Wish Plan::wish(const Exit& exit) const {
+  const ir::Node* holder = exit.graph->parent();
+  if (!holder) return is_half_port(*exit.graph->outputs()[exit.index]) ? Wish::Half : Wish::Float32;
+  return holder->output(exit.index) && is_produced_in_half(*holder->output(exit.index)) ? Wish::Half : Wish::Float32;
 }
 
-// A source gives half only if nobody wants more.
-void Plan::choose_sources() {
-  std::erase_if(half_nodes_, [&](const ir::Node* node) {
-    if (!is_source(*node)) return false;
-    const Demand demand = demand_for(*node->output(), *this);
-    return demand.float32 > 0 || demand.half == 0;
-  });
+std::span<const Exit> Plan::exits_of(const ir::Value& value) const {
+  return value.is_output() ? exits_.at(&value) : std::span<const Exit>();
+}
+
+void Plan::choose_nodes(const Settings& settings) {
+  // Of several reasons, the first one stays.
+  NodeReasons known = find_angles_and_coordinates(*model_.graph);
+  known.merge(find_wide_formulas(*model_.graph));
+  known.merge(NodeReasons(ranges_.reasons()));
+  known.merge(find_size_arithmetic(*model_.graph));
+  const Names kept(settings.keep_float32.begin(), settings.keep_float32.end());
+  for (const ir::Node* node : nodes_) {
+    if (!works_in_float32(*node)) continue;
+    std::optional<Reason> reason = known.contains(node) ? known.at(node) : forms_.why_none(*node);
+    if (!reason && is_named(*node, kept, settings.keep_nodes)) reason = Reason::User;
+    if (!reason) reason = why_target_refuses(*settings.target, model_, *node, forms_);
+    if (reason) {
+      reasons_.emplace(node, *reason);
+    } else {
+      half_nodes_.insert(node);
+    }
+  }
+}
+
+// Not by what the runs choose, so that a cache goes out in the type that it comes in.
+void Plan::choose_ports(const Settings& settings) {
+  const Names kept(settings.keep_io_type.begin(), settings.keep_io_type.end());
+  const auto may_turn = [&](const ir::Value* port) {
+    return is_float32(port) && port->declared && !kept.contains(port->name) && ranges_.fits(*port);
+  };
+  const auto wants_all_digits = [&](const ir::Use& use) {
+    const std::optional<Reason> reason = why_float32(*use.node);
+    return needs_all_digits(reason) || reason == Reason::Size;
+  };
+  for (const ir::Value* input : model_.graph->required_inputs()) {
+    if (may_turn(input) && !input->is_output() && std::ranges::none_of(input->uses(), wants_all_digits))
+      half_ports_.insert(input);
+  }
+  for (const ir::Value* output : model_.graph->outputs()) {
+    if (may_turn(output) && output->producer() && !needs_all_digits(why_float32(*output->producer())))
+      half_ports_.insert(output);
+  }
+}
+
+void Plan::take_back(const ir::Node& node) {
+  half_nodes_.erase(&node);
+  reasons_.emplace(&node, Reason::FewerCasts);
+}
+
+// Data that come in float32 and are wanted so are not rounded on their way through exact nodes.
+void Plan::spare_roundings() {
+  std::unordered_set<const ir::Node*> unrounded;
+  const auto is_rounded = [&](const ir::Value* value) {
+    const ir::Node* node = value ? value->producer() : nullptr;
+    return value && is_produced_in_half(*value) && !unrounded.contains(node) && !(node && is_source(*node));
+  };
+  for (const ir::Node* node : nodes_) {
+    if (is_half(*node) && is_exact(*node) && std::ranges::none_of(node->inputs(), is_rounded)) unrounded.insert(node);
+  }
+  const auto is_wanted_in_float32 = [&](const ir::Value* output) {
+    if (!output) return false;
+    const Demand demand = demand_for(*output, *this);
+    return !is_float32(output) || demand.float32 > 0 || demand.half == 0;
+  };
+  for (const ir::Node* node : std::views::reverse(nodes_)) {
+    if (unrounded.contains(node) && std::ranges::any_of(node->outputs(), is_wanted_in_float32)) take_back(*node);
+  }
 }
 
 // An exact node stays in float32 where that takes no more Casts. Going in order, this moves a Cast down a chain of
@@ -84,12 +161,12 @@ void Plan::spare_casts() {
     const auto found = demands.find(value);
     return found != demands.end() ? found->second : demands[value] = demand_for(*value, *this);
   };
-  ir::for_each_node(*model_.graph, [&](ir::Node& node) {
-    if (!half_nodes_.contains(&node) || !is_exact(node) || reads_weights(node)) return;
+  for (ir::Node* node : nodes_) {
+    if (!is_half(*node) || !is_exact(*node)) continue;
     std::unordered_map<const ir::Value*, Demand> changed;
-    for (uint32_t i = 0; i < node.inputs().size(); ++i) {
-      if (wish({&node, i}) != Wish::Half || node.input(i)->constant()) continue;
-      Demand& after = changed.emplace(node.input(i), demand(node.input(i))).first->second;
+    for (uint32_t i = 0; i < node->inputs().size(); ++i) {
+      if (wish(ir::Use{node, i}) != Wish::Half || node->input(i)->constant()) continue;
+      Demand& after = changed.emplace(node->input(i), demand(node->input(i))).first->second;
       --after.half;
       ++after.float32;
     }
@@ -100,14 +177,35 @@ void Plan::spare_casts() {
       saves_a_cast = saves_a_cast || added < 0;
       added_casts += added;
     }
-    for (const ir::Value* output : node.outputs()) {
+    for (const ir::Value* output : node->outputs()) {
       if (output && is_produced_in_half(*output))
         added_casts += demand(output).casts(false) - demand(output).casts(true);
     }
-    if (added_casts > 0 || (added_casts == 0 && !saves_a_cast)) return;
-    half_nodes_.erase(&node);
+    if (added_casts > 0 || (added_casts == 0 && !saves_a_cast)) continue;
+    take_back(*node);
     for (const auto& [input, after] : changed) demands[input] = after;
-  });
+  }
+}
+
+// An If gives half only what a branch makes in half. Inner ones come first.
+void Plan::choose_branch_results() {
+  const auto is_made_in_half = [&](const ir::Value* value) { return value && is_produced_in_half(*value); };
+  for (const ir::Node* node : std::views::reverse(nodes_)) {
+    if (!node->is("If") || !is_half(*node)) continue;
+    for (const ir::Value* output : node->outputs()) {
+      if (output && std::ranges::none_of(sources_of(*output), is_made_in_half)) float32_branch_results_.insert(output);
+    }
+    if (std::ranges::none_of(node->outputs(), is_made_in_half)) take_back(*node);
+  }
+}
+
+// A source gives half only if nobody wants more.
+void Plan::choose_sources() {
+  for (const ir::Node* node : nodes_) {
+    if (!is_half(*node) || !is_source(*node)) continue;
+    const Demand demand = demand_for(*node->output(), *this);
+    if (demand.float32 > 0 || demand.half == 0) take_back(*node);
+  }
 }
 
 }  // namespace onnxvet::passes::half

@@ -69,6 +69,11 @@ class OptimizeOptions(ReduceOptions, total=False):
     inputs: Names | None
     outputs: Names | None
     fp16: bool | None
+    bf16: bool | None
+    error_budget: float | None
+    half_io: bool | None
+    keep_float32: Names | None
+    keep_io_type: Names | None
     freeze_initializers: bool | None
     trust_dim_names: bool | None
     external_data: bool | None

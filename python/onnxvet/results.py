@@ -107,6 +107,37 @@ class Assumption:
 
 
 @dataclass(frozen=True)
+class KeptInFloat32:
+    reason: str
+    why: str
+    nodes: list[str]
+
+
+@dataclass(frozen=True)
+class PrecisionStep:
+    node: str
+    op: str
+    reason: str
+    error: float | None
+
+
+@dataclass(frozen=True)
+class Precision:
+    type: Literal["float16", "bfloat16"]
+    budget: float
+    error: float | None
+    half_nodes: int
+    float32_nodes: int
+    half_work: float | None
+    trials: int
+    kept: list[KeptInFloat32]
+    keep_float32: list[str]
+    keep_io_type: list[str]
+    float32_ports: list[str]
+    steps: list[PrecisionStep]
+
+
+@dataclass(frozen=True)
 class Verdict:
     status: Status
     reason: str
@@ -167,6 +198,7 @@ class Report(_Outcome):
     """The optimized model, if `optimize` was given no output path."""
     ort_version: str = ""
     assumptions: list[Assumption] = field(default_factory=list)
+    precision: Precision | None = None
 
     @functools.cached_property
     def model(self) -> onnx.ModelProto:

@@ -61,6 +61,7 @@ function showVerdict() {
   byId("verdict").append(element("h2", "", headline), facts([
     ["Reason", verdict.reason],
     ["Ran on", [verdict.backend, verdict.device].filter(Boolean).join(", ")],
+    ["Relative L2 error", (report.precision?.error ?? null) !== null && `${error(report.precision.error)} (budget ${report.precision.budget})`],
     ["Largest error", verdict.largest_error !== null && error(verdict.largest_error) + tolerance],
     ["Inputs", verdict.test_shapes.join("; ")],
     ["Also run alone", verdict.fragments_checked && `${whole(verdict.fragments_checked)} of the rewrites`],
@@ -127,6 +128,29 @@ function showRules() {
   if (!counts.size) return;
   const rows = [...counts].sort((a, b) => b[1][0] - a[1][0]).map(([rule, pair]) => [button(rule, () => filterBy(rule)), ...pair]);
   byId("rules").append(element("h2", "", "Rules"), countTable(["", "applied", "rejected"], rows, (pair) => pair.slice(0, 1)));
+}
+
+function errorPlot(precision) {
+  const pointed = Object.assign(element("p", "dim", "Point at the plot to see a node"), { id: "pointed" });
+  const plot = drawErrorPlot(precision, (step) => {
+    const type = step.reason ? `float32 (${step.reason})` : precision.type;
+    pointed.textContent = [step.op, type, step.error === null ? "not measured" : `error ${error(step.error)}`, step.node].join(" \u00b7 ");
+  });
+  const keys = [["error", "Relative L2 error of the node's result"], ["found", "In float32, as the runs showed"], ["known", "In float32, as the graph shows"]];
+  return [plot, element("p", "dim", ...keys.map(([kind, words]) => element("span", `key ${kind}`, words))), pointed];
+}
+
+function showPrecision() {
+  const { precision } = report;
+  if (!precision) return;
+  const work = precision.half_work === null ? "" : `, with ${Math.floor(1000 * precision.half_work) / 10}% of the work`;
+  const share = `${whole(precision.half_nodes)} of ${whole(precision.half_nodes + precision.float32_nodes)} float nodes`;
+  byId("precision").append(element("h2", "", `Precision: ${share} in ${precision.type}${work}`),
+    ...(precision.steps.length ? errorPlot(precision) : []), facts([
+      ...precision.kept.map(({ reason, why, nodes }) =>
+        [`${whole(nodes.length)} in float32, ${reason}`, element("div", "", why, element("p", "dim", someOf(nodes, 8)))]),
+      ["Inputs and outputs in float32", someOf(precision.float32_ports)],
+    ]));
 }
 
 function showAssumptions() {
@@ -263,6 +287,7 @@ function showJournal() {
 
 showTitle();
 showVerdict();
+showPrecision();
 showAssumptions();
 showFigures();
 showOperators();

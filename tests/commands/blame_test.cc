@@ -5,6 +5,7 @@
 
 #include "commands/optimize/rounds.h"
 #include "ir/io/io.h"
+#include "passes/half/rules.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -114,6 +115,34 @@ TEST(Blame, AtTheCapTheLastVerifiedPrefixStands) {
   EXPECT_EQ(outcome.report.verdict.status, Verdict::Status::Verified);
   EXPECT_EQ(outcome.report.rewrites.size(), kGoodPatches / 2);
   EXPECT_THAT(outcome.report.notes, testing::Contains(HasSubstr("only the first 50")));
+}
+
+Outcome convert_chain(const Rule& bad) {
+  passes::Rules rules{good_rule(), bad};
+  passes::add_half_rules(rules);
+  Outcome outcome;
+  const OptimizeOptions options{.fp16 = true, .run = {.device = Device::Cpu}, .error_budget = 0.05};
+  outcome.model = optimize_model(chain_around(kPlain), rules, options, outcome.report).model;
+  return outcome;
+}
+
+void expect_converted_without_the_culprit(const Outcome& outcome) {
+  EXPECT_EQ(outcome.report.verdict.status, Verdict::Status::Verified);
+  ASSERT_EQ(outcome.report.rejections.size(), 1);
+  EXPECT_EQ(outcome.report.rejections[0].key, "test/bad@culprit");
+  ASSERT_TRUE(outcome.report.precision);
+  EXPECT_GT(outcome.report.precision->half_nodes, kGoodPatches);
+}
+
+TEST(Blame, AFaultFarBelowTheErrorBudgetIsStillBanned) {
+  expect_converted_without_the_culprit(convert_chain(bad_rule(false, slightly_wrong)));
+}
+
+TEST(Blame, AFaultAfterTheConversionIsNotTakenForRounding) {
+  Rule bad = bad_rule(
+      false, [](passes::Patch& patch, const ir::Value* x) -> const ir::Value* { return patch.add("Neg", {x}); });
+  bad.phase = passes::Phase::Half;
+  expect_converted_without_the_culprit(convert_chain(bad));
 }
 
 TEST(Blame, AWrongTransformFailsTheWholeRun) {

@@ -19,7 +19,7 @@ def test_the_generated_tables_are_current(onnxvet):
         assert path.read_text() == content, "run scripts/update_docs.py"
 
 
-@pytest.mark.parametrize("page", ["command-line", "config", "migrating", "python", "reports", "rules"])
+@pytest.mark.parametrize("page", ["command-line", "config", "migrating", "precision", "python", "reports", "rules"])
 def test_the_examples_run(onnxvet, save_model, tmp_path, page):
     save_model((ROOT / "examples/gated_block.onnxtxt").read_text())
     variables = os.environ | {
@@ -49,6 +49,7 @@ def test_the_report_page_names_every_field(onnxvet):
     example = ROOT / "examples/gated_block.onnxtxt"
     documents = [
         onnxvet.json(example, "out.onnx", "--target", "ort-cuda", "--fuse", "always", "--report", "r.html"),
+        onnxvet.json(example, "out.onnx", "--fp16", "--keep-node", "conv", "--report", "r.html"),
         onnxvet.json("bench", example, "--device", "cpu"),
         onnxvet.json("doctor"),
         onnxvet.json("passes"),

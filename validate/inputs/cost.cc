@@ -6,6 +6,7 @@
 #include "ir/edit/edit.h"
 #include "ir/infer/inference.h"
 #include "ir/ops/traits.h"
+#include "validate/prepare/inserter.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -28,16 +29,24 @@ double size_of_axis(const ir::Value* value, bool last) {
 }
 
 double multiply_adds(const ir::Node& node) {
-  if (ir::is_any(node, "Gemm|MatMul|MatMulInteger|com.microsoft.FusedMatMul"))
+  if (ir::is_any(node, "Gemm|MatMul|MatMulInteger|com.microsoft.FusedMatMul|com.microsoft.MatMulNBits"))
     return element_count(node.output()) * size_of_axis(node.input(0), true);
+  if (ir::is_any(node, "com.microsoft.NhwcConv"))
+    return element_count(node.output()) * element_count(node.input(1)) / size_of_axis(node.input(1), false);
   if (!ir::has_trait(node, ir::Trait::Convolution)) return 0;
   const double filter = element_count(node.input(1)) / size_of_axis(node.input(1), false);
   return filter * element_count(node.is("ConvTranspose") ? node.input(0) : node.output());
 }
 
-}  // namespace
+bool is_free(const ir::Node& node) {
+  return node.is("Constant") || ir::has_trait(node, ir::Trait::View) || !node.output();
+}
 
-Cost predict_cost(const ir::Model& model, const Shapes& sizes) {
+double operations_of(const ir::Node& node) {
+  return is_free(node) ? 0 : multiply_adds(node) + (kOperationsPerElement * element_count(node.output()));
+}
+
+ir::Model sized_copy(const ir::Model& model, const Shapes& sizes) {
   ir::Model sized = ir::copy_model(model);
   ir::settle_old_initializers(sized);
   for (const ir::Value* input : sized.graph->required_inputs()) {
@@ -45,14 +54,35 @@ Cost predict_cost(const ir::Model& model, const Shapes& sizes) {
       ir::fix_input_shapes(sized, {{input->name, sizes.at(input->name)}});
   }
   ir::Inference(sized).infer_model();
+  return sized;
+}
+
+}  // namespace
+
+Cost predict_cost(const ir::Model& model, const Shapes& sizes) {
+  const ir::Model sized = sized_copy(model, sizes);
   Cost cost;
   ir::for_each_node(*sized.graph, [&](const ir::Node& node) {
-    if (node.is("Constant") || ir::has_trait(node, ir::Trait::View) || !node.output()) return;
-    const double count = element_count(node.output());
-    cost.operations += multiply_adds(node) + (kOperationsPerElement * count);
-    cost.largest_tensor_bytes = std::max(cost.largest_tensor_bytes, count * ir::size_of(node.output()->dtype()));
+    if (is_free(node)) return;
+    cost.operations += operations_of(node);
+    cost.largest_tensor_bytes =
+        std::max(cost.largest_tensor_bytes, element_count(node.output()) * ir::size_of(node.output()->dtype()));
   });
   return cost;
+}
+
+NodeCosts predict_node_costs(const ir::Model& model, const Shapes& sizes) {
+  const ir::Model sized = sized_copy(model, sizes);
+  const std::vector<ir::Node*> nodes = all_nodes(model);
+  const std::vector<ir::Node*> twins = all_nodes(sized);
+  NodeCosts costs;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const ir::Node& twin = *twins[i];
+    costs.operations[nodes[i]] = operations_of(twin);
+    if (is_free(twin) || multiply_adds(twin) == 0) continue;
+    costs.is_complete = costs.is_complete && twin.output()->shape() && ir::numbers(*twin.output()->shape());
+  }
+  return costs;
 }
 
 }  // namespace onnxvet::validate

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "ir/model.h"
 #include "onnxvet/options.h"
 
@@ -12,5 +14,12 @@ struct Cost {
 };
 
 Cost predict_cost(const ir::Model& model, const Shapes& sizes);
+
+struct NodeCosts {
+  std::unordered_map<const ir::Node*, double> operations;
+  bool is_complete = true;  // no product or convolution has a size that only a run tells
+};
+
+NodeCosts predict_node_costs(const ir::Model& model, const Shapes& sizes);
 
 }  // namespace onnxvet::validate

@@ -24,6 +24,7 @@ class OutputComparison {
 
   // Takes this run into the output's verdict.
   void add_to(OutputVerdict& verdict) const;
+  const std::vector<Errors>& errors() const { return errors_; }
   bool is_too_noisy() const { return too_noisy_; }
   // Rows whose top class is the same, and all rows. Zeros for an output that holds no scores of classes.
   std::pair<int64_t, int64_t> top_classes() const;

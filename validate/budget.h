@@ -1,0 +1,22 @@
+#pragma once
+
+#include "validate/agreement.h"
+
+// A model in half precision is held to an error budget, in place of a tolerance for each element. No noise widens it.
+namespace onnxvet::validate {
+
+// The load of a run is the largest share that an output uses of what it is allowed, so it passes up to 1:
+// - the budget, for the relative L2 error of floats, and for the share of integers that differ;
+// - a multiple of it, for the usual error of an element at its own scale, so that a small part cannot be lost;
+// - a tolerance that the user set.
+// It is infinite where shapes, infinities or the places of NaNs differ.
+struct BudgetAgreement {
+  Agreement agreement;
+  std::vector<double> loads;  // one for each run
+};
+
+// `blanks` are those of the Baseline. An output may have become half precision.
+BudgetAgreement find_agreement_within(double budget, const Results& expected, const Results& actual,
+                                      std::span<const std::string> blanks, const RunOptions& options);
+
+}  // namespace onnxvet::validate
