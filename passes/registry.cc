@@ -1,4 +1,6 @@
+#include "passes/attention/rules.h"
 #include "passes/chain/rules.h"
+#include "passes/channels_last/rules.h"
 #include "passes/clean/rules.h"
 #include "passes/engine/rule.h"
 #include "passes/fold/rules.h"
@@ -31,6 +33,8 @@ const Rules& builtin_rules() {
 
     add_chain_rules(rules);
 
+    add_attention_rules(rules);
+
     add_recognize_rules(rules);
 
     add_fuse_conv_rules(rules);
@@ -38,6 +42,8 @@ const Rules& builtin_rules() {
     add_fuse_linear_rules(rules);
 
     add_merge_rules(rules);
+
+    add_channels_last_rules(rules);
 
     add_fuse_ort_rules(rules);
 

@@ -1,6 +1,7 @@
 #include "validate/executor.h"
 
 #include "ir/copy.h"
+#include "ir/expand/expand.h"
 #include "support/text.h"
 #include "validate/prepare/half_rounding.h"
 #include "validate/prepare/inserter.h"
@@ -30,11 +31,13 @@ Runner::Runner(const Executor& executor, const ir::Model& model) : executor_(exe
   // With its optimizations on, the provider is the deployment, and is left to compute as it does there.
   const bool rounds = !executor.on_gpu() && !executor.options.optimize && computes_in(model, ir::DType::Float16);
   const bool emulates = executor.emulates_bfloat16 && !executor.on_gpu() && computes_in(model, ir::DType::BFloat16);
-  if (!rounds && !emulates && !has_open_choices(model)) return;
+  const bool expands = !executor.on_gpu() && !ir::gpu_only_operators(model).empty();
+  if (!rounds && !emulates && !expands && !has_open_choices(model)) return;
   prepared_ = inferred_copy(model);
   settle_open_choices(*prepared_);
   if (rounds) round_every_half(*prepared_);
   if (emulates) emulate_bfloat16(*prepared_);
+  if (expands) ir::expand_for_cpu(*prepared_);
   draws_numbers_ = !random_nodes(*prepared_).empty();
 }
 

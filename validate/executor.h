@@ -37,7 +37,7 @@ struct Side {
 };
 
 // A model on an executor. Its random operators give the same numbers in every run, and the CPU really rounds its
-// float16 values. Throws BackendError.
+// float16 values. It runs the standard expansion of an operator that only the GPU has. Throws BackendError.
 class Runner {
  public:
   Runner(const Executor& executor, const ir::Model& model);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/expand/expand.h"
 #include "support/error.h"
 #include "validate/budget.h"
 
@@ -42,6 +43,15 @@ bool is_excused(const Failure& failure, const Executor& executor) {
   return is_inconclusive(failure) && !lost_kernel;
 }
 
+void mention_expansions(const ir::Model& candidate, Verdict& verdict) {
+  if (verdict.status != Verdict::Status::Verified || verdict.on_gpu) return;
+  const std::vector<std::string> operators = ir::gpu_only_operators(candidate);
+  if (operators.empty()) return;
+  if (!verdict.reason.empty()) verdict.reason += "; ";
+  verdict.reason +=
+      text("the CPU has no kernel for {}, so standard operators ran in place of each", join(operators, ", "));
+}
+
 }  // namespace
 
 Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
@@ -67,6 +77,7 @@ Validation Validator::validate(const ir::Model& candidate, std::optional<double>
   }
   validation.verdict = reach_verdict(executors_, baseline(), outcomes);
   if (budget && !options_.tolerance) validation.verdict.tolerance.reset();
+  mention_expansions(candidate, validation.verdict);
   return validation;
 }
 

@@ -1,6 +1,7 @@
 #include "commands/common/result_writer.h"
 
 #include "ir/copy.h"
+#include "ir/expand/expand.h"
 #include "ir/io/encode.h"
 #include "ir/io/limits.h"
 #include "ir/io/staged_model.h"
@@ -21,6 +22,11 @@ std::optional<Failure> failure_of(const std::function<void()>& call) {
   } catch (const runtime::BackendError& error) {
     return error.failure;
   }
+}
+
+// A kernel is looked for only once the file is read.
+bool lacks_gpu_kernel(const Failure& failure, const ir::Model& result) {
+  return failure.kind == Failure::Kind::Unsupported && !ir::gpu_only_operators(result).empty();
 }
 
 std::string advice_for(const Failure& failure) {
@@ -70,7 +76,10 @@ bool ResultWriter::approve(const ir::Model& result, const Saved& saved, Report& 
                                  validate::describe(*failure), advice_for(*failure));
     return false;
   }
-  if (report.verdict.status == Verdict::Status::Verified) {
+  if (lacks_gpu_kernel(*failure, result)) {
+    report.notes.push_back(text("the result needs the CUDA provider, since the CPU provider has no kernel for {}",
+                                join(ir::gpu_only_operators(result), ", ")));
+  } else if (report.verdict.status == Verdict::Status::Verified) {
     report.notes.push_back("the graph was verified, but ONNX Runtime's CPU provider could not load what was written: " +
                            validate::describe(*failure));
   }
@@ -94,7 +103,7 @@ std::optional<Failure> ResultWriter::load(const ir::Model& result, const Saved& 
 
 bool ResultWriter::speaks_against(const Failure& failure, const ir::Model& result, const Verdict& verdict) const {
   const bool verified = verdict.status == Verdict::Status::Verified;
-  if (failure.kind == Failure::Kind::Unavailable) return false;
+  if (failure.kind == Failure::Kind::Unavailable || lacks_gpu_kernel(failure, result)) return false;
   // A model that was too large to run says nothing by being too large to load.
   if (failure.kind == Failure::Kind::OutOfMemory || failure.kind == Failure::Kind::TimedOut) return verified;
   // A kernel is looked for only once the file is read, and one that the CPU lacks may be the GPU's.

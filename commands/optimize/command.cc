@@ -11,7 +11,9 @@
 #include "commands/optimize/precision/options.h"
 #include "commands/optimize/rounds.h"
 #include "ir/edit/edit.h"
+#include "ir/edit/metadata.h"
 #include "ir/infer/inference.h"
+#include "ir/ops/masks.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
 #include "report/summary.h"
@@ -87,6 +89,12 @@ void note_wrong_values_on_cpu(const ir::Model& result, const target::Spec& targe
   }
 }
 
+// Whoever gets the file without its report can still learn of it.
+void record_right_padding(ir::Model& result, const Report& report) {
+  if (std::ranges::count(report.assumptions, std::string(ir::kRightPadded), &Assumption::condition) == 0) return;
+  ir::set_metadata(result, "onnxvet.assume", "right-padded");
+}
+
 struct Result {
   std::optional<ir::Model> model;
   ResultWriter writer;
@@ -105,6 +113,7 @@ Result make_result(const ModelSource& source, const OptimizeOptions& given, Repo
   ResultWriter writer = options.validate ? ResultWriter(original, options.run) : ResultWriter();
   auto [result, symptoms] = optimize_model(std::move(original), rules, options, report);
   if (result) note_idle_options(*result, options, report);
+  if (result) record_right_padding(*result, report);
   Problems problems;
   if (result && options.constraints) {
     problems = remaining_hazards(*result, target);

@@ -94,7 +94,10 @@ std::string assumption_for(const Hazard& hazard) {
 }  // namespace
 
 TargetGate::TargetGate(const target::Spec& target, const OptimizeOptions& options)
-    : target_(target), constraints_(options.constraints), only_faster_(options.fuse == Fuse::Faster) {}
+    : target_(target),
+      constraints_(options.constraints),
+      only_faster_(options.fuse == Fuse::Faster),
+      will_convert_(options.fp16) {}
 
 std::optional<passes::Refusal> TargetGate::judge(const passes::Proposal& proposal) {
   if (proposal.patch.draft().size() == 0 || inlines_function(proposal)) return std::nullopt;
@@ -142,6 +145,11 @@ std::optional<passes::Refusal> TargetGate::judge_cost(const passes::Proposal& pr
     const std::optional<std::string> reason = target_.why_slower(proposal.model, node);
     if (!reason || is_trifling(node)) continue;
     const target::Support::Kind kind = target_.support(proposal.model, node).kind;
+    // Its rule answers for a node that the conversion then leaves in float32.
+    if (will_convert_ && kind == target::Support::Kind::OnCpu && node.domain == ir::kMicrosoftDomain &&
+        target_.has_kernel(node.qualified_op(), 1, {ir::DType::Float16})) {
+      continue;
+    }
     const bool was_there = removes(proposal, [&](const ir::Node& old) {
       if (old.is(node.domain, node.op)) return target_.why_slower(proposal.model, old).has_value();
       return kind == target::Support::Kind::OnCpu && target_.support(proposal.model, old).kind == kind;

@@ -16,7 +16,7 @@ namespace onnxvet::commands {
 // Tells the repair rules where to fire. One gate may serve several runs of the driver.
 class TargetGate : public passes::Gate {
  public:
-  // Reads `fuse` and `constraints` of the options. The target must outlive it.
+  // Reads `fuse`, `constraints` and `fp16` of the options. The target must outlive it.
   TargetGate(const target::Spec& target, const OptimizeOptions& options);
 
   std::optional<passes::Refusal> judge(const passes::Proposal& proposal) override;
@@ -35,6 +35,7 @@ class TargetGate : public passes::Gate {
   const target::Spec& target_;
   bool constraints_;
   bool only_faster_;
+  bool will_convert_;  // to half precision
   std::set<std::pair<std::string, std::string>> demanded_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 OperatorTable make_table() {
   OperatorTable table;
   for (const auto add : {add_control_flow, add_elementwise, add_generators, add_indexing, add_layout, add_linear,
-                         add_reductions, add_resampling, add_reshaping, add_sequences, add_windows}) {
+                         add_reductions, add_resampling, add_reshaping, add_sequences, add_transformers, add_windows}) {
     add(table);
   }
   return table;

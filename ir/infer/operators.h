@@ -38,6 +38,7 @@ void add_reductions(OperatorTable& table);
 void add_resampling(OperatorTable& table);
 void add_reshaping(OperatorTable& table);
 void add_sequences(OperatorTable& table);
+void add_transformers(OperatorTable& table);
 void add_windows(OperatorTable& table);
 
 void infer_call(Site& site, const Function& function);

@@ -19,6 +19,13 @@ namespace {
 constexpr int kMostSweeps = 64;
 constexpr int kMostRounds = 4;
 
+// The form of an attention is chosen once, from its shapes, so they must be as good as they get by then.
+bool has_softmax(const ir::Model& model) {
+  bool found = false;
+  ir::for_each_node(*model.graph, [&](const Node& node) { found = found || node.is("Softmax"); });
+  return found;
+}
+
 // Offers each node to the rules, in sweeps, until none has a patch.
 class Driver {
  public:
@@ -38,7 +45,7 @@ class Driver {
       if (!stop_before_ || rule.phase < *stop_before_) phases.insert(rule.phase);
     }
     for (const Phase phase : phases) {
-      if (phase == Phase::Half) settle();
+      if (phase == Phase::Half || (phase == Phase::Recognize && has_softmax(model_))) settle();
       run_phase(phase);
     }
     if (!phases.contains(Phase::Half)) settle();

@@ -1,6 +1,8 @@
 // Products and convolutions of one input become one, with their weights side by side.
 #include <algorithm>
 
+#include "ir/ops/attention.h"
+#include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
@@ -78,6 +80,14 @@ bool is_activated(const Value& value) {
          });
 }
 
+// With a cache the queries are few, and a launch costs more than their copy.
+bool is_query_without_cache(const Value& value) {
+  const Node* reader = value.sole_user();
+  if (reader && reader->is("Mul")) return reader->output() && is_query_without_cache(*reader->output());
+  return reader && reader->is(ir::kMicrosoftDomain, "MultiHeadAttention") && reader->input(0) == &value &&
+         ir::input_rank(*reader, ir::MultiHeadAttention::kKey) == 3 && reader->outputs().size() == 1;
+}
+
 Checked<Branch> read_branch(const Match& m, const Node& node) {
   const auto branch = node.is("Conv") ? read_conv(node) : read_product(node);
   if (!branch) return branch;
@@ -85,6 +95,8 @@ Checked<Branch> read_branch(const Match& m, const Node& node) {
   if (node.is("MatMul") && !branch->bias.empty() && is_activated(*branch->result)) {
     return Unfit{"runtimes fuse its bias with the activation, which a Split would part"};
   }
+  if (is_query_without_cache(*branch->result))
+    return Unfit{"attention reads it where it lies, and a Split would copy it"};
   if (branch->weight().bytes().size() > kLargestWeight) return Unfit{"the weight is too large to gain from it"};
   return branch;
 }

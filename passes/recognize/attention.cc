@@ -1,115 +1,21 @@
 // Scaled dot-product attention becomes Attention, which then takes over the handling of heads.
-#include <cmath>
-#include <limits>
-
 #include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
-#include "passes/common/scalars.h"
-#include "passes/common/tensor_math.h"
-#include "passes/common/weights.h"
+#include "passes/attention/block.h"
+#include "passes/attention/standard.h"
+#include "passes/common/checked.h"
 #include "passes/recognize/rules.h"
 
 namespace onnxvet::passes::recognize {
 namespace {
 
+using ir::Attention;
 using ir::Ints;
 using ir::Shape;
 
 // Between [batch, sequence, heads, size] and [batch, heads, sequence, size], either way.
 bool swaps_heads(const Node& transpose) { return ir::read_perm(transpose) == Ints{0, 2, 1, 3}; }
-
-// Whether adding the mask leaves the shape of the scores as it is.
-bool mask_fits(const Value& mask, const Shape& scores, const Value& values) {
-  if (!mask.shape() || mask.shape()->size() > scores.size()) return false;
-  const size_t skipped = scores.size() - mask.shape()->size();
-  for (size_t axis = skipped; axis < scores.size(); ++axis) {
-    const ir::Dim& size = (*mask.shape())[axis - skipped];
-    // With more keys than that, the product with the values would fail.
-    const bool is_tied = axis == 3 && (*values.shape())[2] == scores[3];
-    if (!(ir::broadcast(size, scores[axis]) == scores[axis]) && !is_tied) return false;
-  }
-  return true;
-}
-
-// Where a query's whole row is the lowest number, Softmax weighs all keys alike, but Attention gives zeros from
-// ONNX Runtime 1.30 on. The next number above masks just as well, and has no such meaning.
-const Value* add_above_lowest(Patch& patch, const Value* mask) {
-  constexpr float kLowestFloat = std::numeric_limits<float>::lowest();
-  const bool is_half = mask->dtype() == ir::DType::Float16;
-  const double lowest = is_half ? -65504 : kLowestFloat;
-  const double next = is_half ? -65472 : std::nextafter(kLowestFloat, 0.0F);
-  const auto raised = [&](const Value* value) {
-    const ir::Tensor& tensor = *value->constant();
-    if (all_of(tensor, [&](double term) { return term != lowest; })) return value;
-    return patch.constant(
-        map_floats(tensor, tensor.dtype(), [&](double term) { return term == lowest ? next : term; }));
-  };
-  if (mask->constant()) return raised(mask);
-  const Node* choice = mask->produced_by("Where");
-  if (choice && choice->constant_input(ir::Where::kIfTrue) && choice->constant_input(ir::Where::kIfFalse)) {
-    return patch.add("Where", {choice->input(ir::Where::kCondition), raised(choice->input(ir::Where::kIfTrue)),
-                               raised(choice->input(ir::Where::kIfFalse))});
-  }
-  const Value* is_lowest = patch.add("Equal", {mask, patch.scalar(mask->dtype(), lowest)});
-  return patch.add("Where", {is_lowest, patch.scalar(mask->dtype(), next), mask});
-}
-
-// ONNX Runtime broadcasts a mask over batch and heads only, so it needs a row for each query and a column for each key.
-const Value* add_full_mask(Patch& patch, const Value* mask, const Value* query, const Value* key) {
-  const Shape& given = *mask->shape();
-  const bool is_full = (given.size() == 2 || given.size() == 4) && given[given.size() - 2] == (*query->shape())[2] &&
-                       given.back() == (*key->shape())[2];
-  mask = add_above_lowest(patch, mask);
-  if (is_full) return mask;
-  const auto length = [&](const Value* operand) {
-    return patch.add("Shape", {operand}, {{"start", int64_t{2}}, {"end", int64_t{3}}});
-  };
-  return patch.add(
-      "Expand", {mask, patch.add("Concat", {patch.ints({1, 1}), length(query), length(key)}, {{"axis", int64_t{0}}})});
-}
-
-// The input of a Mul or a Div by a single number, whose factor goes into `scale`. Else `value` itself.
-const Value* unscaled(const Value* value, double& scale) {
-  const Node* node = value->producer();
-  if (!node || node->inputs().size() != 2 || !node->input(0) || !node->input(1)) return value;
-  const Value* x = node->input(node->constant_input(1) ? 0 : 1);
-  const auto factor = factor_of(*node, x);
-  if (!factor) return value;
-  scale *= *factor;
-  return x;
-}
-
-// Softmax(q @ kt * scale + mask) @ v  ->  Attention(q, Transpose(kt), v, mask, scale)
-Rewrite recognize_attention(const Match& m) {
-  if (m.opset() < kAttentionOpset) return decline("Attention needs opset 23");
-  const Node& product = m.node("scores");
-  if (reads_dequantized(product) || reads_dequantized(m.root())) return decline(kQuantized);
-  const auto outer = m.has("scale") ? factor_of(m.node("scale"), product.output()) : 1.0;
-  if (!outer) return decline("the scale is no single number");
-  double scale = *outer;
-  const Value* query = unscaled(m.value("q"), scale);
-  const Value* keys = unscaled(m.value("kt"), scale);
-  const Value* values = m.value("v");
-  if (!(scale > 0) || !std::isnormal(static_cast<float>(scale))) return decline("the scale is not positive");
-  if (!is_single_or_half(*query)) return decline(kNotSingleOrHalf);
-  for (const Value* operand : {query, keys, values}) {
-    if (operand->rank() != 4 ||
-        !std::equal(query->shape()->begin(), query->shape()->begin() + 2, operand->shape()->begin())) {
-      return decline("query, key and value do not share batch and heads");
-    }
-  }
-  if (ir::read_axis(m.node("softmax"), -1) != 3) return decline("the Softmax does not run over the keys");
-  const Shape& rows = *query->shape();
-  if (m.has("mask") && !mask_fits(*m.value("mask"), {rows[0], rows[1], rows[2], keys->shape()->back()}, *values)) {
-    return decline("the mask may be larger than the scores");
-  }
-  Patch patch = m.patch();
-  const Value* key = patch.add("Transpose", {keys}, {{"perm", Ints{0, 1, 3, 2}}});
-  const Value* mask = m.has("mask") ? add_full_mask(patch, m.value("mask"), query, key) : nullptr;
-  const Value* attention = patch.add("Attention", {query, key, values, mask}, {{"scale", static_cast<float>(scale)}});
-  return patch.replace(m.root().output(), attention);
-}
 
 // Whether `attention` has no cache, so that the layout of its operands shows nowhere else.
 bool is_self_contained(const Node& attention) {
@@ -205,12 +111,11 @@ Rewrite recognize_packed_heads(const Match& m) {
 }  // namespace
 
 void add_attention_rules(Rules& rules) {
-  const std::string scores = "{scale:Mul|Div(scores:MatMul(q, kt), #s) | scores:MatMul(q, kt)}";
   rules.push_back({.name = "recognize/attention",
                    .summary = "Replace MatMul, scale, mask, Softmax and MatMul by Attention",
                    .phase = Phase::Recognize,
-                   .patterns = {"MatMul(softmax:Softmax({Add(" + scores + ", mask) | " + scores + "}), v)"},
-                   .rewrite = recognize_attention,
+                   .patterns = attention::spelled_out_patterns(),
+                   .rewrite = attention::write_standard,
                    .computes = true});
   rules.push_back({.name = "recognize/grouped-queries",
                    .summary = "Let Attention share key and value heads, in place of repeating them",

@@ -3,6 +3,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
+#include "passes/attention/standard.h"
 #include "passes/common/broadcasting.h"
 #include "passes/common/scalars.h"
 #include "passes/common/weights.h"
@@ -114,7 +115,7 @@ bool may_copy_sizes(const Node& reshape) {
 Rewrite recognize_repeat(const Match& m) {
   constexpr int64_t kMostPositions = 1024;
   constexpr int64_t kShortestBlock = 16;  // a Gather copies block by block
-  if (m.opset() >= kAttentionOpset) return decline("Attention may share the heads instead");
+  if (m.opset() >= attention::kAttentionOpset) return decline("Attention may share the heads instead");
   if (reads_dequantized(m.node("lifted"))) return decline(kQuantized);
   const Shape* input = m.value("x")->shape();
   const auto added = ir::read_unit_axes(m.node("lifted"));

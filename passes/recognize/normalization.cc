@@ -1,4 +1,6 @@
 // Normalizations, spelled out. Each gets a gain of ones; fuse-linear/norm-affine then absorbs the real one.
+#include "passes/recognize/normalization.h"
+
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
 #include "passes/common/affine.h"
@@ -13,6 +15,8 @@ using ir::Ints;
 
 constexpr int64_t kLargestGain = 1 << 20;
 constexpr int64_t kRmsNormOpset = 23;
+// Before it, GroupNormalization has a gain for each group.
+constexpr int64_t kChannelGainOpset = 21;
 
 // tf2onnx writes a mean over all axes but the first two as a GlobalAveragePool.
 std::optional<ir::Reduction> read_mean(const Node& mean) {
@@ -47,23 +51,16 @@ bool has_gain(const Match& m, int64_t count) {
 // (x - mean) / Sqrt(variance + epsilon) * gain + bias  ->  norm(x, ones) * gain + bias
 Rewrite replace_by_norm(const Match& m, std::string_view op, int64_t since) {
   const Value* x = m.value("x");
-  if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
-  if (x->produced_by("DequantizeLinear")) return decline(kQuantized);
-  const auto sizes = normalized_sizes(m.node("variance"), *x);
-  if (!sizes) return sizes.declined();
-  if (m.has("mean")) {
-    const auto centered = normalized_sizes(m.node("mean"), *x);
-    if (!centered || *centered != *sizes) return decline("the mean and the variance run over different axes");
-  }
-  const auto epsilon = scalar_beside(m.value("epsilon"), x);
-  if (!epsilon || m.root().output()->rank() != x->rank()) return decline("a constant is no single number");
+  const auto formula = read_norm_formula(m);
+  if (!formula) return formula.declined();
+  const Ints& sizes = formula->sizes;
   if (m.opset() < since) return decline(text("{} needs opset {}", op, since));
-  const ir::Tensor ones = ir::Tensor::filled(x->dtype(), *sizes, 1);
-  if (sizes->size() > 1 && !is_affordable(ones, m.context()) && !has_gain(m, ones.count())) {
+  const ir::Tensor ones = ir::Tensor::filled(x->dtype(), sizes, 1);
+  if (sizes.size() > 1 && !is_affordable(ones, m.context()) && !has_gain(m, ones.count())) {
     return decline("a gain over all these axes would grow the file");
   }
   Patch patch = m.patch();
-  const ir::Attributes attributes{{"axis", -std::ssize(*sizes)}, {"epsilon", static_cast<float>(*epsilon)}};
+  const ir::Attributes attributes{{"axis", -std::ssize(sizes)}, {"epsilon", formula->epsilon}};
   const Value* result = patch.add(op, {x, patch.constant(ones)}, attributes);
   if (m.has("gain")) result = patch.add("Mul", {result, m.value("gain")});
   if (m.has("bias")) result = patch.add("Add", {result, m.value("bias")});
@@ -74,35 +71,26 @@ Rewrite recognize_layer_norm(const Match& m) { return replace_by_norm(m, "LayerN
 
 Rewrite recognize_rms_norm(const Match& m) { return replace_by_norm(m, "RMSNormalization", kRmsNormOpset); }
 
-// One number for each group becomes one for each channel.
-Checked<ir::Tensor> spread(const Value* parameter, int64_t groups, int64_t channels) {
-  const auto values = channel_parameter(parameter, {groups});
+// One number for each group, or for each channel, becomes one for each channel.
+Checked<std::vector<double>> spread(const Value* parameter, int64_t count, int64_t channels) {
+  const auto values = channel_parameter(parameter, {count});
   if (!values) return values.unfit();
   std::vector<double> repeated;
-  for (const double value : *values) repeated.insert(repeated.end(), static_cast<size_t>(channels / groups), value);
-  return finite_tensor(parameter->constant()->dtype(), {channels}, repeated);
+  for (const double value : *values) repeated.insert(repeated.end(), static_cast<size_t>(channels / count), value);
+  return repeated;
 }
 
 // Reshape(InstanceNormalization(Reshape(x, [batch, groups, -1])))  ->  GroupNormalization(x)
 Rewrite recognize_group_norm(const Match& m) {
+  const auto found = read_group_norm(m);
+  if (!found) return found.declined();
+  if (m.opset() < kChannelGainOpset) return decline("GroupNormalization needs opset 21");
   const Value* x = m.value("x");
-  const ir::Shape* grouped = m.value("grouped")->shape();
-  const ir::Shape* result = m.root().output()->shape();
-  if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
-  if (x->produced_by("DequantizeLinear")) return decline(kQuantized);
-  if (x->rank().value_or(0) < 3 || !result || *result != *x->shape()) return decline("the shape is not restored");
-  const int64_t channels = (*result)[1].number().value_or(0);
-  const int64_t groups = m.tensor("gain").count();
-  if (!grouped || grouped->size() < 3 || !((*grouped)[0] == (*result)[0]) || groups == 0 || channels <= 0 ||
-      channels > kLargestGain || channels % groups != 0) {
-    return decline("the Reshape does not group whole channels");
-  }
-  if (m.opset() < 21) return decline("GroupNormalization needs opset 21");
-  const auto gain = spread(m.value("gain"), groups, channels);
-  const auto bias = spread(m.value("bias"), groups, channels);
+  const auto gain = finite_tensor(x->dtype(), {std::ssize(found->gain)}, found->gain);
+  const auto bias = finite_tensor(x->dtype(), {std::ssize(found->bias)}, found->bias);
   if (!gain || !bias) return (gain ? bias : gain).declined();
   Patch patch = m.patch();
-  const ir::Attributes attributes{{"num_groups", groups}, {"epsilon", m.node("norm").float_or("epsilon", 1e-5F)}};
+  const ir::Attributes attributes{{"num_groups", found->groups}, {"epsilon", found->epsilon}};
   const Value* norm = patch.add("GroupNormalization", {x, patch.constant(*gain), patch.constant(*bias)}, attributes);
   return patch.replace(m.root().output(), norm);
 }
@@ -135,6 +123,8 @@ std::vector<std::string> over_deviation(const std::string& numerator, const std:
           "Mul(" + numerator + ", {Pow(" + sum + ", -0.5) | Div(gain, " + root + ")})"};
 }
 
+}  // namespace
+
 std::vector<std::string> layer_norm_patterns() {
   const std::string centered = "centered:Sub(x, mean:" + mean_of("x") + ")";
   std::vector<std::string> patterns = over_deviation(centered, "centered");
@@ -145,7 +135,44 @@ std::vector<std::string> layer_norm_patterns() {
   return patterns;
 }
 
-}  // namespace
+std::vector<std::string> rms_norm_patterns() { return over_deviation("x", "x"); }
+
+Checked<NormFormula> read_norm_formula(const Match& m) {
+  const Value* x = m.value("x");
+  if (!is_single_or_half(*x)) return Unfit{kNotSingleOrHalf};
+  if (x->produced_by("DequantizeLinear")) return Unfit{kQuantized};
+  const auto sizes = normalized_sizes(m.node("variance"), *x);
+  if (!sizes) return sizes.unfit();
+  if (m.has("mean")) {
+    const auto centered = normalized_sizes(m.node("mean"), *x);
+    if (!centered || *centered != *sizes) return Unfit{"the mean and the variance run over different axes"};
+  }
+  const auto epsilon = scalar_beside(m.value("epsilon"), x);
+  if (!epsilon || m.root().output()->rank() != x->rank()) return Unfit{"a constant is no single number"};
+  return NormFormula{*sizes, static_cast<float>(*epsilon)};
+}
+
+Checked<GroupNorm> read_group_norm(const Match& m) {
+  const Value* x = m.value("x");
+  const ir::Shape* result = m.root().output()->shape();
+  if (!is_single_or_half(*x)) return Unfit{kNotSingleOrHalf};
+  if (x->produced_by("DequantizeLinear")) return Unfit{kQuantized};
+  if (x->rank().value_or(0) < 3 || !result || *result != *x->shape()) return Unfit{"the shape is not restored"};
+  const bool is_spelled_out = m.has("grouped");
+  const Node& norm = is_spelled_out ? m.node("norm") : m.root();
+  const int64_t channels = (*result)[1].number().value_or(0);
+  const int64_t groups = is_spelled_out ? m.tensor("gain").count() : norm.int_or("num_groups", 0);
+  const ir::Shape* grouped = is_spelled_out ? m.value("grouped")->shape() : result;
+  if (!grouped || grouped->size() < 3 || !((*grouped)[0] == (*result)[0]) || groups <= 0 || channels <= 0 ||
+      channels > kLargestGain || channels % groups != 0) {
+    return Unfit{"the Reshape does not group whole channels"};
+  }
+  const int64_t count = is_spelled_out || m.opset() < kChannelGainOpset ? groups : channels;
+  const auto gain = spread(m.value("gain"), count, channels);
+  const auto bias = spread(m.value("bias"), count, channels);
+  if (!gain || !bias) return (gain ? bias : gain).unfit();
+  return GroupNorm{groups, norm.float_or("epsilon", 1e-5F), *gain, *bias};
+}
 
 void add_normalization_rules(Rules& rules) {
   rules.push_back({.name = "recognize/rsqrt",
@@ -163,13 +190,13 @@ void add_normalization_rules(Rules& rules) {
   rules.push_back({.name = "recognize/rms-norm",
                    .summary = "Replace the formula of an RMS normalization by RMSNormalization",
                    .phase = Phase::Recognize,
-                   .patterns = over_deviation("x", "x"),
+                   .patterns = rms_norm_patterns(),
                    .rewrite = recognize_rms_norm,
                    .computes = true});
   rules.push_back({.name = "recognize/group-norm",
                    .summary = "Replace an InstanceNormalization between two Reshapes by GroupNormalization",
                    .phase = Phase::Recognize,
-                   .patterns = {"Reshape(norm:InstanceNormalization(grouped:Reshape(x, _), #gain, #bias), _)"},
+                   .patterns = {kGroupNormPattern},
                    .rewrite = recognize_group_norm,
                    .computes = true});
 }

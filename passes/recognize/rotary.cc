@@ -5,6 +5,10 @@
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
+#include "passes/attention/operand.h"
+#include "passes/attention/sizes.h"
+#include "passes/common/broadcasting.h"
+#include "passes/common/builders.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
@@ -31,12 +35,12 @@ bool is_half(const Value& part, const Value& x, int64_t which, int64_t half) {
   return taken.start == which * half && taken.step == 1;
 }
 
-// Whether a table holds `size` numbers for each position, the same for all heads.
-bool is_table_for(const Value& table, const Shape& x) {
+// Whether a table holds `size` numbers for each position, the same for all heads. `heads` is their axis in `x`.
+bool is_table_for(const Value& table, const Shape& x, size_t heads) {
   if (table.rank().value_or(0) < 2 || table.rank() > 4) return false;
   Shape shape = *table.shape();
   shape.insert(shape.begin(), 4 - shape.size(), 1);
-  return (shape[0] == 1 || shape[0] == x[0]) && shape[1] == 1 && shape[2] == x[2] && shape[3] == x[3];
+  return shape[heads] == 1 && shape[3] == x[3];
 }
 
 // A Slice of a stored table to the length of the sequence.
@@ -73,21 +77,40 @@ const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth 
   return patch.add_like(*node, inputs).output();
 }
 
-// The operator wants [batch, sequence, size / 2], and does not broadcast the batch.
-const Value* add_cache(Patch& patch, const Value* table, const Value* x, int64_t half) {
-  const Value* cache = add_half(patch, table, half);
+// The operators want [batch, sequence, size / 2], and do not broadcast. `x` has its heads at the axis `heads`.
+const Value* add_cache(Patch& patch, const Value* table, const Value* x, int64_t heads) {
+  const Shape& shape = *x->shape();
+  const Value* cache = add_half(patch, table, shape[3].number().value_or(0) / 2);
   if (!cache) return nullptr;
-  if (table->rank() == 4) cache = patch.add_with_axes("Squeeze", cache, {1});
-  if (table->rank() == 2) cache = patch.add_with_axes("Unsqueeze", cache, {0});
-  const ir::Dim batch = table->rank() == 4 ? table->shape()->front() : 1;
-  if (batch == x->shape()->front()) return cache;
-  const Value* batch_size = patch.add("Shape", {x}, {{"end", int64_t{1}}});
-  return patch.add("Expand", {cache, patch.add("Concat", {batch_size, patch.ints({1, 1})}, {{"axis", int64_t{0}}})});
+  if (table->rank() < 4) cache = patch.add_with_axes("Unsqueeze", cache, ir::first_numbers(4 - *table->rank()));
+  cache = patch.add_with_axes("Squeeze", cache, {heads});
+  if ((*cache->shape())[0] == shape[0] && (*cache->shape())[1] == shape[3 - heads]) return cache;
+  const Inputs target{attention::add_size(patch, x, 0), attention::add_size(patch, x, 3 - heads), patch.ints({1})};
+  return patch.add("Expand", {cache, attention::add_shape(patch, target)});
 }
 
-Rewrite recognize_rotary(const Match& m) {
+const Value* add_standard_rotation(Patch& patch, const Value* x, const Value* cos, const Value* sin, int64_t heads) {
+  ir::Attributes attributes;
+  if (x->rank() == 3) attributes.push_back({"num_heads", heads});
+  return patch.add("RotaryEmbedding", {x, cos, sin}, attributes);
+}
+
+// ONNX Runtime's operator looks its angles up by position. Each token gets a row of its own, so that no table of fixed
+// length limits the text.
+const Value* add_ort_rotation(Patch& patch, const Value* x, const Value* cos, const Value* sin, int64_t heads) {
+  const Value* batch = attention::add_size(patch, cos, 0);
+  const Value* length = attention::add_size(patch, cos, 1);
+  const Value* count = patch.add_with_axes("Squeeze", patch.add("Mul", {batch, length}), {0});
+  const Value* rows = patch.add("Range", {patch.scalar(ir::DType::Int64, 0), count, patch.scalar(ir::DType::Int64, 1)});
+  const Value* positions = patch.add("Reshape", {rows, attention::add_shape(patch, {batch, length})});
+  const auto flat = [&](const Value* table) { return patch.add("Flatten", {table}, {{"axis", int64_t{2}}}); };
+  return patch.add("com.microsoft.RotaryEmbedding", {x, positions, flat(cos), flat(sin)}, {{"num_heads", heads}});
+}
+
+using AddRotation = const Value* (*)(Patch&, const Value*, const Value*, const Value*, int64_t);
+
+Rewrite replace_rotation(const Match& m, AddRotation add_rotation) {
   const Value* x = m.value("x");
-  if (m.opset() < kRotaryOpset) return decline("RotaryEmbedding needs opset 23");
   if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
   if (x->produced_by("DequantizeLinear")) return decline(kQuantized);
   const int64_t size = x->rank() == 4 ? x->shape()->back().number().value_or(0) : 0;
@@ -96,18 +119,58 @@ Rewrite recognize_rotary(const Match& m) {
       !is_half(*m.value("first"), *x, 0, half) || !is_half(*m.value("second"), *x, 1, half)) {
     return decline("it does not swap the halves of each head");
   }
-  // With [batch, sequence, heads, size], the tables would vary along the second axis.
-  if (!is_table_for(*m.value("cos"), *x->shape()) || !is_table_for(*m.value("sin"), *x->shape())) {
-    return decline("the tables do not hold one row for each position");
-  }
+  const auto has_heads_at = [&](int64_t axis) {
+    return ir::fixed_size(*x, axis).value_or(0) > 0 && is_table_for(*m.value("cos"), *x->shape(), axis) &&
+           is_table_for(*m.value("sin"), *x->shape(), axis);
+  };
+  const int64_t head_axis = has_heads_at(1) ? 1 : 2;
+  if (!has_heads_at(head_axis)) return decline("the tables do not hold one row for each position");
   Patch patch = m.patch();
-  const Value* cos = add_cache(patch, m.value("cos"), x, half);
-  const Value* sin = add_cache(patch, m.value("sin"), x, half);
+  const Value* result = m.root().output();
+  if (!same_shape(*x, *result)) {
+    for (const Value* table : {m.value("cos"), m.value("sin")}) {
+      if (!broadcasts_into(*table, *x)) x = patch.add("Expand", {x, patch.add("Shape", {table})});
+    }
+  }
+  const Value* cos = add_cache(patch, m.value("cos"), x, head_axis);
+  const Value* sin = add_cache(patch, m.value("sin"), x, head_axis);
   if (!cos || !sin) return decline("the two halves of a table may differ");
-  return patch.replace(m.root().output(), patch.add("RotaryEmbedding", {x, cos, sin}));
+  const int64_t heads = ir::fixed_size(*x, head_axis).value_or(0);
+  if (head_axis == 1 && !x->produced_by("Transpose"))
+    return patch.replace(result, add_rotation(patch, x, cos, sin, heads));
+  // Rotated before the cut into heads, it lets the moves around an attention cancel.
+  const auto swapped = [&](const Value* value) {
+    return head_axis == 1 ? patch.add("Transpose", {value}, {{"perm", attention::kSwapHeads}}) : value;
+  };
+  const Value* packed = patch.add("Reshape", {swapped(x), patch.ints({0, 0, heads * size})});
+  const Value* rotated = add_rotation(patch, packed, cos, sin, heads);
+  return patch.replace(result, swapped(patch.add("Reshape", {rotated, patch.ints({0, 0, heads, size})})));
 }
 
-// Concat(-second, first) * sin  ->  Concat(second, first) * (sin * [-1, ..., 1, ...])
+Rewrite recognize_rotary(const Match& m) {
+  if (m.opset() < kRotaryOpset) return decline("RotaryEmbedding needs opset 23");
+  return replace_rotation(m, add_standard_rotation);
+}
+
+Rewrite recognize_ort_rotary(const Match& m) {
+  return m.opset() < 11 ? decline("it needs opset 11") : replace_rotation(m, add_ort_rotation);
+}
+
+// Transpose(RotaryEmbedding(Transpose(x))), where the two only swap heads and sequence.
+Rewrite rotate_before_cut(const Match& m) {
+  const Node& rotation = m.node("rotation");
+  const Value* x = m.value("x");
+  const Ints& swap = attention::kSwapHeads;
+  if (ir::read_perm(m.root()) != swap || ir::read_perm(m.node("cut")) != swap) return decline("it moves other axes");
+  const auto heads = attention::read_operand(x, swap);
+  if (!heads) return decline("the heads are not of fixed number and size");
+  Patch patch = m.patch();
+  const Value* packed = patch.add("Reshape", {x, patch.ints({0, 0, heads->heads * heads->size})});
+  const Node& rotated = patch.add_like(rotation, inputs_with(rotation, 0, packed), {{"num_heads", heads->heads}});
+  return patch.replace(m.root().output(),
+                       patch.add("Reshape", {rotated.output(), patch.ints({0, 0, heads->heads, heads->size})}));
+}
+
 // Where the formula stays, the table can take the sign. It serves every layer, so that happens once.
 Rewrite negate_table(const Match& m) {
   constexpr int64_t kLargestHead = 1024;
@@ -133,11 +196,26 @@ Rewrite negate_table(const Match& m) {
 }  // namespace
 
 void add_rotary_rules(Rules& rules) {
+  const std::string formula = "Add(Mul(x, cos), Mul(rotated:Concat(Neg(second), first:Slice|Split(x, ...)), sin))";
+  // First, since GroupQueryAttention can take this one in.
+  rules.push_back({.name = "recognize/ort-rotary-embedding",
+                   .summary = "Replace the rotation of each head's halves by ONNX Runtime's RotaryEmbedding",
+                   .phase = Phase::Recognize,
+                   .patterns = {formula},
+                   .rewrite = recognize_ort_rotary,
+                   .computes = true,
+                   .domain = ir::kMicrosoftDomain});
   rules.push_back({.name = "recognize/rotary-embedding",
                    .summary = "Replace the rotation of each head's halves by RotaryEmbedding",
                    .phase = Phase::Recognize,
-                   .patterns = {"Add(Mul(x, cos), Mul(rotated:Concat(Neg(second), first:Slice|Split(x, ...)), sin))"},
+                   .patterns = {formula},
                    .rewrite = recognize_rotary,
+                   .computes = true});
+  rules.push_back({.name = "recognize/packed-rotary",
+                   .summary = "Let RotaryEmbedding cut and join its heads, in place of two Transposes",
+                   .phase = Phase::Recognize,
+                   .patterns = {"Transpose(rotation:RotaryEmbedding(cut:Transpose(x), ...))"},
+                   .rewrite = rotate_before_cut,
                    .computes = true});
   rules.push_back({.name = "recognize/rotary-signs",
                    .summary = "Move the Neg of a spelled-out rotary embedding into the table that all layers share",

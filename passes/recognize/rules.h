@@ -13,8 +13,6 @@ void add_normalization_rules(Rules& rules);
 void add_layout_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 void add_rotary_rules(Rules& rules);
-
-inline constexpr int64_t kAttentionOpset = 23;
 }  // namespace recognize
 
 }  // namespace onnxvet::passes

@@ -4,6 +4,7 @@
 #include "target/ort/attention_rows.h"
 #include "target/ort/conv_rows.h"
 #include "target/ort/topk_rows.h"
+#include "target/ort/transformer_rows.h"
 #include "target/ort_cpu/spec.h"
 
 namespace onnxvet::target {
@@ -22,7 +23,7 @@ Condition addend_meets_blocked_layout(const Site& site) {
 Condition has_no_batch(const Site& site) { return site.rank() == 3 ? is_zero((*site.shape(0))[1]) : false; }
 
 std::vector<Constraint> all_rows() {
-  return {
+  std::vector<Constraint> rows = {
       {.id = "cpu-fusedconv-addend-shape",
        .operators = kFused,
        .broken = addend_has_other_shape,
@@ -60,6 +61,8 @@ std::vector<Constraint> all_rows() {
        .symptom = "must be greater than 0",
        .fix = kSkipEmptyAttention},
   };
+  for (Constraint& row : old_attention_rows(false)) rows.push_back(std::move(row));
+  return rows;
 }
 
 }  // namespace

@@ -31,6 +31,8 @@ Rows all_rows() {
   add_rank_rows(rows);
   add_quantization_rows(rows);
   add_attention_rows(rows);
+  add_transformer_rows(rows);
+  add_channels_last_rows(rows);
   add_resize_rows(rows);
   add_sequence_rows(rows);
   add_old_version_rows(rows);

@@ -22,7 +22,9 @@ def assumed(onnxvet, path, *flags):
     return onnxvet.json(path, "out.onnx", "--no-validate", *flags)["assumptions"]
 
 
-@pytest.mark.parametrize("flags", [[], ["--target=ort-cpu"], ["--target=ort-cuda"], ["--no-constraints"]])
+@pytest.mark.parametrize(
+    "flags", [[], *([f"--target=ort-{on}", "--disable=attention/*"] for on in ("cpu", "cuda")), ["--no-constraints"]]
+)
 @pytest.mark.parametrize(("queries", "keys"), [("length", 3), (3, "length")])
 def test_attention_on_an_empty_sequence(onnxvet, save_model, tmp_path, flags, queries, keys):
     source = save_model(attention(1, queries, keys))

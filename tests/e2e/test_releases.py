@@ -108,7 +108,7 @@ def test_a_fusion_waits_for_the_release_that_brought_it(onnxvet, save_model, tmp
 
 @pytest.mark.parametrize(("opset", "release", "fused"), [(24, "1.32", True), (25, "1.32", False), (24, "1.24", False)])
 def test_no_operator_is_added_that_is_expanded_or_left_to_the_cpu(onnxvet, save_model, tmp_path, opset, release, fused):
-    flags = ["--target=ort-cuda", f"--ort-version={release}", "--no-validate"]
+    flags = ["--target=ort-cuda", f"--ort-version={release}", "--no-validate", "--disable=attention/*"]
     onnxvet(save_model(model(ATTENTION, opset, 13)), "out.onnx", *flags)
     assert any(op.endswith("Attention") for op in operators(tmp_path / "out.onnx")) == fused
 

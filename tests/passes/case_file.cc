@@ -17,9 +17,9 @@ namespace onnxvet::testing {
 namespace {
 
 bool is_directive(const std::string& key) {
-  static const std::set<std::string> keys = {"rules",   "opset",    "target",    "convert",  "fp16",  "fold-limit",
-                                             "weights", "shapes",   "ranges",    "values",   "runs",  "ops",
-                                             "fires",   "declines", "unchanged", "contains", "fails", "violates"};
+  static const std::set<std::string> keys = {
+      "rules", "opset", "target", "convert",  "fp16",      "fold-limit", "weights", "shapes",   "ranges", "values",
+      "runs",  "ops",   "fires",  "declines", "unchanged", "contains",   "fails",   "violates", "assume"};
   return keys.contains(key);
 }
 
@@ -135,7 +135,7 @@ ir::Model RuleCase::model() const {
 }
 
 passes::Settings RuleCase::settings() const {
-  passes::Settings settings{.fp16 = last("fp16") == "yes"};
+  passes::Settings settings{.fp16 = last("fp16") == "yes", .right_padded = last("assume") == "right-padded"};
   static const target::Spec cpu = target::spec_for(Target::OrtCpu);
   static const target::Spec cuda = target::spec_for(Target::OrtCuda);
   if (last("target") == cpu.name) settings.target = &cpu;

@@ -8,6 +8,7 @@
 
 #include "ir/check/checker.h"
 #include "ir/copy.h"
+#include "ir/expand/expand.h"
 #include "ir/io/io.h"
 #include "onnxvet/error.h"
 #include "runtime/backends.h"
@@ -167,7 +168,9 @@ class CaseTest : public ::testing::Test {
   void expect_same_values(const ir::Model& result) const {
     ir::Model original = case_.model();
     const auto before = reference().open(original, {});
-    const auto after = reference().open(result, {});
+    ir::Model expanded = ir::copy_model(result);
+    ir::expand_for_cpu(expanded);
+    const auto after = reference().open(expanded, {});
     for (const runtime::Feeds& feeds : case_.feeds(original)) {
       const auto expected = before->run(feeds).outputs;
       const auto actual = after->run(feeds).outputs;

@@ -3,6 +3,7 @@
 
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
+#include "ir/ops/channels_last.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 
@@ -195,6 +196,12 @@ void normalize_with_skip(Site& site) {
   site.set_shape(site.shape(0), Out::kSum);
 }
 
+void normalize_groups_with_skip(Site& site) {
+  site.set_type(site.dtype(0), OrtGroupNorm::Out::kSum);
+  site.set_shape(site.shape(0));
+  site.set_shape(site.shape(0), OrtGroupNorm::Out::kSum);
+}
+
 }  // namespace
 
 void add_elementwise(OperatorTable& table) {
@@ -229,6 +236,7 @@ void add_elementwise(OperatorTable& table) {
   table.add("LayerNormalization|RMSNormalization|SimplifiedLayerNormalization", normalize_layer);
   table.add_microsoft("BiasGelu|BiasSoftmax|FastGelu|Gelu|GroupNorm|QuickGelu|RotaryEmbedding", same_shape);
   table.add_microsoft("SkipLayerNormalization|SkipSimplifiedLayerNormalization", normalize_with_skip);
+  table.add_microsoft("SkipGroupNorm", normalize_groups_with_skip);
   table.add_microsoft("QuantizeLinear", quantize);
   table.add_microsoft("DequantizeLinear", dequantize);
 }

@@ -47,9 +47,15 @@ struct Operands {
   Dim groups;
 };
 
+bool has_channels_last(const Site& site) { return site.node().op == "NhwcConv"; }
+
+// With the channels first, however the operator has them.
 Operands read_operands(const Site& site, size_t weight_input) {
-  const Shape& weight = site.shape(weight_input);
-  const Shape input = site.facts(0).shape ? site.shape(0) : site.unknown_shape(weight.size());
+  Shape weight = site.shape(weight_input);
+  Shape input = site.facts(0).shape ? site.shape(0) : site.unknown_shape(weight.size());
+  for (Shape* shape : {&weight, &input}) {
+    if (has_channels_last(site) && shape->size() > 2) std::rotate(shape->begin() + 1, shape->end() - 1, shape->end());
+  }
   if (weight.size() != input.size() || input.size() < 3) {
     site.contradict(
         text("the weight {} has rank {}, but the input {} has rank {}: both need two axes and then one for "
@@ -99,6 +105,7 @@ void convolve(Site& site, size_t weight_input, size_t bias_input) {
     shape.push_back(slide.same ? ceil_divide(size, slide.stride)
                                : floor_divide(padded - slide.extent, slide.stride) + 1);
   }
+  if (has_channels_last(site)) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
   site.set_shape(std::move(shape));
 }
 
@@ -174,7 +181,7 @@ void add_windows(OperatorTable& table) {
   });
   table.add("ConvTranspose", convolve_transposed);
   table.add(operators_with(Trait::Pool), pool);
-  table.add_microsoft("FusedConv", [](Site& site) { convolve(site, Conv::kWeight, Conv::kBias); });
+  table.add_microsoft("FusedConv|NhwcConv", [](Site& site) { convolve(site, Conv::kWeight, Conv::kBias); });
 }
 
 }  // namespace onnxvet::ir

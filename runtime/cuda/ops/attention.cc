@@ -1,3 +1,5 @@
+#include "runtime/cuda/ops/attention.h"
+
 #include <cmath>
 
 #include "ir/ops/operands.h"
@@ -18,29 +20,10 @@ Tensor split_heads(const Tensor& x, int64_t heads) {
   return x.reshaped({x.dim(0), x.dim(1), heads, x.dim(2) / heads});
 }
 
-// To [batch, heads, sequence, size].
-Tensor by_head(const Tensor& x, int64_t heads) {
-  return x.rank() == 4 ? x : transpose(split_heads(x, heads), {0, 2, 1, 3});
-}
-
-// [batch, heads, sequence, size] to [batch, sequence, heads * size]
-Tensor join_heads(const Tensor& x) {
-  return transpose(x, {0, 2, 1, 3}).reshaped({x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
-}
-
 // Keys or values by head, behind those of the cache if there is one.
 Tensor with_past(const Call& call, size_t fresh, size_t past) {
   const Tensor x = by_head(call.input(fresh), call.int_or("kv_num_heads", 0));
   return call.has(past) ? concat({call.input(past), x}, 2) : x;
-}
-
-// Query heads that share a key head are multiplied as the rows of one matrix.
-Tensor grouped_product(const Tensor& queries, const Tensor& shared, const Product& how) {
-  const int64_t groups = shared.dim(1);
-  require(groups > 0 && queries.dim(1) % groups == 0, "the key heads do not divide the query heads");
-  const Dims grouped = {queries.dim(0), groups, queries.dim(1) / groups * queries.dim(2), queries.dim(3)};
-  const Tensor result = matmul(queries.reshaped(grouped), shared, how);
-  return result.reshaped(joined(part(queries.dims(), 0, 3), {result.dim(3)}));
 }
 
 // Scores are [batch, heads, queries, keys], in float at least.
@@ -147,39 +130,67 @@ void attention(const Call& call) {
   call.give(has_packed_heads ? join_heads(y) : y);
 }
 
+void rotary_embedding(const Call& call) {
+  const Tensor positions = call.optional(RotaryEmbedding::kPositions);
+  const auto rows = [&](size_t input) {
+    return positions ? gather(call.input(input), positions, 0) : call.input(input);
+  };
+  call.give(rotate(call.input(RotaryEmbedding::kInput), {.cos = rows(RotaryEmbedding::kCos),
+                                                         .sin = rows(RotaryEmbedding::kSin),
+                                                         .heads = call.int_or("num_heads", 0),
+                                                         .width = call.int_or("rotary_embedding_dim", 0),
+                                                         .interleaved = call.flag("interleaved")}));
+}
+
+}  // namespace
+
+Tensor by_head(const Tensor& x, int64_t heads) {
+  return x.rank() == 4 ? x : transpose(split_heads(x, heads), {0, 2, 1, 3});
+}
+
+Tensor join_heads(const Tensor& x) {
+  return transpose(x, {0, 2, 1, 3}).reshaped({x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+Tensor grouped_product(const Tensor& queries, const Tensor& shared, const Product& how) {
+  const int64_t groups = shared.dim(1);
+  require(groups > 0 && queries.dim(1) % groups == 0, "the key heads do not divide the query heads");
+  const Dims grouped = {queries.dim(0), groups, queries.dim(1) / groups * queries.dim(2), queries.dim(3)};
+  const Tensor result = matmul(queries.reshaped(grouped), shared, how);
+  return result.reshaped(joined(part(queries.dims(), 0, 3), {result.dim(3)}));
+}
+
+Tensor causal_bias(int64_t queries, int64_t keys, int64_t past) {
+  return bias_from(apply(Op::LessOrEqual, iota({keys}), plus(iota({queries, 1}), Tensor::integer(past))));
+}
+
 // Turns each pair (a, b) among the first `width` features of a head by its position's angle:
 //
 //   (a, b)  ->  (a, b) * cos + (-b, a) * sin
 //
 // A pair is two neighbours if `interleaved`, and else one feature from each half. So the features become two axes,
 // [width / 2, 2] or [2, width / 2], and the rest is broadcasting.
-void rotary_embedding(const Call& call) {
-  const Tensor& given = call.input(RotaryEmbedding::kInput);
-  const Tensor x = widen(given.rank() == 4 ? given : split_heads(given, call.int_or("num_heads", 0)));
-  const int64_t stated = call.int_or("rotary_embedding_dim", 0);
-  const int64_t width = stated > 0 ? stated : x.dim(3);
+Tensor rotate(const Tensor& given, const Rotation& how) {
+  const Tensor x = widen(given.rank() == 4 ? given : split_heads(given, how.heads));
+  const int64_t width = how.width > 0 ? how.width : x.dim(3);
   // The two members of a pair lie along `pair_axis`.
-  const int64_t pair_axis = call.flag("interleaved") ? 4 : 3;
+  const int64_t pair_axis = how.interleaved ? 4 : 3;
   const Dims pair_dims = pair_axis == 4 ? Dims{width / 2, 2} : Dims{2, width / 2};
   // The cosines or the sines of these positions, the same for every head and for both members of a pair.
-  const auto factors = [&](size_t input) {
-    const Tensor& cache = call.input(input);
-    const Tensor positions = call.optional(RotaryEmbedding::kPositions);
-    const Tensor table = slice(positions ? gather(cache, positions, 0) : cache, 2, 0, width / 2);
+  const auto factors = [&](const Tensor& rows) {
+    const Tensor table = slice(rows, 2, 0, width / 2);
     const Dims leading = given.rank() == 4 ? Dims{table.dim(0), 1, table.dim(1)} : Dims{table.dim(0), table.dim(1), 1};
     return table.reshaped(joined(leading, pair_axis == 4 ? Dims{width / 2, 1} : Dims{1, width / 2}));
   };
   const Tensor pairs = slice(x, 3, 0, width).reshaped(joined(part(x.dims(), 0, 3), pair_dims));
   const Tensor partners = gather(pairs, Tensor::list({1, 0}), pair_axis);
   const Tensor signs = Tensor::list({-1, 1}).reshaped(along_axis(2, pair_axis, 5));
-  const Tensor crossed = apply(Op::Mul, apply(Op::Mul, partners, factors(RotaryEmbedding::kSin)), signs);
-  const Tensor turned = plus(apply(Op::Mul, pairs, factors(RotaryEmbedding::kCos)), crossed);
+  const Tensor crossed = apply(Op::Mul, apply(Op::Mul, partners, factors(how.sin)), signs);
+  const Tensor turned = plus(apply(Op::Mul, pairs, factors(how.cos)), crossed);
   Tensor y = turned.reshaped(joined(part(x.dims(), 0, 3), {width}));
   if (width < x.dim(3)) y = concat({y, slice(x, 3, width, x.dim(3) - width)}, 3);
-  call.give(cast(y, given.dtype()).reshaped(given.dims()));
+  return cast(y, given.dtype()).reshaped(given.dims());
 }
-
-}  // namespace
 
 Operators attention_operators() { return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}}; }
 

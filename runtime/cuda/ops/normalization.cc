@@ -1,3 +1,4 @@
+#include "ir/ops/channels_last.h"
 #include "runtime/cuda/kernels/movement.h"
 #include "runtime/cuda/kernels/rows.h"
 #include "runtime/cuda/kernels/window.h"
@@ -48,6 +49,28 @@ void normalize_groups(const Call& call, int64_t groups) {
                           .scale = call.input(1).reshaped(parameter_dims),
                           .bias = call.input(2).reshaped(parameter_dims)};
   call.give(normalize(x.reshaped({x.dim(0), groups, members, product(x.dims(), 2)}), how).values.reshaped(x.dims()));
+}
+
+void normalize_groups_channels_last(const Call& call) {
+  using Norm = ir::OrtGroupNorm;
+  const Tensor& x = call.input(Norm::kInput);
+  support_only(call.flag("channels_last", true), "channels first");
+  const int64_t groups = call.int_or("groups", 0);
+  require(x.rank() == 4 && groups > 0 && x.dim(3) % groups == 0, "the groups do not divide the channels of an image");
+  Tensor skip = call.optional(Norm::kSkip);
+  if (skip && skip.rank() == 2) skip = skip.reshaped({skip.dim(0), 1, 1, skip.dim(1)});
+  const Tensor sum = plus(plus(widen(x), call.optional(Norm::kAddend)), skip);
+  if (call.wants(Norm::Out::kSum)) call.give(Norm::Out::kSum, cast(sum, x.dtype()));
+  if (x.count() == 0) return call.give(x);
+  const Tensor image = transpose(sum, ir::kToChannelsFirst);
+  const Dims parameter_dims = {groups, x.dim(3) / groups, 1};
+  const Normalization how{.axis = 2,
+                          .epsilon = epsilon_of(call),
+                          .scale = call.input(Norm::kGain).reshaped(parameter_dims),
+                          .bias = call.input(Norm::kBias).reshaped(parameter_dims)};
+  const Tensor grouped = image.reshaped({x.dim(0), groups, x.dim(3) / groups, x.dim(1) * x.dim(2)});
+  const Tensor y = transpose(normalize(grouped, how).values.reshaped(image.dims()), ir::kToChannelsLast);
+  call.give(cast(call.flag("activation") ? apply({Op::Swish, 1}, y) : y, x.dtype()));
 }
 
 void layer_normalization(const Call& call) {
@@ -172,6 +195,8 @@ Operators normalization_operators() {
       {"SimplifiedLayerNormalization", rms_normalization},
       {"Softmax", softmax_rows<SoftmaxForm::Plain>},
       {"com.microsoft.BiasSoftmax", bias_softmax},
+      {"com.microsoft.GroupNorm", normalize_groups_channels_last, "channels first"},
+      {"com.microsoft.SkipGroupNorm", normalize_groups_channels_last, "channels first"},
       {"com.microsoft.SkipLayerNormalization", skip_normalization<true>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skip_normalization<false>},
   };

@@ -13,6 +13,7 @@ const std::vector<Family>& families() {
       {"Normalization", normalization_operators()},
       {"Matrix products", linear_operators()},
       {"Attention", attention_operators()},
+      {"ONNX Runtime's transformers", transformer_operators()},
       {"Recurrent networks", recurrent_operators()},
       {"Linear attention and state", state_space_operators()},
       {"Elementwise", math_operators()},

@@ -41,5 +41,6 @@ Operators sampling_operators();
 Operators sequence_operators();
 Operators shape_operators();
 Operators state_space_operators();
+Operators transformer_operators();
 
 }  // namespace onnxvet::cuda

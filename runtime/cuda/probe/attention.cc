@@ -55,6 +55,8 @@ std::optional<Sizes> multi_head_sizes(const Call& call) {
   if (is_packed || !is_absent_or_lengths(call, 4) || call.has(8) || call.output_count() > 3) return std::nullopt;
   Sizes sizes = sizes_of(by_head(call, 0, "num_heads"), by_head(call, 1, "num_heads"), by_head(call, 2, "num_heads"));
   if (call.has(6)) sizes.keys += call.input(6).dim(2);
+  // cuDNN takes no bias beside a diagonal that ends at the last key.
+  if (call.flag("unidirectional") && call.has(5) && sizes.queries != sizes.keys) return std::nullopt;
   return sizes;
 }
 

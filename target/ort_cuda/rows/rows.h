@@ -17,6 +17,8 @@ void add_tensor_rows(Rows& rows);
 void add_rank_rows(Rows& rows);
 void add_quantization_rows(Rows& rows);
 void add_attention_rows(Rows& rows);
+void add_transformer_rows(Rows& rows);
+void add_channels_last_rows(Rows& rows);
 void add_resize_rows(Rows& rows);
 void add_sequence_rows(Rows& rows);
 void add_old_version_rows(Rows& rows);

@@ -5,6 +5,7 @@
 #include "commands/optimize/target_gate.h"
 #include "ir/check/checker.h"
 #include "ir/copy.h"
+#include "ir/expand/expand.h"
 #include "ir/infer/inference.h"
 #include "ir/io/io.h"
 #include "passes/engine/driver.h"
@@ -138,7 +139,9 @@ class Trial {
     if (const auto flaws = ir::check_against_specification(result); !flaws.empty())
       return Fault{"invalid", flaws.front().message};
     try {
-      const auto session = laboratory_.backend->open(result, {});
+      ir::Model expanded = ir::copy_model(result);
+      ir::expand_for_cpu(expanded);
+      const auto session = laboratory_.backend->open(expanded, {});
       for (const Observation& seen : observations_) {
         if (meets_empty_attention(result, seen)) continue;
         if (auto fault = compare(seen, session->run(seen.inputs).outputs)) return fault;
