@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "validate/inputs/decoders.h"
 #include "validate/outputs/blanks.h"
 
 namespace onnxvet::validate {
@@ -60,11 +61,26 @@ class CoverageGoal : public Goal {
   std::optional<Coverage> other_;
 };
 
+// A case stays as it is where that cannot be done.
+void give_own_caches(FoundCases& found, const InputPlan& plan, const Run& run) {
+  for (size_t i = 0; i < found.cases.size(); ++i) {
+    try {
+      std::optional<TestCase> inputs = with_own_cache(plan, found.cases[i], run);
+      if (!inputs) continue;
+      found.results[i] = run(inputs->feeds);
+      found.cases[i] = std::move(*inputs);
+    } catch (const BackendError&) {
+      continue;
+    }
+  }
+}
+
 void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const RunOptions& options,
                    const Wishes& wishes) {
   CoverageGoal goal(side, wishes.other, options);
-  FoundCases found =
-      find_cases(plan, [&](const runtime::Feeds& feeds) { return goal.run(feeds); }, &goal, wishes.sizes);
+  const Run run = [&](const runtime::Feeds& feeds) { return goal.run(feeds); };
+  FoundCases found = find_cases(plan, run, &goal, wishes.sizes);
+  if (wishes.own_caches) give_own_caches(found, plan, run);
   OriginalRun& original_run = baseline.original_runs.front();
   original_run.runs.results = std::move(found.results);
   baseline.cases = std::move(found.cases);

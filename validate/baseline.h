@@ -45,6 +45,7 @@ struct Baseline {
 struct Wishes {
   std::span<const Recipe> sizes = {};  // to try, beside those that the search finds
   const ir::Model* other = nullptr;    // a second model, whose branches they should reach too
+  bool own_caches = false;  // a decoder gets a cache of its own making, as its rounding needs: see decoders.h
 };
 
 // The executors work side by side.

@@ -97,10 +97,34 @@ runtime::Datum in_type_of(const runtime::Datum& expected, const runtime::Datum& 
   return may_be_half ? converted(actual, ir::DType::Float32) : actual;
 }
 
+// Logits and caches both have the batch first and the positions last but one.
+bool has_positions(const ir::Tensor& tensor, const LeftPadding& padding) {
+  return ir::is_float(tensor.dtype()) && tensor.rank() >= 3 && tensor.count() > 0 &&
+         tensor.dims()[0] == std::ssize(padding.counts) && tensor.dims()[tensor.rank() - 2] == padding.length;
+}
+
+// Both outputs get zeros where both are finite at the padding.
+void clear_padding(const LeftPadding& padding, runtime::Datum& expected, runtime::Datum& actual) {
+  if (expected.kind != ir::Kind::Tensor || std::ranges::count(padding.counts, 0) == std::ssize(padding.counts)) return;
+  ir::Tensor& wanted = expected.tensors.front();
+  ir::Tensor& got = actual.tensors.front();
+  if (!has_positions(wanted, padding) || form_difference(wanted, got)) return;
+  std::vector<double> first = wanted.doubles();
+  std::vector<double> second = got.doubles();
+  const int64_t row_size = wanted.count() / wanted.dims()[0];
+  for (int64_t i = 0; i < wanted.count(); ++i) {
+    const bool is_padding = i / wanted.dims().back() % padding.length < padding.counts[i / row_size];
+    if (is_padding && std::isfinite(first[i]) && std::isfinite(second[i])) first[i] = second[i] = 0;
+  }
+  wanted = ir::Tensor::from_doubles(wanted.dtype(), wanted.dims(), first);
+  got = ir::Tensor::from_doubles(got.dtype(), got.dims(), second);
+}
+
 }  // namespace
 
 BudgetAgreement find_agreement_within(double budget, const Results& expected, const Results& actual,
-                                      std::span<const std::string> blanks, const RunOptions& options) {
+                                      std::span<const std::string> blanks, const RunOptions& options,
+                                      std::span<const LeftPadding> paddings) {
   const ir::Model& original = expected.side.model;
   const Tolerances coarse = tolerances_for(original, actual.side.model, options, false);
   const Tolerances fine = tolerances_for(original, original, options, false);
@@ -117,8 +141,9 @@ BudgetAgreement find_agreement_within(double budget, const Results& expected, co
     int64_t same_top = 0;
     int64_t rows = 0;
     for (size_t run = 0; run < actual.runs.size(); ++run) {
-      const runtime::Datum& wanted = expected.runs[run].outputs[i];
-      const runtime::Datum got = in_type_of(wanted, actual.runs[run].outputs.at(i));
+      runtime::Datum wanted = expected.runs[run].outputs[i];
+      runtime::Datum got = in_type_of(wanted, actual.runs[run].outputs.at(i));
+      if (run < paddings.size()) clear_padding(paddings[run], wanted, got);
       const OutputComparison comparison(output, wanted, got, allowance.tolerance, false);
       comparison.add_to(verdict);
       const auto [same, all] = comparison.top_classes();

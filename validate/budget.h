@@ -1,6 +1,7 @@
 #pragma once
 
 #include "validate/agreement.h"
+#include "validate/inputs/decoders.h"
 
 // A model in half precision is held to an error budget, in place of a tolerance for each element. No noise widens it.
 namespace onnxvet::validate {
@@ -15,8 +16,10 @@ struct BudgetAgreement {
   std::vector<double> loads;  // one for each run
 };
 
-// `blanks` are those of the Baseline. An output may have become half precision.
+// `blanks` are those of the Baseline. An output may have become half precision. What a decoder gives at the left
+// padding of a run means nothing, and need only be finite.
 BudgetAgreement find_agreement_within(double budget, const Results& expected, const Results& actual,
-                                      std::span<const std::string> blanks, const RunOptions& options);
+                                      std::span<const std::string> blanks, const RunOptions& options,
+                                      std::span<const LeftPadding> paddings = {});
 
 }  // namespace onnxvet::validate

@@ -5,7 +5,6 @@
 
 #include "ir/expand/expand.h"
 #include "support/error.h"
-#include "validate/budget.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -55,11 +54,11 @@ void mention_expansions(const ir::Model& candidate, Verdict& verdict) {
 }  // namespace
 
 Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
-                     const ir::Model* other)
+                     const ir::Model* other, bool for_budget)
     : original_(original), options_(options), executors_(start_executors(options, target)), plan_(original, options) {
   require_outputs(*original.graph, options.output_tolerances);
-  baseline_ = std::async(std::launch::async, [this, other] {
-    return run_baseline(original_, executors_, plan_, options_, {.other = other});
+  baseline_ = std::async(std::launch::async, [this, other, for_budget] {
+    return run_baseline(original_, executors_, plan_, options_, {.other = other, .own_caches = for_budget});
   });
 }
 
@@ -95,9 +94,16 @@ double Validator::load_of(const ir::Model& candidate, double budget, size_t inde
   Outcome probed;
   add_probe_mismatches(probed, index, candidate, runs);
   if (runs.failure || !probed.mismatches.empty()) return INFINITY;
-  return std::ranges::max(find_agreement_within(budget, {{executor, original_}, expected},
-                                                {{executor, candidate}, runs.results}, baseline().blanks, options_)
-                              .loads);
+  const Results wanted{{executor, original_}, expected};
+  const Results got{{executor, candidate}, runs.results};
+  return std::ranges::max(hold_to(budget, wanted, got, inputs).loads);
+}
+
+BudgetAgreement Validator::hold_to(double budget, const Results& expected, const Results& actual,
+                                   std::span<const TestCase> cases) const {
+  std::vector<LeftPadding> paddings;
+  for (const TestCase& inputs : cases) paddings.push_back(left_padding(plan_, inputs));
+  return find_agreement_within(budget, expected, actual, baseline().blanks, options_, paddings);
 }
 
 std::optional<Mismatch> Validator::recheck(const Mismatch& mismatch, const ir::Model& candidate) const {
@@ -144,7 +150,7 @@ Outcome Validator::validate_on(size_t index, const ir::Model& candidate, std::op
   } else {
     const Results wanted{{executors_.all[against], original_}, expected};
     const Results got{{executor, candidate}, runs.results};
-    BudgetAgreement found = budget ? find_agreement_within(*budget, wanted, got, baseline().blanks, options_)
+    BudgetAgreement found = budget ? hold_to(*budget, wanted, got, cases)
                                    : BudgetAgreement{find_agreement(wanted, got, baseline().reference(), tolerances)};
     outcome.agreement = std::move(found.agreement);
     loads = std::move(found.loads);

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "validate/budget.h"
 #include "validate/outcome.h"
 
 namespace onnxvet::validate {
@@ -16,9 +17,9 @@ class Validator {
  public:
   // Starts to run the original in the background. It must stay as it is while the validator lives.
   // The inputs are also steered into the branches of `other`, if there is one. Throws Error for options that do not
-  // fit.
+  // fit. `for_budget`: a candidate will be held to an error budget, which needs inputs more like real ones.
   Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
-            const ir::Model* other = nullptr);
+            const ir::Model* other = nullptr, bool for_budget = false);
 
   // With a `budget`, the candidate is in half precision, and is held to that: see budget.h.
   Validation validate(const ir::Model& candidate, std::optional<double> budget = {}) const;
@@ -42,6 +43,8 @@ class Validator {
  private:
   Outcome validate_on(size_t executor, const ir::Model& candidate, std::optional<double> budget) const;
   void add_probe_mismatches(Outcome& outcome, size_t executor, const ir::Model& candidate, const Runs& runs) const;
+  BudgetAgreement hold_to(double budget, const Results& expected, const Results& actual,
+                          std::span<const TestCase> cases) const;
   Verdict without_cases(const ir::Model& candidate) const;
 
   const ir::Model& original_;

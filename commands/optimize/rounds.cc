@@ -52,7 +52,7 @@ class Rounds {
   }
 
   Optimized with_validation() {
-    const validate::Validator validator(original_, options_.run, rewriter_.target());
+    const validate::Validator validator(original_, options_.run, rewriter_.target(), nullptr, options_.fp16);
     FragmentAudit audit(validator, options_.run);
     Attempt result = options_.fp16 ? settle_in_half(validator, audit) : settle(validator, audit);
     const std::vector<std::optional<double>> errors = audit.errors(result);

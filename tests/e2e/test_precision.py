@@ -271,3 +271,40 @@ def test_a_name_that_keeps_nothing_is_noted(convert):
 )
 def test_bad_options(onnxvet, save_model, flags, cause):
     assert cause in onnxvet.error(save_model(CALM), "out.onnx", *flags.split())
+
+
+def decoder(logits):
+    """Its cache holds its own embeddings, and `logits` is a formula in `x`, the cache's `mean` and the mask `seen`."""
+    return model_of(
+        f"""(int64[batch,seq] input_ids, int64[batch,total] attention_mask, float[batch,2,past,8] past_key)
+            => (float[batch,T,8] logits, float[batch,2,total,8] present_key)
+            <int64[1] head = {{1}}, int64[1] last = {{2}}, int64[4] twice = {{1,2,1,1}}, float one = {{1}},
+             float far = {{4096}}, float steep = {{30}}> {{
+            e = Gather(table, input_ids) key = Sigmoid(e) heads = Unsqueeze(key, head) fresh = Tile(heads, twice)
+            present_key = Concat<axis = 2>(past_key, fresh) x = ReduceMax<axes = [1], keepdims = 0>(present_key)
+            m = Cast<to = 1>(attention_mask) seen = Unsqueeze(m, last) {logits} }}""",
+        table=(1, 50, 8),
+    )
+
+
+def test_a_decoder_is_measured_on_a_cache_of_its_own(convert):
+    # Only a cache of noise has negative keys, at which an offset swallows the digits.
+    model = decoder("""minus = Neg(x) r = Relu(minus) offset = Mul(r, far) up = Add(x, offset)
+                       t = Sub(up, offset) logits = Tanh(t)""")
+    assert convert(model, "--fp16", "--only", "half/*").precision["trials"] == 0
+    assert convert(model, "--fp16", "--only", "half/*", "--test-range", "past_key:-1,1").precision["trials"] > 0
+
+
+def test_a_decoders_left_padding_need_only_be_finite(convert, tmp_path):
+    def trials(logits, mask):
+        np.savez(tmp_path / "in.npz", input_ids=[[1, 2, 3, 4]], attention_mask=[mask], past_key=noise(1, 2, 0, 8))
+        return convert(decoder(logits), "--fp16", "--only", "half/*", "--test-data", "in.npz").precision["trials"]
+
+    inexact = "pad = Sub(one, seen) offset = Mul(pad, far) up = Add(x, offset) logits = Sub(up, offset)"
+    assert trials(inexact, [0, 0, 1, 1]) == 0
+    assert trials(inexact, [1, 0, 0, 1]) > 0
+    # In a branch, where the run for the ranges does not look.
+    overflows = """yes = Constant<value = bool {1}>() logits = If(yes) <else_branch = a () => (float[b,T,8] same) {
+        same = Neg(x) }, then_branch = b () => (float[b,T,8] o) {
+        pad = Sub(one, seen) power = Mul(pad, steep) huge = Exp(power) up = Mul(x, huge) o = Div(up, huge) }>"""
+    assert trials(overflows, [0, 0, 1, 1]) > 0

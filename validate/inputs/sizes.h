@@ -49,6 +49,8 @@ class Sizer {
     int64_t ordinal;       // of the variable, among those of its role
     bool may_be_batch;
   };
+  // The dynamic ones.
+  const std::vector<Axis>& axes() const { return axes_; }
 
  private:
   void add_axes(const ir::Value& input);
