@@ -1,5 +1,6 @@
 #include "commands/check/observe.h"
 
+#include <algorithm>
 #include <array>
 
 #include "commands/check/our_fault.h"
@@ -17,6 +18,28 @@ using validate::Symptom;
 
 // GPU kernels have their own faults at the smallest sizes, and at real ones.
 constexpr std::array<Recipe, 3> kSizesForGpu{{{Recipe::Scale::One}, {Recipe::Scale::Tiny}, {Recipe::Scale::Usual}}};
+
+// The reference gives each value a buffer of its own, and so runs at sizes that contradict the shapes in the file. A
+// session that shares buffers refuses those on any provider.
+bool is_no_size_of_the_model(const Symptom& symptom, const ir::Model& model, const validate::Executor& reference) {
+  if (!symptom.on_gpu || symptom.kind != Symptom::Kind::Fails || symptom.inputs.from_user || reference.on_gpu())
+    return false;
+  const validate::Executor deployed{reference.kind, reference.backend, {.optimize = true}};
+  const std::optional<runtime::Failure> failure = deployed.run(model, std::span(&symptom.inputs, 1)).failure;
+  return failure && failure->kind == runtime::Failure::Kind::Failed;
+}
+
+// Leaves out the smallest of those sizes for as long as the model does not take them.
+validate::Baseline run_at_sizes_for_gpu(const ir::Model& model, const validate::Executors& executors,
+                                        const validate::InputPlan& plan, const RunOptions& options) {
+  const auto is_ours = [&](const Symptom& symptom) {
+    return is_no_size_of_the_model(symptom, model, executors.all.front());
+  };
+  for (std::span<const Recipe> sizes = kSizesForGpu;; sizes = sizes.subspan(1)) {
+    validate::Baseline baseline = validate::run_baseline(model, executors, plan, options, {.sizes = sizes});
+    if (sizes.size() == 1 || std::ranges::none_of(baseline.symptoms, is_ours)) return baseline;
+  }
+}
 
 // Those that our own inputs may have caused are given back, as notes.
 Problems add_refusals(validate::Baseline& baseline, const validate::Executors& executors, const ir::Model& flat,
@@ -58,8 +81,8 @@ Observation observe_model(const ir::Model& model, const CheckOptions& options, C
   const validate::Executors executors = validate::start_executors(options.run, target);
   const validate::InputPlan plan(model, options.run);
   const bool has_gpu = !executors.all.empty() && executors.all.back().on_gpu();
-  validate::Baseline baseline = validate::run_baseline(model, executors, plan, options.run,
-                                                       {.sizes = has_gpu ? kSizesForGpu : std::span<const Recipe>()});
+  validate::Baseline baseline = has_gpu ? run_at_sizes_for_gpu(model, executors, plan, options.run)
+                                        : validate::run_baseline(model, executors, plan, options.run);
   ir::Model flat;
   if (!baseline.symptoms.empty() || !baseline.refused.empty()) {
     flat = inlined_copy(model);

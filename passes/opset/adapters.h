@@ -29,6 +29,8 @@ void add_resize_changes(Changes& changes);
 
 // Replaces a node by other operators, with our own formula or ONNX's. Refuses if there is neither.
 void expand(Site& site);
+// From opset 25 only an Attention with packed heads may state their number.
+void drop_needless_head_counts(Site& site);
 // Makes the node's types fit `site.opset`, by other operators or by casts around it. Refuses if nothing is exact.
 void fit_types(Site& site);
 

@@ -23,13 +23,6 @@ void attention_without_lengths(Site& site) {
   site.keep_inputs(Attention::kKeyLengths);
 }
 
-// From opset 25 only inputs with packed heads may state their number.
-void drop_needless_head_counts(Site& site) {
-  if (site.input(Attention::kQuery)->rank() != 4) return;
-  site.node.remove_attribute("q_num_heads");
-  site.node.remove_attribute("kv_num_heads");
-}
-
 // The length of the sequence in an input, as a list of one.
 Value* length_of(Site& site, size_t input) { return site.size_of(site.input(input), -2); }
 
@@ -87,6 +80,12 @@ void linear_attention_with_plain_heads(Site& site) {
 }
 
 }  // namespace
+
+void drop_needless_head_counts(Site& site) {
+  if (site.input(Attention::kQuery)->rank() != 4) return;
+  site.node.remove_attribute("q_num_heads");
+  site.node.remove_attribute("kv_num_heads");
+}
 
 void add_attention_changes(Changes& changes) {
   changes.insert(changes.end(), {

@@ -200,6 +200,8 @@ void expand(Site& site) {
   for (const auto& [op, formula] : kFormulas) {
     if (site.node.op == op) return formula(site);
   }
+  // Its definition takes head counts for a sign of packed heads.
+  if (site.node.is("Attention")) drop_needless_head_counts(site);
   by_standard_definition(site);
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "passes/engine/calls.h"
 #include "passes/opset/convert.h"
 
 namespace onnxvet::passes::opset {
@@ -50,7 +51,8 @@ void settle_ir_version(ir::Model& model) {
     }
   };
   for (const ir::OpsetImport& import : model.opsets) version = std::max(version, version_for(import));
-  for (const ir::Function& function : model.functions) version = std::max(version, version_for(function));
+  // The driver drops the others, such as those that were inlined.
+  for (const ir::Function* function : called_functions(model)) version = std::max(version, version_for(*function));
   need_values(model.graph->inputs());
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
     need_values(node.inputs());

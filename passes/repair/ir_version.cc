@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/ops/versions.h"
 #include "passes/opset/convert.h"
 #include "passes/repair/repair.h"
 #include "target/spec.h"
@@ -10,7 +11,9 @@ namespace {
 // Exporters stamp a model with their library's newest IR version, whatever it holds.
 bool lower_ir_version(ir::Model& model, Context& context) {
   const Node* any = model.graph->first();
-  if (!any || !context.gate().violates(model, *any, target::kIrVersionTooNew)) return false;
+  // Of a version that we do not know, we cannot tell what the model needs.
+  if (!any || model.ir_version > ir::kNewestIrVersion) return false;
+  if (!context.gate().violates(model, *any, target::kIrVersionTooNew)) return false;
   const std::vector<target::TooNew> too_new = context.target().too_new(model);
   const auto stamp = std::ranges::find(too_new, target::TooNew::Kind::IrVersion, &target::TooNew::kind);
   if (stamp == too_new.end()) return false;

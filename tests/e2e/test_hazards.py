@@ -104,6 +104,17 @@ def test_a_condition_that_only_generated_sizes_meet_stays_a_note(onnxvet, save_m
 
 
 @pytest.mark.usefixtures("cuda_provider")
+def test_a_size_that_the_declared_shapes_forbid_is_no_fault_of_the_gpu(onnxvet, save_model):
+    model = save_model("""<ir_version: 8, opset_import: ["" : 17]> g (float[1,2,n] x) => (float[1,2,?] y)
+        <float[1,2,m] s, float[1,2,m] c, float[1,2,m] up, float[3] twice = {1,1,2}> {
+          s = Sin(x) c = Cos(s) low = MaxPool<kernel_shape = [1], strides = [2]>(c)
+          up = Resize(low, "", twice) y = Add(up, x)
+        }""")
+    assert not errors(onnxvet.json("check", model, *ON_CUDA_PROVIDER))
+    assert errors(onnxvet.json("check", model, "--test-shape=x:1,2,1", *ON_CUDA_PROVIDER, status=1))
+
+
+@pytest.mark.usefixtures("cuda_provider")
 @pytest.mark.parametrize("name", REPAIRABLE)
 def test_gpu_runs_the_repair(onnxvet, name):
     onnxvet("check", *arguments(name), "--device", "cpu", "--repair", "repaired.onnx")

@@ -106,7 +106,8 @@ def test_nothing_is_rewritten_in_a_newer_opset(onnxvet, save_model, tmp_path, fl
 
     report = onnxvet.json(save_model(model), "out.onnx", *flags, status=None)
 
-    assert onnx.load(tmp_path / "out.onnx").graph.node == model.graph.node
+    written = onnx.load(tmp_path / "out.onnx")
+    assert list(map(onnx.printer.to_text, written.graph.node)) == list(map(onnx.printer.to_text, model.graph.node))
     assert report["after"]["operators"]["MatMul"] == 1
     assert any(note.startswith("6 nodes are opaque (Add, Flatten, ") for note in report["notes"])
     assert report["verdict"]["status"] != "verified" or not report["rewrites"]

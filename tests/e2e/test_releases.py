@@ -80,7 +80,7 @@ def test_a_kernel_is_found_by_the_operand_that_types_it(onnxvet, save_model):
 @pytest.mark.parametrize(
     ("graph", "flags", "cause"),
     [
-        (ROI_ALIGN, ["--opset=23", "--target=ort-cpu"], "no kernel for RoiAlign in opset 23"),
+        (ROI_ALIGN, ["--opset=23", "--target=ort-cpu", "--no-validate"], "no kernel for RoiAlign in opset 23"),
         (RELU, ["--opset=23", "--ort-version=1.22"], "the release takes up to 22"),
     ],
 )

@@ -224,7 +224,6 @@ def test_a_batch_that_was_traced_into_a_constant_is_found(check):
 @pytest.mark.parametrize(
     ("node", "constraint"),
     [
-        ("(float[0,4] x) => (float[0,2] y) <int64[1] k = {2}> { y, i = TopK(x, k) }", "cpu-topk-empty"),
         (
             "(float[3,0,2] x, float[1,8,2] w) => (float[3,1,0,2] y) { y = LSTM<hidden_size = 2>(x, w, w) }",
             "cpu-lstm-no-batch",
@@ -242,26 +241,33 @@ def test_the_cpu_provider_proves_its_own_constraints(check, node, constraint):
     assert "reproduced on this CPU" in finding["evidence"]
 
 
+def test_an_empty_topk_fails_on_the_cpu_provider_until_it_was_mended(check):
+    model = HEADER + "g (float[0,4] x) => (float[0,2] y) <int64[1] k = {2}> { y, i = TopK(x, k) }"
+    assert [one["id"] for one in check(model, "--target=ort-cpu", "--ort-version=1.30", status=1)] == ["cpu-topk-empty"]
+    assert check(model, "--target=ort-cpu", status=0) == []
+
+
 def test_the_cpu_provider_gets_no_addend_that_its_default_session_would_misplace(optimize, tmp_path):
     model = onnx.parser.parse_model(residual("<pads = [1,1,1,1]>"))
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((2, 2, 3, 3), "f"), "w"))
     del model.graph.input[1]
     feeds = {"x": np.ones((1, 2, 8, 8), "f"), "b": np.ones(2, "f")}
-    assert "cpu-fusedconv-addend-layout" in optimize(model, "--target=ort-cpu")[1]
+    assert "cpu-fusedconv-addend-layout" in optimize(model, "--target=ort-cpu", "--ort-version=1.26")[1]
     assert onnxruntime.InferenceSession(tmp_path / "out.onnx").run(None, feeds)[0].max() == 20
     assert optimize(model, "--target=ort-cpu", "--ort-version=1.30")[0] == ["FusedConv"]
 
 
 def test_the_cpu_provider_gets_no_addend_where_it_would_fold_the_weight_itself(optimize):
     model = residual("<pads = [1,1,1,1]>").replace("c = Conv", "v = Neg(w)\nc = Conv").replace("(x, w, b)", "(x, v, b)")
-    assert "cpu-fusedconv-addend-layout" in optimize(model, "--target=ort-cpu")[1]
+    assert "cpu-fusedconv-addend-layout" in optimize(model, "--target=ort-cpu", "--ort-version=1.26")[1]
 
 
 def test_a_result_for_cuda_says_that_the_cpu_provider_would_misplace_its_addend(onnxvet, save_model):
     model = onnx.parser.parse_model(residual("<pads = [1,1,1,1]>"))
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((2, 2, 3, 3), "f"), "w"))
     del model.graph.input[1]
-    report = onnxvet.json(save_model(model), "out.onnx", "--no-validate", "--target=ort-cuda", "--fuse=always")
+    flags = ["--no-validate", "--target=ort-cuda", "--fuse=always", "--ort-version=1.26"]
+    report = onnxvet.json(save_model(model), "out.onnx", *flags)
     assert any("cpu-fusedconv-addend-layout" in note for note in report["notes"])
 
 

@@ -57,13 +57,13 @@ def test_it_is_optimized_and_verified(onnxvet, save_model, tmp_path, untidy):
     assert operators(tmp_path / "out.onnx") == ["Add", "Relu"]
 
 
-def test_a_newer_opset_is_optimized_and_said_to_be_unchecked(onnxvet, save_model, tmp_path):
+def test_a_newer_opset_is_left_alone_and_said_to_be_unchecked(onnxvet, save_model, tmp_path):
     model = tidy_model()
     model.opset_import[0].version = 99
     verdict = onnxvet.json(save_model(model), "out.onnx")["verdict"]
     assert verdict["status"] != "verified"
     assert "99" in verdict["reason"]
-    assert operators(tmp_path / "out.onnx") == ["Add", "Relu"]
+    assert operators(tmp_path / "out.onnx") == ["Identity", "Add", "Relu"]
 
 
 def test_names_that_are_not_utf8_survive(onnxvet, tmp_path):

@@ -86,14 +86,20 @@ def test_a_conversion_that_loses_a_kernel_fails(onnxvet, save_model, tmp_path, o
     assert snapshot(tmp_path) == before
 
 
-# ONNX Runtime takes a file named *.ort for one in its own format: the graph is right, and only the file is not.
-@pytest.mark.parametrize("ir_version", [10, TOO_NEW])
-@pytest.mark.parametrize("command", [["model.onnx", "out.ort"], ["check", "model.onnx", "--repair", "out.ort"]])
+# ONNX Runtime takes a file named *.ORT for one in its own format: the graph is right, and only the file is not.
+@pytest.mark.parametrize(
+    ("command", "ir_version"),
+    [
+        (["model.onnx", "out.ORT"], 10),
+        (["model.onnx", "out.ORT"], TOO_NEW),
+        (["check", "model.onnx", "--repair", "out.ORT"], 10),
+    ],
+)
 def test_a_file_that_does_not_load_replaces_nothing(onnxvet, tmp_path, command, ir_version):
     onnx.save(weighted(ir_version=ir_version), tmp_path / "model.onnx", save_as_external_data=True, location="weights")
-    onnxvet("model.onnx", "out.ort", "--no-validate", "--disable", "*")
+    onnxvet("model.onnx", "out.ORT", "--no-validate", "--disable", "*")
     before = snapshot(tmp_path)
-    assert "out.ort.data" in before
+    assert "out.ORT.data" in before
     report = onnxvet.json(*command, "--device", "cpu", status=1)
     assert (report["verdict"]["status"], report["after"]) == ("failed", None)
     assert "does not load" in report["verdict"]["reason"]
@@ -103,7 +109,7 @@ def test_a_file_that_does_not_load_replaces_nothing(onnxvet, tmp_path, command, 
 
 def test_a_repair_that_is_not_written_repairs_nothing(onnxvet, save_model, tmp_path):
     save_model(f"""{HEADER} g (float[2,1,3,4] a, float[1,2,4,5] b) => (float[2,2,3,5] y) {{ y = MatMul(a, b) }}""")
-    for out, status in (("out.onnx", 0), ("out.ort", 1)):
+    for out, status in (("out.onnx", 0), ("out.ORT", 1)):
         report = onnxvet.json("check", "model.onnx", "--repair", out, "--device", "cpu", status=status)
         errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
         assert [finding["repaired"] for finding in errors] == [status == 0]

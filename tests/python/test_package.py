@@ -219,7 +219,7 @@ def test_external_data_needs_the_path(model, tmp_path):
 def test_bytes_that_do_not_load_are_not_returned():
     """ONNX Runtime has no kernel for the RoiAlign of opset 22."""
     model = onnx.parser.parse_model(
-        HEADER + "g (float[1,2,6,6] x, float[1,4] boxes, int64[1] image) => (float[1,2,1,1] y)"
+        HEADER + "g (float[1,2,6,6] x) => (float[1,2,1,1] y) <float[1,4] boxes = {0,0,4,4}, int64[1] image = {0}>"
         "{ y = RoiAlign (x, boxes, image) }"
     )
     assert onnxvet.optimize(model).model.graph.node[0].op_type == "RoiAlign"
