@@ -32,6 +32,12 @@ const char* why_not_run(const ir::Node& node) {
   if (ir::is_random(node)) return "it is random";
   if (ir::is_custom(node)) return "it is a custom operator";
   if (ir::is_quantization(node) || ir::is_any(node, "DequantizePacked|Unpack")) return "quantization is left whole";
+  // Runtimes disagree on a float that does not fit, and such types hold little else than quantized weights.
+  const ir::DType made = node.output() ? node.output()->dtype() : ir::DType::Undefined;
+  const bool rounds_to_few_bits = ir::is_any(node, "Cast|CastLike") && node.input(0) &&
+                                  ir::is_float(node.input(0)->dtype()) && ir::bits_of(made) > 0 &&
+                                  ir::bits_of(made) < 8;
+  if (rounds_to_few_bits) return "quantization is left whole";
   if (!node.subgraphs().empty()) return "control flow is not run";
   return nullptr;
 }

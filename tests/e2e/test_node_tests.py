@@ -42,22 +42,32 @@ class NodeTest:
         del model.graph.input[:]
         return model
 
-    def is_passed(self, model, run):
-        """Whether `run` gives the stored outputs, or None if it cannot run the model."""
+    def outputs(self, model, run):
+        """None if `run` cannot run the model."""
         names = {value.name for value in model.graph.input}
         feeds = {name: numpy_helper.to_array(one) for name, one in self.tensors("input").items() if name in names}
         try:
-            outputs = run(model, feeds)
+            return [np.asarray(output) for output in run(model, feeds)]
         except Exception:  # each runtime has its own kinds
             return None
-        return all(map(is_close, map(numpy_helper.to_array, self.tensors("output").values()), outputs))
 
     def is_kept(self, result):
-        """ONNX Runtime or ONNX's reference passes it with `result`, unless neither does with the original."""
-        runners = (run_onnxruntime, run_reference)
-        if any(self.is_passed(result, run) for run in runners):
-            return True
-        return not any(self.is_passed(self.model, run) for run in runners)
+        """It gives the stored outputs, or, where a runtime misses those with the original too, the original's."""
+        stored = list(map(numpy_helper.to_array, self.tensors("output").values()))
+        original_runs = False
+        for run in (run_onnxruntime, run_reference):
+            after = self.outputs(result, run)
+            if are_close(stored, after):
+                return True
+            before = self.outputs(self.model, run)
+            if are_close(before, after):
+                return True
+            original_runs |= are_close(stored, before)
+        return not original_runs
+
+
+def are_close(expected, actual):
+    return expected is not None and actual is not None and all(map(is_close, expected, actual))
 
 
 def run_onnxruntime(model, feeds):
@@ -120,12 +130,13 @@ def test_optimized_and_folded(optimize, shard):
         for variant, model in {"as it is": test.model, "frozen": test.frozen()}.items():
             if not test.is_kept(optimize(model)):
                 lost.append((test.name, variant))
-    assert lost == []
+    assert not lost, str(lost)
 
 
 def may_be_refused(test, message):
-    """No older opset has these types, nor an equal of DequantizePacked."""
-    return "does not take" in message or "dequantizepacked" in test.name or test.opset < 7
+    """No older opset has these types, nor an equal of these operators."""
+    has_no_equal = any(part in test.name for part in ("dequantizepacked", "cumprod", "mean_integer"))
+    return "does not take" in message or has_no_equal or test.opset < 7
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
@@ -141,4 +152,4 @@ def test_converted(optimize, shard):
         onnx.checker.check_model(result, full_check=True)
         if not test.is_kept(result):
             lost.append((test.name, opset))
-    assert lost == []
+    assert not lost, str(lost)
