@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/symbolic/algebra.h"
+#include "ir/symbolic/expression.h"
 
 namespace onnxvet::ir {
 namespace {
@@ -22,9 +22,18 @@ Dim position(const Dim& index, const Dim& size, const Dim& low, const Dim& high)
   return provably_at_most(index, -1) ? backwards : select(minimum(index, 0), backwards, forwards);
 }
 
+// A position of unknown sign spells its index three times, so a chain of such slices would grow without end.
+bool is_too_involved(const Dim& index) {
+  constexpr uint32_t kMostAtoms = 8;
+  const Bounds range = bounds(index);
+  return weight(index) > kMostAtoms && range.low < 0 && range.high >= 0 && !provably_nonnegative(index) &&
+         !provably_at_most(index, -1);
+}
+
 }  // namespace
 
 std::optional<Span> slice_span(const Dim& size, const Dim& start, const Dim& end, int64_t step) {
+  if (is_too_involved(start) || is_too_involved(end)) return std::nullopt;
   const int64_t stride = std::abs(std::clamp(step, -kBeyond, kBeyond));
   if (step > 0) {
     const Dim first = position(start, size, 0, size);

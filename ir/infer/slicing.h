@@ -12,7 +12,7 @@ struct Span {
   Dim count;
 };
 
-// `step` is not 0. Nothing where runtimes disagree.
+// `step` is not 0. Nothing where runtimes disagree, or where a bound is too long an expression.
 std::optional<Span> slice_span(const Dim& size, const Dim& start, const Dim& end, int64_t step);
 
 }  // namespace onnxvet::ir

@@ -48,6 +48,7 @@ bool is_nonnegative(const Dim& dim, int& budget) {
   if (range.high < 0 || --budget < 0) return false;
   for (const Term& term : dim.expression()->terms) {
     if (term.factors.size() != 1 || term.factors.front()->arguments.empty()) continue;
+    if (budget < 0) return false;
     if (is_nonnegative_with(dim - from_term(term), term.coefficient, *term.factors.front(), budget)) return true;
   }
   return false;

@@ -15,6 +15,8 @@ using ir::Ints;
 
 // A Gather copies block by block. With shorter blocks it is slower than Slices and a Concat.
 constexpr int64_t kShortestGatheredBlock = 32;
+// So many short Slices cost more to start than a Gather of single elements takes.
+constexpr int64_t kFewestWindows = 4;
 constexpr int64_t kMostGatheredPositions = 512;
 
 bool is_whole(const Node& concat) {
@@ -31,6 +33,16 @@ Rewrite with_operands(const Match& match, Patch& patch, const Inputs& operands) 
   return patch.replace(node.output(), operands.size() == 1 ? operands[0] : patch.add_like(node, operands).output());
 }
 
+// Every reader is a Concat on the axis of the one that made it, so that none will need it in the end.
+bool is_only_joined(const Value& joined) {
+  const Node& maker = *joined.producer();
+  const auto joins_alike = [&](const ir::Use& use) {
+    return use.node->is("Concat") && &use.node->graph() == &maker.graph() && same_axis(*use.node, maker) &&
+           (joined.uses().size() == 1 || use.node->inputs().size() < kMostPieces);
+  };
+  return !joined.is_output() && joined.uses().size() <= kMostPieces && std::ranges::all_of(joined.uses(), joins_alike);
+}
+
 // Concat(a, Concat(b, c))  ->  Concat(a, b, c)
 Rewrite flatten_nested(const Match& match) {
   const Node& node = match.root();
@@ -39,8 +51,7 @@ Rewrite flatten_nested(const Match& match) {
   bool flattened = false;
   for (const Value* operand : node.inputs()) {
     const Node* inner = operand->produced_by("Concat");
-    const bool is_private = inner && operand->uses().size() == 1 && operand->sole_user() == &node;
-    if (is_private && inner->inputs().size() < kMostPieces && same_axis(*inner, node)) {
+    if (inner && is_only_joined(*operand) && inner->inputs().size() < kMostPieces && same_axis(*inner, node)) {
       operands.insert(operands.end(), inner->inputs().begin(), inner->inputs().end());
       flattened = true;
     } else {
@@ -135,7 +146,9 @@ Rewrite gather_pieces(const Match& match) {
     if (piece->count > kMostGatheredPositions - std::ssize(positions)) return decline("the axis is too long");
     for (int64_t position = piece->start; position < piece->end(); ++position) positions.push_back(position);
   }
-  if (!has_long_blocks(*first->whole, first->axis)) return decline("a Gather of such short blocks is slower");
+  const bool are_short_windows = std::ssize(node.inputs()) >= kFewestWindows && first->count < kShortestGatheredBlock;
+  if (!are_short_windows && !has_long_blocks(*first->whole, first->axis))
+    return decline("a Gather of such short blocks is slower");
   Patch patch = match.patch();
   return patch.replace(node.output(),
                        patch.add("Gather", {first->whole, patch.ints(positions)}, {{"axis", first->axis}}));
@@ -188,11 +201,12 @@ void add_concat_rules(Rules& rules) {
                    .phase = Phase::Fuse,
                    .patterns = {"Concat(...)"},
                    .rewrite = unsqueeze_once});
-  rules.push_back({.name = "chain/roll",
-                   .summary = "Turns a Concat that reorders ranges of one value, such as a roll, into a Gather",
-                   .phase = Phase::Fuse,
-                   .patterns = {"Concat(...)"},
-                   .rewrite = gather_pieces});
+  rules.push_back(
+      {.name = "chain/roll",
+       .summary = "Turns a Concat that reorders ranges of one value, such as a roll or sliding windows, into a Gather",
+       .phase = Phase::Fuse,
+       .patterns = {"Concat(...)"},
+       .rewrite = gather_pieces});
 }
 
 }  // namespace onnxvet::passes::chain

@@ -16,6 +16,8 @@ void add_chain_rules(Rules& rules) {
   chain::add_reduce_rules(rules);
   chain::add_region_rules(rules);
   chain::add_split_rules(rules);
+  chain::add_pad_rules(rules);
+  chain::add_scatter_rules(rules);
   for (size_t i = first; i < rules.size(); ++i) rules[i].rewrite = unless_quantized(rules[i].rewrite);
 }
 

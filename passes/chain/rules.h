@@ -17,6 +17,8 @@ void add_arithmetic_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
 void add_region_rules(Rules& rules);
 void add_split_rules(Rules& rules);
+void add_pad_rules(Rules& rules);
+void add_scatter_rules(Rules& rules);
 }  // namespace chain
 
 }  // namespace onnxvet::passes

@@ -99,6 +99,13 @@ bool too_costly_to_copy(const Value& weight, const Context& context) {
   return stays && !is_affordable(*weight.constant(), context);
 }
 
+bool can_share_copies(const Value& weight) {
+  constexpr size_t kMostTwins = 64;
+  const std::vector<ir::Use>& uses = weight.uses();
+  const auto is_beside_first = [&](const ir::Use& use) { return &use.node->graph() == &uses.front().node->graph(); };
+  return !weight.is_output() && uses.size() <= kMostTwins && std::ranges::all_of(uses, is_beside_first);
+}
+
 bool reads_dequantized(const Node& node) {
   return std::any_of(node.inputs().begin(), node.inputs().end(), [](const Value* input) {
     return input && input->producer() && input->producer()->op == "DequantizeLinear";

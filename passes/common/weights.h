@@ -17,8 +17,9 @@ Checked<ir::Tensor> finite_tensor(ir::DType dtype, ir::Ints dims, std::span<cons
 bool is_affordable(const ir::Tensor& tensor, const Context& context);
 // Whether a changed copy of the constant `weight` would stand beside it, and is not affordable.
 bool too_costly_to_copy(const Value& weight, const Context& context);
-// How many readers of a shared weight are compared, to see whether all of them change it in the same way.
-inline constexpr size_t kMostTwins = 64;
+// Whether the changed copies of a shared weight would become one again, if all its readers changed it alike. Equal
+// constants merge only within a graph, and only so many readers are worth comparing.
+bool can_share_copies(const Value& weight);
 inline constexpr const char* kSharedWeight = "the weight is large and has other readers, so it would be stored twice";
 
 // Whether `node` reads a DequantizeLinear. Runtimes match such a node, as it stands, to an integer kernel.

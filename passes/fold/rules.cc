@@ -34,13 +34,31 @@ Rewrite store_constant_node(const Match& match) {
   return patch.replace(node.output(), patch.constant(*tensor));
 }
 
+// An If is decided without a run. A Loop must tell ahead how often it runs at most.
+const char* why_body_is_not_run(const Node& node) {
+  constexpr int64_t kMostTrips = 10000;
+  const Tensor* trips = node.constant_input(0);
+  const bool is_bounded = node.is("Loop") && trips && trips->count() == 1 && trips->int_at(0) <= kMostTrips;
+  if (!is_bounded && !node.is("Scan")) return "it is no Scan, and no Loop of a few trips";
+  const char* reason = nullptr;
+  for (const ir::Subgraph& body : node.subgraphs()) {
+    ir::for_each_node(*body.graph, [&](const Node& inner) {
+      if (!reason && !inner.is("Constant") && !inner.is("If"))
+        reason = inner.subgraphs().empty() ? why_not_run(inner) : why_body_is_not_run(inner);
+    });
+  }
+  return reason;
+}
+
 // Null if the node is one to fold.
 const char* why_not_constant(const Node& node) {
   for (const Value* input : node.inputs()) {
     if (!input || input->constant()) continue;
     return input->initializer() ? "the caller may override an initializer" : "an input is not constant";
   }
-  return why_not_run(node);
+  if (node.subgraphs().empty()) return why_not_run(node);
+  if (!std::ranges::all_of(node.captures(), &Value::constant)) return "its body reads a value that is not constant";
+  return why_body_is_not_run(node);
 }
 
 Rewrite decline_growth(const Budget& budget) {

@@ -77,7 +77,7 @@ bool have_same_parameters(const Node& a, const Node& b) {
 // then merge, and the old one goes.
 bool all_readers_fold_alike(const Node& conv, const Node& affine) {
   const Value& weight = *conv.input(ir::Conv::kWeight);
-  return &conv != &affine && !weight.is_output() && weight.uses().size() <= kMostTwins &&
+  return &conv != &affine && can_share_copies(weight) &&
          std::all_of(weight.uses().begin(), weight.uses().end(), [&](const ir::Use& use) {
            const Node* next = use.node->output() ? use.node->output()->sole_user() : nullptr;
            return next && have_same_parameters(*use.node, conv) && have_same_parameters(*next, affine);

@@ -176,7 +176,7 @@ bool would_store_twice(const Match& m, const Branches& branches) {
     return twins && have_same_weights(*twins, branches);
   };
   if (std::none_of(branches.begin(), branches.end(), is_shared)) return false;
-  return first.uses().size() > kMostTwins || std::any_of(branches.begin(), branches.end(), has_other_readers) ||
+  return !can_share_copies(first) || std::any_of(branches.begin(), branches.end(), has_other_readers) ||
          !std::all_of(first.uses().begin(), first.uses().end(), merges_alike);
 }
 

@@ -83,6 +83,11 @@ void step_down(Site& site) {
   --site.opset;
 }
 
+// ONNX Runtime has these in the standard domain at every opset, and ONNX at none.
+bool is_runtime_operator(const Node& node) {
+  return ir::is_any(node, "MemcpyFromHost|MemcpyToHost|SimplifiedLayerNormalization") || node.op.ends_with("_TRT");
+}
+
 // ONNX Runtime takes these in the standard domain before ONNX adopted them, with the same meaning.
 void place_early_operator(Site& site) {
   if (!ir::is_any(site.node, "LayerNormalization|MeanVarianceNormalization|ThresholdedRelu|Trilu") ||
@@ -95,6 +100,7 @@ void place_early_operator(Site& site) {
 // Takes a node through its operator's versions one at a time, so an adapter knows only two neighbouring versions. An
 // adapter may replace the node, and the nodes that it adds are converted in their turn.
 void convert_site(Site& site) {
+  if (is_runtime_operator(site.node)) return;
   if (!ir::find_schema(site.node.op, site.opset)) place_early_operator(site);
   const bool goes_down = site.opset > site.target();
   while (site.node.alive() && site.opset != site.target()) {

@@ -6,6 +6,7 @@
 #include "ir/infer/slicing.h"
 #include "ir/ops/axes.h"
 #include "ir/ops/quantization.h"
+#include "ir/symbolic/algebra.h"
 #include "passes/common/builders.h"
 #include "passes/shape/cone.h"
 #include "passes/shape/rules.h"
@@ -126,18 +127,46 @@ Rewrite slice_bounds(const Match& match) {
     const auto axis = ir::normalize_axis((*axes)[i], std::ssize(*shape));
     if (!axis || (*steps)[i] <= 0) continue;
     const Dim& size = (*shape)[*axis];
-    const auto span = [&] { return *ir::slice_span(size, bounds[0][i], bounds[1][i], (*steps)[i]); };
-    const ir::Span taken = span();
+    const auto span = [&] { return ir::slice_span(size, bounds[0][i], bounds[1][i], (*steps)[i]); };
+    const std::optional<ir::Span> taken = span();
+    if (!taken) continue;
     for (Dims& side : bounds) {
       const std::optional<Dim> plainer = side[i].is_number() ? std::nullopt : plainer_bound(side[i], size, largest);
       if (!plainer) continue;
       const Dim computed = std::exchange(side[i], *plainer);
-      if (span().first != taken.first || span().count != taken.count) side[i] = computed;
+      const std::optional<ir::Span> now = span();
+      if (!now || now->first != taken->first || now->count != taken->count) side[i] = computed;
     }
   }
   Rewrite rewrite = restate_operand(match, ir::Slice::kStarts, bounds[0]);
   if (rewrite.patch()) return rewrite;
   return restate_operand(match, ir::Slice::kEnds, bounds[1]);
+}
+
+// Resize(x, sizes = [n, c, 2*h, 2*w])  ->  Resize(x, scales = [1, 1, 2, 2])
+// Only whole factors: from a fraction, the sizes round down and the scale that they stand for is another.
+Rewrite resize_scales(const Match& match) {
+  constexpr int64_t kLargestFactor = 64;
+  const Node& node = match.root();
+  const Value* sizes = node.input(ir::Resize::kSizes);
+  const Shape* shape = match.value("x")->shape();
+  if (!sizes || sizes->constant() || !sizes->facts.elements || !shape) return decline("it has no computed sizes");
+  if (node.string_or("keep_aspect_ratio_policy", "stretch") != "stretch" ||
+      node.string_or("coordinate_transformation_mode", "") == "tf_crop_and_resize")
+    return decline("its sizes do more than to scale");
+  const ir::Ints axes = node.ints_or("axes", ir::first_numbers(std::ssize(*shape)));
+  if (axes.size() != sizes->facts.elements->size()) return decline("the sizes do not fit the axes");
+  std::vector<float> scales;
+  for (const ir::Dim& size : *sizes->facts.elements) {
+    const auto axis = ir::normalize_axis(axes[scales.size()], std::ssize(*shape));
+    const auto quotient = axis ? ir::exact_quotient(size, (*shape)[*axis]) : std::nullopt;
+    const int64_t factor = quotient ? quotient->number().value_or(0) : 0;
+    if (factor < 1 || factor > kLargestFactor) return decline("a size is no whole multiple of the input's");
+    scales.push_back(static_cast<float>(factor));
+  }
+  Patch patch = match.patch();
+  const Value* factors = patch.constant(ir::Tensor::from_floats({std::ssize(scales)}, scales));
+  return patch.replace(node, patch.add_like(node, {node.input(0), node.input(1), factors}));
 }
 
 }  // namespace
@@ -155,6 +184,10 @@ void add_operand_rules(Rules& rules) {
                    .summary = "Counts a Slice's bounds from the end of the axis, in place of computing them",
                    .patterns = {"Slice(x, starts, ends, ...)"},
                    .rewrite = slice_bounds});
+  rules.push_back({.name = "shape/resize-scales",
+                   .summary = "Gives a Resize constant scales, where its computed sizes are multiples of the input's",
+                   .patterns = {"Resize(x, ...)"},
+                   .rewrite = resize_scales});
 }
 
 }  // namespace onnxvet::passes::shape

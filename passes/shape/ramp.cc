@@ -131,8 +131,9 @@ class Follower {
     std::optional<Ramp> ramp = follow(node.input(0));
     const auto axis = ir::normalize_axis(*listed->number(), ir::input_rank(node));
     if (!ramp || !axis) return std::nullopt;
-    const Dim first = ir::slice_span((*node.input(0)->shape())[*axis], *start, INT64_MAX, 1)->first;
-    ramp->offset = ramp->offset + (ramp->steps[*axis] * first);
+    const std::optional<ir::Span> span = ir::slice_span((*node.input(0)->shape())[*axis], *start, INT64_MAX, 1);
+    if (!span) return std::nullopt;
+    ramp->offset = ramp->offset + (ramp->steps[*axis] * span->first);
     return ramp;
   }
 

@@ -86,3 +86,13 @@ def test_cut(onnxvet, save_model, tmp_path):
     onnx.checker.check_model(result, full_check=True)
     assert operators(result) == ["Gelu"]
     assert [dim.dim_value for dim in result.graph.output[0].type.tensor_type.shape.dim] == [5, 4]
+
+
+@pytest.mark.parametrize("opset", [13, 21])
+def test_operators_of_the_runtime_in_the_standard_domain_stay(optimize, opset):
+    graph = """(float[n,4] x) => (float[n] y) <float[4] gain = {1,2,3,4}>
+        { s = SimplifiedLayerNormalization<axis=-1, epsilon=1e-5>(x, gain) y = ReduceMax<axes=[1], keepdims=0>(s) }"""
+    report = optimize(graph, "--opset", opset)
+    assert report["verdict"]["status"] == "verified"
+    assert report["after"]["opsets"]["ai.onnx"] == opset
+    assert "SimplifiedLayerNormalization" in report["after"]["operators"]

@@ -63,3 +63,11 @@ def test_onnx_runtime_folds_through_a_table_that_is_too_large(onnxvet, save_mode
     onnxvet(original, "out.onnx", "--no-validate")
 
     assert operators(assert_equivalent(original, tmp_path / "out.onnx")) == ["Add"]
+
+
+def test_unrolled_decoding_outgrows_inference_and_stays_right(onnxvet, save_model):
+    step = "n# = Shape<start=1,end=2>(x#) m# = Sub(n#, one) l# = Slice(x#, m#, n#, one) x@ = Concat<axis=1>(x#, l#)"
+    steps = "\n".join(step.replace("#", str(i)).replace("@", str(i + 1)) for i in range(200))
+    model = save_model(f"""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[b,t,4] x0) => (float[b,?,4] x200) <int64[1] one = {{1}}> {{ {steps} }}""")
+    assert onnxvet.json(model, "out.onnx", "--device", "cpu")["verdict"]["status"] == "verified"
