@@ -6,6 +6,7 @@
 #include "cli/spellings.h"
 #include "onnxvet/onnxvet.h"
 #include "support/error.h"
+#include "support/file.h"
 
 namespace onnxvet::cli {
 namespace {
@@ -18,7 +19,8 @@ struct CommandInfo {
 };
 
 constexpr CommandInfo kCommands[] = {
-    {Command::Optimize, "optimize", "IN OUT", "Rewrite a model, run both, and keep the rewrites that hold"},
+    {Command::Optimize, "optimize", "IN OUT",
+     "Rewrite a model or a folder of them, and keep the rewrites that hold when run"},
     {Command::Check, "check", "MODEL", "Tell whether a model will run on the GPU and give the CPU's numbers"},
     {Command::Compare, "compare", "A B", "Tell whether two models are equal, and where they first differ"},
     {Command::Reduce, "reduce", "MODEL OUT",
@@ -53,7 +55,7 @@ std::vector<std::string> path_names(const CommandInfo& command) {
 
 // Without this, a mistyped command would be reported as a model that is missing.
 void refuse_mistyped_command(const std::string& word) {
-  if (is_flag(word) || word.find_first_of("./") != std::string::npos) return;
+  if (is_flag(word) || word.find_first_of("./") != std::string::npos || is_folder(word)) return;
   std::vector<std::string> names;
   for (const CommandInfo& command : kCommands) names.emplace_back(command.name);
   if (const auto meant = closest(word, names)) fail("unknown command '{}'; did you mean '{}'?", word, *meant);

@@ -16,7 +16,7 @@ struct Invocation {
   std::optional<std::string> answer;  // to --help or --version: print it and do nothing else
 };
 
-// `words` is argv without the program. Touches no file. Throws Error on bad usage.
+// `words` is argv without the program. Throws Error on bad usage.
 Invocation parse_arguments(std::vector<std::string> words);
 
 }  // namespace onnxvet::cli

@@ -2,7 +2,7 @@
 
 #include "cli/arguments.h"
 #include "cli/terminal.h"
-#include "onnxvet/render.h"
+#include "onnxvet/folder.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/interrupt.h"
@@ -30,8 +30,10 @@ class Run {
   int execute(Command command) {
     switch (command) {
       case Command::Optimize:
+        if (is_folder(paths_[0])) return deliver(optimize_folder(paths_[0], paths_[1], request_.for_optimize()));
         return deliver(optimize({paths_[0]}, paths_[1], request_.for_optimize()));
       case Command::Check:
+        if (is_folder(paths_[0])) return deliver(check_folder(paths_[0], request_.for_check()));
         return deliver(check({paths_[0]}, request_.for_check()));
       case Command::Compare:
         return deliver(compare({paths_[0]}, {paths_[1]}, request_.run));
@@ -82,6 +84,11 @@ class Run {
   // The files come first: a reader that closes the pipe early must not cost them.
   int deliver(const Report& report) {
     request_.presentation.write_files(report, settings_);
+    return conclude(report);
+  }
+
+  int deliver(const FolderReport& report) {
+    request_.presentation.write_files(report);
     return conclude(report);
   }
 

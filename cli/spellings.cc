@@ -22,6 +22,7 @@ constexpr Alias kAliases[] = {
     {"--check-atol", "--atol"},
     {"--check-rtol", "--tolerance"},
     {"--cuda", "--device=cuda"},
+    {"--custom-lib", "--custom-ops"},
     {"--dynamic-input-shape", ""},
     {"--enable-fuse-bn", ""},
     {"--include-subgraph", ""},
@@ -68,6 +69,10 @@ Arity arity_of(const std::string& flag) {
 
 bool is_array_file(const std::string& value) { return value.ends_with(".npy") || value.ends_with(".npz"); }
 
+bool is_shape(const std::string& value) {
+  return value.find_first_of("0123456789])", value.size() - 1) != std::string::npos;
+}
+
 // Some of the peers' flags mean one of ours or another, by their value.
 Words with_value(const std::string& flag, std::string value) {
   if (flag == "--dtype") {
@@ -75,10 +80,13 @@ Words with_value(const std::string& flag, std::string value) {
     return {"--fp16"};
   }
   if (flag != "--input-data-path" && flag != "--test-data") return {flag, std::move(value)};
-  if (flag == "--input-data-path" && !is_array_file(value)) return {"--test-shape", std::move(value)};
-  // NAME:FILE.npy, as other options name an input.
+  // NAME:FILE, as other options name an input. onnxsim reads NumPy's format from a file of any name.
   const size_t colon = value.rfind(':');
-  const bool is_named = value.ends_with(".npy") && colon != std::string::npos && value.find('=') == std::string::npos;
+  const bool ends_in_file = value.ends_with(".npy") || is_regular_file(value.substr(colon + 1));
+  if (flag == "--input-data-path" && !is_array_file(value) && !ends_in_file && is_shape(value))
+    return {"--test-shape", std::move(value)};
+  const bool is_named = (ends_in_file || flag == "--input-data-path") && !value.ends_with(".npz") &&
+                        colon != std::string::npos && value.find('=') == std::string::npos;
   if (is_named && !file_exists(value)) value[colon] = '=';
   return {"--test-data", std::move(value)};
 }
@@ -143,9 +151,8 @@ class Translation {
   // Taken for a path, the second of `--test-data *.npz` would become OUT, and be overwritten.
   bool test_value_follows() const {
     const std::string& word = words_[next_];
-    const bool is_shape =
-        word.find(':') != std::string::npos && word.find_first_of("0123456789]", word.size() - 1) != std::string::npos;
-    return is_array_file(word) || (is_shape && !file_exists(word));
+    const bool is_named = word.find_first_of(":=") != std::string::npos && !file_exists(word);
+    return is_array_file(word) || (is_named && (is_shape(word) || is_regular_file(word.substr(word.rfind(':') + 1))));
   }
 
   void add(const std::string& flag, const std::string& value) {

@@ -7,7 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "onnxvet/render.h"
+#include "onnxvet/folder.h"
 #include "onnxvet/settings.h"
 #include "support/text.h"
 
@@ -18,7 +18,8 @@ namespace {
 
 using Source = std::pair<nb::bytes, std::optional<nb::bytes>>;  // a path, or an encoded model
 using Keywords = std::vector<std::pair<std::string, nb::bytes>>;
-using Inputs = std::vector<std::map<std::string, std::tuple<int32_t, std::vector<int64_t>, nb::bytes>>>;
+using Inputs =
+    std::vector<std::map<std::string, std::tuple<int32_t, std::vector<int64_t>, nb::bytes, std::vector<std::string>>>>;
 
 std::string from_python(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
@@ -44,7 +45,8 @@ class Call {
     request_ = settings_.request(command);
     for (const auto& arrays : inputs) {
       auto& run = request_.run.test_inputs.emplace_back();
-      for (const auto& [name, array] : arrays) run[name] = {get<0>(array), get<1>(array), from_python(get<2>(array))};
+      for (const auto& [name, array] : arrays)
+        run[name] = {get<0>(array), get<1>(array), from_python(get<2>(array)), get<3>(array)};
     }
     request_.run.progress = raise_if_interrupted;
   }
@@ -66,6 +68,16 @@ class Call {
   Report check(const Source& model) {
     const ModelSource source = from_python(model);
     return report({source.path}, [&] { return onnxvet::check(source, request_.for_check()); });
+  }
+
+  FolderReport optimize_folder(const nb::bytes& folder, const nb::bytes& output) {
+    const std::vector paths{from_python(folder), from_python(output)};
+    return folder_report(paths, [&] { return onnxvet::optimize_folder(paths[0], paths[1], request_.for_optimize()); });
+  }
+
+  FolderReport check_folder(const nb::bytes& folder) {
+    const std::string path = from_python(folder);
+    return folder_report({path}, [&] { return onnxvet::check_folder(path, request_.for_check()); });
   }
 
   Report compare(const Source& first, const Source& second) {
@@ -92,6 +104,14 @@ class Call {
     request_.require_writable(std::move(models));
     Report made = work();
     request_.presentation.write_files(made, settings_);
+    return made;
+  }
+
+  FolderReport folder_report(std::vector<std::string> folders, const std::function<FolderReport()>& work) const {
+    const nb::gil_scoped_release released;
+    request_.require_writable(std::move(folders));
+    FolderReport made = work();
+    request_.presentation.write_files(made);
     return made;
   }
 
@@ -137,11 +157,21 @@ void define(nb::module_& module) {
   nb::class_<Report>(module, "Report")
       .def("json", [](const Report& report) { return to_json(report); })
       .def("text", [](const Report& report) { return to_text(report); });
+  nb::class_<FolderReport>(module, "FolderReport")
+      .def("json", [](const FolderReport& report) { return to_json(report); })
+      .def("text", [](const FolderReport& report) { return to_text(report); })
+      .def("models", [](const FolderReport& report) {
+        std::vector<std::optional<Report>> reports;
+        for (const FolderReport::Model& model : report.models) reports.push_back(model.report);
+        return reports;
+      });
   nb::class_<Call>(module, "Call")
       .def(nb::init<Command, const nb::bytes&, const Keywords&, const Inputs&>())
       .def("optimize", &Call::optimize)
       .def("optimize_to_bytes", &Call::optimize_to_bytes)
       .def("check", &Call::check)
+      .def("optimize_folder", &Call::optimize_folder)
+      .def("check_folder", &Call::check_folder)
       .def("compare", &Call::compare)
       .def("reduce", &Call::reduce)
       .def("doctor", &Call::doctor);

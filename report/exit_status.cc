@@ -1,6 +1,7 @@
 #include <algorithm>
+#include <array>
 
-#include "onnxvet/render.h"
+#include "onnxvet/folder.h"
 
 namespace onnxvet {
 namespace {
@@ -24,6 +25,15 @@ int exit_status(const Report& report) {
   if (has_finding(report)) return 1;
   const bool nothing_compared = report.command == "compare" && report.verdict.status == Verdict::Status::NotChecked;
   return !report.requirement_met || nothing_compared ? 3 : 0;
+}
+
+int exit_status(const FolderReport& report) {
+  constexpr std::array kFromBestToWorst = {0, 3, 1, 2};
+  const auto badness = [&](int status) { return std::ranges::find(kFromBestToWorst, status); };
+  int worst = 0;
+  for (const FolderReport::Model& model : report.models)
+    worst = std::ranges::max(worst, model.report ? exit_status(*model.report) : 2, {}, badness);
+  return worst;
 }
 
 int exit_status(const Diagnosis& diagnosis) {

@@ -1,7 +1,7 @@
 // The page is the JSON report with a script that draws it. Model text reaches the document only as text nodes.
 #include <string_view>
 
-#include "onnxvet/render.h"
+#include "onnxvet/folder.h"
 #include "report/json.h"
 
 namespace onnxvet {
@@ -12,12 +12,10 @@ constexpr std::string_view kPage =
     ;
 constexpr std::string_view kMarker = "REPORT_JSON";
 
-}  // namespace
-
-std::string to_html(const Report& report) {
+std::string page_of(const std::string& json) {
   const size_t marker = kPage.find(kMarker);
   std::string page(kPage.substr(0, marker));
-  for (const char c : report::compact_json(report)) {
+  for (const char c : json) {
     if (c == '<') {
       page += "\\u003c";  // or a name could close the script element
     } else {
@@ -26,5 +24,11 @@ std::string to_html(const Report& report) {
   }
   return page.append(kPage.substr(marker + kMarker.size()));
 }
+
+}  // namespace
+
+std::string to_html(const Report& report) { return page_of(report::compact_json(report)); }
+
+std::string to_html(const FolderReport& report) { return page_of(report::compact_json(report)); }
 
 }  // namespace onnxvet

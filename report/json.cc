@@ -4,7 +4,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "onnxvet/render.h"
+#include "onnxvet/folder.h"
+#include "report/next_step.h"
+#include "report/rejections.h"
 #include "report/words.h"
 #include "support/text.h"
 
@@ -47,6 +49,8 @@ Json json(const KeptInFloat32& kept);
 Json json(const PrecisionStep& step);
 Json json(const Precision& precision);
 Json json(const Verdict& verdict);
+Json json(const FolderReport::Model& model);
+Json json(const Report& report);
 Json json(const RuleInfo& rule);
 Json json(const LibraryFile& file);
 Json json(const LibraryChoice& library);
@@ -153,6 +157,8 @@ Json json(const Rejection& rejection) {
       .add("unfused_ms", rejection.unfused_ms)
       .add("before", rejection.before)
       .add("after", rejection.after)
+      .add("would_break", report::would_break(rejection))
+      .add("minor", rejection.minor)
       .done();
 }
 
@@ -169,6 +175,8 @@ Json json(const Finding& finding) {
       .add("fault", finding.fault)
       .add("repaired", finding.repaired)
       .add("sketch", finding.sketch)
+      .add("short_shapes", finding.short_shapes)
+      .add("minor", finding.minor)
       .done();
 }
 
@@ -293,11 +301,36 @@ Object report_document(const Report& report) {
                        .add("assumptions", report.assumptions)
                        .add("precision", report.precision)
                        .add("notes", report.notes)
+                       .add("next_step", report::next_step(report))
                        .add("rewrites", report.rewrites)
                        .add("seconds", seconds));
 }
 
+Json json(const Report& report) { return report_document(report).done(); }
+
+Json json(const FolderReport::Model& model) {
+  return Object().add("name", model.name).add("error", model.error).add("report", model.report).done();
+}
+
+Object folder_document(const FolderReport& report) {
+  return std::move(document(report.command)
+                       .add("exit_status", int64_t{exit_status(report)})
+                       .add("folder", report.folder)
+                       .add("output", report.output)
+                       .add("models", report.models)
+                       .add("copied", report.copied));
+}
+
 }  // namespace
+
+std::string report::compact_json(const FolderReport& report) {
+  return folder_document(report).done().dump(-1, ' ', true);
+}
+
+std::string to_json(const FolderReport& report) {
+  Object object = folder_document(report);
+  return dump(object);
+}
 
 std::string report::compact_json(const Report& report) { return report_document(report).done().dump(-1, ' ', true); }
 

@@ -2,11 +2,12 @@
 
 #include <string>
 
-#include "onnxvet/report.h"
+#include "onnxvet/folder.h"
 
 namespace onnxvet::report {
 
 // to_json without the white space.
 std::string compact_json(const Report& report);
+std::string compact_json(const FolderReport& report);
 
 }  // namespace onnxvet::report

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "report/assumptions_text.h"
+#include "report/next_step.h"
 #include "report/precision_text.h"
+#include "report/rejections.h"
 #include "report/screen.h"
 #include "report/verdict_text.h"
 #include "report/words.h"
@@ -24,6 +26,8 @@ constexpr size_t kRejectionGroups = 5;
 constexpr ptrdiff_t kErrorGroups = 3;
 constexpr size_t kNoteGroups = 4;
 constexpr size_t kNames = 3;
+// It only moves a constant from a node to the initializers, and Constant nodes are not counted.
+constexpr std::string_view kBookkeeping = "fold/constant-node";
 
 // Items with equal keys, in the order of each key's first item.
 template <class T>
@@ -75,12 +79,15 @@ Rows operator_rows(const Screen& screen, const Report& report, const ModelSummar
 }
 
 Rows rule_rows(const Screen& screen, const Report& report) {
-  if (report.rewrites.empty()) return {};
   std::multimap<size_t, std::string, std::greater<>> by_count;
+  size_t total = 0;
   for (const auto& group : grouped<RewriteRecord>(report.rewrites, [](const RewriteRecord& r) { return r.rule; })) {
+    if (group[0]->rule == kBookkeeping) continue;
     by_count.emplace(group.size(), group[0]->rule);
+    total += group.size();
   }
-  Rows rows = {{std::to_string(report.rewrites.size()), report.rewrites.size() == 1 ? "rewrite" : "rewrites"}};
+  if (total == 0) return {};
+  Rows rows = {{std::to_string(total), total == 1 ? "rewrite" : "rewrites"}};
   const size_t shown = screen.shown(by_count.size(), kRuleRows);
   size_t hidden = 0;
   for (const auto& [count, rule] : by_count) {
@@ -129,7 +136,10 @@ void print_rejection(Screen& screen, const std::vector<const Rejection*>& group)
   const Rejection& first = *group[0];
   std::string where = first.nodes.empty() ? "" : "at " + screen.some_of(first.nodes, kNames);
   if (group.size() > 1) where += text(", and {} more like it", group.size() - 1);
-  screen.paragraph(2, first.by == Rejection::By::Execution ? Ink::Red : Ink::Yellow, first.rule, where);
+  const Ink ink = first.by == Rejection::By::Execution ? Ink::Red
+                  : report::would_break(first)         ? Ink::Yellow
+                                                       : Ink::Plain;
+  screen.paragraph(2, ink, first.rule, where);
   std::string why = first.reason;
   if (first.fused_ms && first.unfused_ms)
     why += text(" ({:.3g} ms against {:.3g} ms)", *first.fused_ms, *first.unfused_ms);
@@ -138,14 +148,22 @@ void print_rejection(Screen& screen, const std::vector<const Rejection*>& group)
   if (first.by == Rejection::By::Cost) screen.paragraph(4, Ink::Dim, "--fuse always keeps it");
 }
 
-void print_rejections(Screen& screen, const Report& report, bool everything) {
-  if (report.rejections.empty()) return;
-  screen.heading("Rejected: " + counted(report.rejections.size(), "rewrite"));
+template <class T, class Predicate>
+std::vector<T> those(const std::vector<T>& items, Predicate is_wanted) {
+  std::vector<T> wanted;
+  std::ranges::copy_if(items, std::back_inserter(wanted), is_wanted);
+  return wanted;
+}
+
+void print_rejection_list(Screen& screen, const char* title, const std::vector<Rejection>& rejections,
+                          bool everything) {
+  if (rejections.empty()) return;
+  screen.heading(text("{}: {}", title, counted(rejections.size(), "rewrite")));
   if (everything) {
-    for (const Rejection& rejection : report.rejections) print_rejection(screen, {&rejection});
+    for (const Rejection& rejection : rejections) print_rejection(screen, {&rejection});
     return;
   }
-  auto groups = grouped(report.rejections, rejection_kind);
+  auto groups = grouped(rejections, rejection_kind);
   std::stable_partition(groups.begin(), groups.end(),
                         [](const auto& g) { return g[0]->by == Rejection::By::Execution; });
   const size_t shown = screen.shown(groups.size(), kRejectionGroups);
@@ -153,12 +171,32 @@ void print_rejections(Screen& screen, const Report& report, bool everything) {
   if (shown < groups.size()) screen.paragraph(2, Ink::Dim, text("{} more kinds: see --verbose", groups.size() - shown));
 }
 
-void print_explanations(Screen& screen, const Report& report) {
+bool is_slower(const Rejection& r) { return r.by == Rejection::By::Cost; }
+
+void print_rejections(Screen& screen, const Report& report, bool everything) {
+  const auto is_routine = [&](const Rejection& r) { return !everything && (is_slower(r) || report::lacks_kernel(r)); };
+  const auto is_listed = [&](const Rejection& r) { return !report::would_break(r) && !is_routine(r); };
+  print_rejection_list(screen, "Rejected", those(report.rejections, report::would_break), everything);
+  print_rejection_list(screen, "Not made", those(report.rejections, is_listed), everything);
+  const std::vector<Rejection> routine = those(report.rejections, is_routine);
+  if (routine.empty()) return;
+  const auto slower = static_cast<size_t>(std::ranges::count_if(routine, is_slower));
+  const char* why = slower == routine.size() ? "would be slower"
+                    : slower == 0            ? "would need an operator that is missing"
+                                             : "would be slower or need an operator that is missing";
+  screen.blank_line();
+  screen.paragraph(0, Ink::Dim,
+                   text("{} {} on this target: see --verbose", counted(routine.size(), "other rewrite"), why));
+}
+
+void print_explanations(Screen& screen, const Report& report, bool everything) {
   if (report.explanations.empty()) return;
   screen.heading("Declined");
+  const std::vector<Rejection> close =
+      those(report.explanations, [&](const Rejection& r) { return everything || !r.minor; });
+  if (close.empty()) screen.paragraph(2, Ink::Dim, "No rule came close: --verbose lists all that looked.");
   // A rule that matched more nodes came nearer. Those that look at every node come last, and often say the same.
-  auto groups =
-      grouped<Rejection>(report.explanations, [](const Rejection& r) { return join(r.nodes, "\n") + "\n" + r.reason; });
+  auto groups = grouped<Rejection>(close, [](const Rejection& r) { return join(r.nodes, "\n") + "\n" + r.reason; });
   std::ranges::stable_sort(groups, std::greater(), [](const auto& group) { return group[0]->nodes.size(); });
   for (const auto& group : groups) {
     std::vector<std::string> rules;
@@ -175,7 +213,8 @@ void print_finding(Screen& screen, const std::vector<const Finding*>& group) {
   screen.paragraph(2, report::ink(first),
                    text("{} {}", first.repaired ? "repaired" : report::word(first.severity), first.id), where);
   if (!first.cause.empty()) screen.paragraph(4, Ink::Plain, "", first.cause);
-  if (!first.shapes.empty()) screen.paragraph(4, Ink::Dim, "shapes:", first.shapes);
+  if (!first.shapes.empty())
+    screen.paragraph(4, Ink::Dim, "shapes:", first.short_shapes.empty() ? first.shapes : first.short_shapes);
   print_fault(screen, first.fault);
   if (!first.fix.empty()) screen.paragraph(4, Ink::Dim, "fix:", first.fix);
   if (first.severity == Finding::Severity::Error && !first.evidence.empty()) {
@@ -195,20 +234,29 @@ std::string coarse_finding_kind(const Finding& f) {
   return text("{} {} {}", f.id, f.repaired, report::word(f.severity));
 }
 
-void print_findings(Screen& screen, const Report& report, bool everything) {
-  if (report.findings.empty()) return;
+void print_finding_list(Screen& screen, const std::vector<Finding>& findings, bool everything) {
+  if (findings.empty()) return;
   screen.heading("Findings");
   if (everything) {
-    for (const Finding& finding : report.findings) print_finding(screen, {&finding});
+    for (const Finding& finding : findings) print_finding(screen, {&finding});
     return;
   }
-  auto groups = grouped(report.findings, finding_kind);
+  auto groups = grouped(findings, finding_kind);
   const auto is_error = [](const auto& g) { return g[0]->severity == Finding::Severity::Error; };
-  if (std::ranges::count_if(groups, is_error) > kErrorGroups) groups = grouped(report.findings, coarse_finding_kind);
+  if (std::ranges::count_if(groups, is_error) > kErrorGroups) groups = grouped(findings, coarse_finding_kind);
   const auto notes = std::stable_partition(groups.begin(), groups.end(), is_error);
   const size_t shown = (notes - groups.begin()) + screen.shown(groups.end() - notes, kNoteGroups);
   for (size_t i = 0; i < shown; ++i) print_finding(screen, groups[i]);
   if (shown < groups.size()) screen.paragraph(2, Ink::Dim, text("{} more kinds: see --verbose", groups.size() - shown));
+}
+
+void print_findings(Screen& screen, const Report& report, bool everything) {
+  const std::vector<Finding> shown = those(report.findings, [&](const Finding& f) { return everything || !f.minor; });
+  print_finding_list(screen, shown, everything);
+  if (report.command == "check" && shown.empty()) screen.heading("No findings");
+  if (const size_t minor = report.findings.size() - shown.size(); minor > 0)
+    screen.paragraph(2, Ink::Dim,
+                     text("{} on old releases or on empty or huge inputs: see --verbose", counted(minor, "note")));
 }
 
 void print_notes(Screen& screen, const Report& report) {
@@ -228,13 +276,13 @@ std::string to_text(const Report& report, const TextStyle& style) {
   print_title(screen, report);
   print_changes(screen, report);
   print_rejections(screen, report, style.everything);
-  print_explanations(screen, report);
+  print_explanations(screen, report, style.everything);
   print_findings(screen, report, style.everything);
-  if (report.command == "check" && report.findings.empty()) screen.heading("No findings");
   if (report.precision) report::print_precision(screen, *report.precision);
   report::print_assumptions(screen, report.assumptions);
   print_notes(screen, report);
   report::print_verdict(screen, report);
+  if (const std::string next = report::next_step(report); !next.empty()) screen.paragraph(0, Ink::Bold, "next:", next);
   return std::move(screen).finish();
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "passes/engine/patch.h"
+#include "report/short_shapes.h"
 
 namespace onnxvet::report {
 namespace {
@@ -13,7 +14,7 @@ constexpr size_t kMostNodes = 40;
 std::vector<SketchValue> sketch_values(std::span<ir::Value* const> values) {
   std::vector<SketchValue> sketched;
   for (const ir::Value* value : values) {
-    if (value) sketched.push_back({value->name, ir::to_string(value->facts), value->constant() != nullptr});
+    if (value) sketched.push_back({value->name, short_text(value->facts), value->constant() != nullptr});
   }
   return sketched;
 }

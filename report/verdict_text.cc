@@ -59,10 +59,14 @@ void print_gaps(Screen& screen, const std::vector<Gap>& gaps) {
 
 }  // namespace
 
+std::string verdict_label(const Verdict& verdict) {
+  const bool cpu_only = verdict.status == Verdict::Status::Verified && !verdict.on_gpu;
+  return text("{}{}", word(verdict.status), cpu_only ? ", CPU only" : "");
+}
+
 void print_verdict(Screen& screen, const Report& report) {
   const Verdict& verdict = report.verdict;
-  std::string label = word(verdict.status);
-  if (verdict.status == Verdict::Status::Verified && !verdict.on_gpu) label += ", CPU only";
+  const std::string label = verdict_label(verdict);
   std::string first = verdict_details(verdict, report.precision);
   std::string second = verdict.reason;
   if (first.empty() || (verdict.status == Verdict::Status::NotChecked && !second.empty())) std::swap(first, second);

@@ -16,8 +16,9 @@ using target::BackendKind;
 std::string name_of(BackendKind kind);
 
 struct BackendOptions {
-  std::string ort_library;       // empty: see find_ort_library
-  double timeout_seconds = 300;  // for each call
+  std::string ort_library;                   // empty: see find_ort_library
+  double timeout_seconds = 300;              // for each call
+  std::vector<std::string> custom_ops = {};  // paths of libraries
 };
 
 // A backend in a worker process of its own. Returns at once, while the worker loads its libraries; if that fails,

@@ -68,6 +68,11 @@ bool is_regular_file(const std::string& path) {
   return status && S_ISREG(status->st_mode);
 }
 
+bool is_folder(const std::string& path) {
+  const auto status = status_of(path);
+  return status && S_ISDIR(status->st_mode);
+}
+
 bool same_file(const std::string& first, const std::string& second) {
   const auto a = status_of(first);
   const auto b = status_of(second);

@@ -17,6 +17,7 @@ std::string name_in_folder(const std::string& path);
 std::optional<std::string> real_path(const std::string& path);
 bool file_exists(const std::string& path);
 bool is_regular_file(const std::string& path);
+bool is_folder(const std::string& path);
 bool same_file(const std::string& first, const std::string& second);
 // Such as /dev/null, /dev/stdout or a pipe: it is written to, and must not be replaced.
 bool is_stream(const std::string& path);

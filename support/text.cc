@@ -26,10 +26,18 @@ size_t utf8_length(std::string_view rest) {
   return overlong || outside_unicode ? 0 : length;
 }
 
+// Unicode's Bidi_Control characters make text show in another order than it has. UTF-8 sorts as code points do.
+bool sets_direction(std::string_view character) {
+  const std::string_view three = character.substr(0, 3);
+  const auto is_within = [&](std::string_view first, std::string_view last) { return first <= three && three <= last; };
+  return character.starts_with("\xD8\x9C") || is_within("\xE2\x80\x8E", "\xE2\x80\x8F") ||
+         is_within("\xE2\x80\xAA", "\xE2\x80\xAE") || is_within("\xE2\x81\xA6", "\xE2\x81\xA9");
+}
+
 bool is_control(std::string_view character) {
   const auto lead = static_cast<unsigned char>(character[0]);
   const bool c1 = lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0;
-  return lead < 0x20 || lead == 0x7F || c1;
+  return lead < 0x20 || lead == 0x7F || c1 || sets_direction(character);
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {

@@ -32,7 +32,9 @@ add_dependencies(released_tests onnxvet-worker)
 
 add_library(signal_at_step MODULE preload/signal_at_step.cc)
 target_link_libraries(signal_at_step PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(signal_at_step PROPERTIES CXX_VISIBILITY_PRESET default)
+add_library(cube_operator MODULE custom_ops/cube.cc)
+target_include_directories(cube_operator SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+set_target_properties(signal_at_step cube_operator PROPERTIES CXX_VISIBILITY_PRESET default)
 # Compiled here for the linter. tests/e2e builds it against an installation.
 add_library(cpp_example OBJECT ../examples/cpp/main.cc)
 target_include_directories(cpp_example PRIVATE ../include)

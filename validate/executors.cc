@@ -51,7 +51,12 @@ runtime::BackendOptions backend_options(const RunOptions& options) {
   if (options.ort_library.find('/') != std::string::npos && !file_exists(options.ort_library)) {
     fail("the ONNX Runtime library {} does not exist", options.ort_library);
   }
-  return {options.ort_library, options.timeout_seconds};
+  runtime::BackendOptions backend{options.ort_library, options.timeout_seconds};
+  for (const std::string& library : options.custom_ops) {
+    if (!is_regular_file(library)) fail("the library of custom operators {} does not exist", library);
+    backend.custom_ops.push_back(*real_path(library));  // or the loader would look for a bare name in its own folders
+  }
+  return backend;
 }
 
 Executor start_executor(BackendKind kind, const RunOptions& options) {

@@ -138,7 +138,7 @@ void fail_for_errors(Report& report) {
 Report check(const ModelSource& model, const CheckOptions& given) {
   const CheckOptions options = with_release(given);
   const bool wants_repair = !options.repair_path.empty();
-  if (wants_repair) require_writable(options.repair_path);
+  if (wants_repair) require_model_path(options.repair_path);
   ir::Model loaded = load(model);
   CheckResult checked = check_model(loaded, options);
   if (given.deployment.ort_version.empty()) append(checked.problems, predict_for_older_releases(loaded, options));

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "commands/check/size_ranges.h"
 #include "commands/common/hazards.h"
 #include "commands/common/loading.h"
 #include "ir/check/checker.h"
@@ -12,6 +13,7 @@
 #include "ir/infer/requirements.h"
 #include "passes/engine/driver.h"
 #include "target/registry.h"
+#include "validate/inputs/users_shapes.h"
 
 namespace onnxvet::commands {
 namespace {
@@ -38,8 +40,8 @@ Problem problem_for(const ir::Contradiction& contradiction) {
   return problem;
 }
 
-Problems shape_problems(const ir::Model& model, const target::Spec& target) {
-  ir::Inference inference(model);
+Problems shape_problems(const ir::Model& model, const target::Spec& target, ir::AxisRanges ranges = {}) {
+  ir::Inference inference(model, {.axis_ranges = std::move(ranges)});
   inference.infer_model();
   Problems problems = find_hazards(model, target);
   // A constraint says more than a contradiction at the same node.
@@ -51,6 +53,16 @@ Problems shape_problems(const ir::Model& model, const target::Spec& target) {
     Problem problem = problem_for(contradiction);
     if (explained.insert(problem.place.path).second) problems.push_back(std::move(problem));
   }
+  return problems;
+}
+
+// Within the ranges that the user gave. A note is minor if it needs an unlikely size of another axis.
+Problems shape_problems_in_use(const ir::Model& model, const target::Spec& target, const RunOptions& options) {
+  std::set<std::pair<std::string, std::string>> likely;
+  for (const Problem& problem : shape_problems(model, target, likely_ranges(*model.graph, options)))
+    likely.insert(problem.key());
+  Problems problems = shape_problems(model, target, given_ranges(*model.graph, options));
+  for (Problem& problem : problems) problem.minor = !likely.contains(problem.key());
   return problems;
 }
 
@@ -129,20 +141,21 @@ Problems predict_problems(const ir::Model& model, const CheckOptions& options) {
   const target::Spec target = target::spec_for(options.target, options.deployment);
   Problems problems = specification_problems(model);
   const ir::Model flat = inlined_copy(model);
-  append(problems, shape_problems(flat, target));
+  append(problems, shape_problems_in_use(flat, target, options.run));
   append(problems, find_load_errors(flat, target));
   for (Problem& note : find_nodes_without_kernel(flat, target)) {
     if (note.kind == Problem::Kind::RunsOnCpu) problems.push_back(std::move(note));
   }
   append(problems, fixed_axis_problems(flat));
-  for (const Shapes& shapes : options.run.test_shapes) add_errors_at(shapes, flat, target, problems);
+  for (const Shapes& shapes : validate::users_shapes(*flat.graph, options.run))
+    add_errors_at(shapes, flat, target, problems);
   put_errors_first(problems);
   return problems;
 }
 
 Problems predict_for_older_releases(const ir::Model& model, const CheckOptions& options) {
   const ir::Model flat = inlined_copy(model);
-  ir::Inference(flat).infer_model();
+  ir::Inference(flat, {.axis_ranges = given_ranges(*flat.graph, options.run)}).infer_model();
   return find_older_release_hazards(flat, target::spec_for(options.target, options.deployment),
                                     target::spec_for(options.target, {.ort_version = "1.7"}));
 }

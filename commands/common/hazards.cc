@@ -67,6 +67,7 @@ Problems find_older_release_hazards(const ir::Model& model, const target::Spec& 
     const target::Versions releases = problem.hazard->constraint->ort;
     const bool by_data = problem.hazard->condition.truth() == target::Condition::Truth::IfNothingFound;
     if (!by_data || releases.contains(usual.stack.ort)) continue;
+    problem.minor = true;
     problem.cause = text("Only on ONNX Runtime {}: {}", to_string(releases), problem.cause);
     notes.push_back(std::move(problem));
   }

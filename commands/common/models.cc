@@ -7,6 +7,7 @@
 #include "ir/io/io.h"
 #include "ir/ops/versions.h"
 #include "support/error.h"
+#include "support/file.h"
 
 namespace onnxvet::commands {
 
@@ -51,6 +52,23 @@ void note_newer_parts(const ir::Model& model, Report& report) {
       text("{} opaque ({}): an operator with a newer opset, attribute, input or output than onnxvet knows is not "
            "rewritten, inferred or searched for hazards",
            count == 1 ? "1 node is" : text("{} nodes are", count), join(names, ", ")));
+}
+
+void require_model_path(const std::string& path) {
+  constexpr std::pair<const char*, const char*> kOtherFormats[] = {
+      {".ort", "`python -m onnxruntime.tools.convert_onnx_models_to_ort`"},
+      {".json .onnxjson .onnxtext .pbtxt .prototxt .textproto .txtpb", "`onnx.save`"},
+      {".engine .plan .trt", "trtexec"},
+      {".mlmodel .mlpackage .pt .pth .safetensors .tflite", "that format's own tools"},
+  };
+  for (const auto& [endings, converter] : kOtherFormats) {
+    for (const std::string& ending : split(endings, ' ')) {
+      if (!path.ends_with(ending)) continue;
+      fail("cannot write {}: onnxvet writes .onnx and .onnxtxt, not {}; write a .onnx file, and convert that with {}",
+           path, ending, converter);
+    }
+  }
+  require_writable(path);
 }
 
 void require_same_inputs(const ir::Model& first, const ir::Model& second) {

@@ -15,4 +15,7 @@ void note_newer_parts(const ir::Model& model, Report& report);
 // Throws Error unless the same feeds suit both.
 void require_same_inputs(const ir::Model& first, const ir::Model& second);
 
+// Throws Error, before the long work, if a model could not be written there, or the name promises another format.
+void require_model_path(const std::string& path);
+
 }  // namespace onnxvet::commands

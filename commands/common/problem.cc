@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/short_shapes.h"
 #include "report/sketch.h"
 #include "support/text.h"
 #include "target/support.h"
@@ -22,10 +23,13 @@ std::string path_of(const ir::Node& node) {
   return path;
 }
 
-std::string types_of(std::span<ir::Value* const> values) {
-  std::vector<std::string> types;
-  for (const ir::Value* value : values) types.push_back(value ? to_string(value->facts) : "\"\"");
-  return join(types, ", ");
+std::string types_of(const ir::Node& node, std::string (*spell)(const ir::Facts&)) {
+  const auto list = [&](std::span<ir::Value* const> values) {
+    std::vector<std::string> types;
+    for (const ir::Value* value : values) types.push_back(value ? spell(value->facts) : "\"\"");
+    return join(types, ", ");
+  };
+  return text("{} -> {}", list(node.inputs()), list(node.outputs()));
 }
 
 std::string id_of(const Symptom& symptom) {
@@ -59,8 +63,12 @@ std::optional<Fault> first_fault(const Problem& problem) {
 }  // namespace
 
 Place place_of(const ir::Node& node) {
-  return {node.label(), path_of(node), node.op, text("{} -> {}", types_of(node.inputs()), types_of(node.outputs())),
-          report::sketch_of(node)};
+  return {node.label(),
+          path_of(node),
+          node.op,
+          types_of(node, ir::to_string),
+          report::sketch_of(node),
+          types_of(node, report::short_text)};
 }
 
 bool Problem::prevents_loading() const {
@@ -122,7 +130,7 @@ Problem problem_seen(Symptom symptom, const ir::Node* node) {
                   .fix = "`onnxvet reduce` cuts the model to the nodes that show this, for a bug report."};
   problem.is_located = node != nullptr;
   if (node) problem.place = place_of(*node);
-  if (symptom.divergence) problem.place.shapes = symptom.divergence->shapes;
+  if (symptom.divergence) problem.place.shapes = problem.place.short_shapes = symptom.divergence->shapes;
   problem.symptoms.push_back(std::move(symptom));
   return problem;
 }
@@ -148,7 +156,9 @@ std::vector<Finding> to_findings(const Problems& problems, bool with_sketches) {
          .evidence = evidence_of(problem),
          .fault = first_fault(problem),
          .repaired = problem.repaired,
-         .sketch = with_sketches ? problem.place.sketch : Sketch()});
+         .sketch = with_sketches ? problem.place.sketch : Sketch(),
+         .short_shapes = problem.place.short_shapes,
+         .minor = problem.minor && !problem.is_error() && problem.symptoms.empty()});
   }
   return findings;
 }

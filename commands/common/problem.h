@@ -17,6 +17,7 @@ struct Place {
   std::string op;
   std::string shapes = {};
   Sketch sketch = {};
+  std::string short_shapes = {};
 };
 Place place_of(const ir::Node& node);
 
@@ -47,6 +48,7 @@ struct Problem {
   bool is_located = false;  // for Kind::Seen: `place` is a node of the model, and not just what a backend called it
   std::string excuse = {};  // why it is only a note
   bool repaired = false;
+  bool minor = false;  // see Finding
 
   bool is_error() const { return severity == Finding::Severity::Error; }
   // The runtime refuses the whole model for it.

@@ -8,18 +8,19 @@
 #include "commands/common/stage.h"
 #include "commands/optimize/conversion.h"
 #include "commands/optimize/idle_options.h"
+#include "commands/optimize/interface.h"
 #include "commands/optimize/precision/options.h"
 #include "commands/optimize/rounds.h"
-#include "ir/edit/edit.h"
 #include "ir/edit/metadata.h"
-#include "ir/infer/inference.h"
 #include "ir/ops/masks.h"
+#include "ir/ops/versions.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
 #include "report/summary.h"
 #include "support/error.h"
-#include "support/file.h"
+#include "target/ort/releases.h"
 #include "target/registry.h"
+#include "validate/executors.h"
 
 namespace onnxvet {
 namespace {
@@ -51,21 +52,27 @@ void note_overridable_initializers(const ir::Model& model, Report& report) {
            count == 1 ? "it" : "them", count == 1 ? "it a constant" : "them constants"));
 }
 
-// The edited model is the original that the result is held to.
-ir::Model load_edited(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+struct Original {
+  ir::Model model;
+  std::optional<Verdict> rows;  // see edit_interface
+};
+
+Original load_edited(const ModelSource& source, const OptimizeOptions& options, Report& report) {
   const Stage stage("loading", report, options.run);
-  ir::Model model = load(source);
-  report.before = report::summarize(model, source.path);
-  if (!options.inputs.empty() || !options.outputs.empty()) ir::cut_model(model, options.inputs, options.outputs);
-  ir::fix_input_shapes(model, options.input_shapes);
-  if (!options.input_shapes.empty()) {  // the outputs' sizes follow, even if no rule fires
-    ir::Inference(model).infer_model();
-    ir::declare_facts(model);
-  }
-  if (options.freeze_initializers) ir::freeze_initializers(model);
-  note_newer_parts(model, report);
-  note_overridable_initializers(model, report);
-  return model;
+  Original original{load(source)};
+  report.before = report::summarize(original.model, source.path);
+  original.rows = edit_interface(original.model, options, report);
+  note_newer_parts(original.model, report);
+  note_overridable_initializers(original.model, report);
+  return original;
+}
+
+// The result is only as well checked as the change of the batch that came first.
+void limit_by_rows(const Verdict& rows, const OptimizeOptions& options, Report& report) {
+  if (rows.status == Verdict::Status::Verified || !options.validate) return;
+  report.verdict = rows;
+  report.verdict.reason = "the rows of a larger batch were held to the original, one batch at a time: " + rows.reason;
+  report.requirement_met = validate::meets_requirement(report.verdict, options.run);
 }
 
 // No patch adds a hazard, so those that remain are the input's own.
@@ -103,15 +110,20 @@ struct Result {
 Result make_result(const ModelSource& source, const OptimizeOptions& given, Report& report) {
   const OptimizeOptions released = with_release(given, given.validate);
   const target::Spec target = target::spec_for(released.target, released.deployment);
-  const OptimizeOptions options = with_precision(released, target);
+  OptimizeOptions options = with_precision(released, target);
   report.command = "optimize";
   report.target = target.name;
   report.ort_version = options.deployment.ort_version;
   const passes::Rules rules = select_rules(options, target);
-  ir::Model original = load_edited(source, options, report);
+  auto [original, rows] = load_edited(source, options, report);
+  if (rows) limit_by_rows(*rows, options, report);
+  if (report.verdict.status == Verdict::Status::Failed || !report.requirement_met) return {};
+  if (options.opset == kLatestOpset)
+    options.opset = std::max(original.opset(), std::min(ir::kNewestOpset, target::release_for(target.stack.ort).opset));
   const ConversionCheck conversion(original, target, options);
   ResultWriter writer = options.validate ? ResultWriter(original, options.run) : ResultWriter();
   auto [result, symptoms] = optimize_model(std::move(original), rules, options, report);
+  if (rows && result) limit_by_rows(*rows, options, report);
   if (result) note_idle_options(*result, options, report);
   if (result) record_right_padding(*result, report);
   Problems problems;
@@ -130,7 +142,7 @@ Result make_result(const ModelSource& source, const OptimizeOptions& given, Repo
 }  // namespace
 
 Report optimize(const ModelSource& model, const std::string& output_path, const OptimizeOptions& options) {
-  require_writable(output_path);
+  require_model_path(output_path);
   Report report;
   if (const auto [result, writer] = make_result(model, options, report); result) {
     const Stage stage("saving", report, options.run);

@@ -38,6 +38,15 @@ Rejection rejection_of(const Attempt& attempt, const passes::Declined& declined)
   return rejection;
 }
 
+// Such a rule looks at every node, or asks the target about every node of its operator.
+bool did_not_come_close(const passes::Declined& declined) {
+  const passes::Rules& rules = passes::builtin_rules();
+  const auto rule = std::ranges::find(rules, declined.rule, &passes::Rule::name);
+  if (declined.by != passes::Declined::By::Rule || rule == rules.end()) return false;
+  const auto takes_any_node = [](const std::string& pattern) { return pattern.starts_with("*("); };
+  return rule->phase == passes::Phase::Repair || std::ranges::all_of(rule->patterns, takes_any_node);
+}
+
 // One for each condition, in the order of their first use.
 std::vector<Assumption> assumptions_of(const std::vector<passes::Entry>& entries) {
   std::vector<Assumption> assumptions;
@@ -95,6 +104,7 @@ void record(Attempt& attempt, const std::vector<Rejection>& bans, const std::vec
   for (const passes::Declined& declined : attempt.journal.explained) {
     const auto ban = ban_of(declined);
     report.explanations.push_back(ban == bans.end() ? rejection_of(attempt, declined) : *ban);
+    report.explanations.back().minor = did_not_come_close(declined);
   }
 }
 

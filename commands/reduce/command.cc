@@ -10,6 +10,7 @@
 #include "commands/reduce/search.h"
 #include "ir/copy.h"
 #include "ir/edit/edit.h"
+#include "ir/edit/input_names.h"
 #include "ir/infer/inference.h"
 #include "ir/io/io.h"
 #include "onnxvet/onnxvet.h"
@@ -19,6 +20,7 @@
 #include "support/text.h"
 #include "target/registry.h"
 #include "validate/executors.h"
+#include "validate/inputs/users_shapes.h"
 
 namespace onnxvet {
 namespace {
@@ -143,10 +145,14 @@ class Reducer {
 }  // namespace
 
 Report reduce(const ModelSource& model, const std::string& output_path, const CheckOptions& given) {
-  const CheckOptions options = with_release(given);
-  require_writable(output_path);
+  CheckOptions options = with_release(given);
+  require_model_path(output_path);
   if (same_file(model.path, output_path)) fail("cannot write {}: reduce would replace the model itself", output_path);
   const ir::Model loaded = load(model);
+  // The pieces that are tried have other inputs and axes.
+  options.run.test_shapes = validate::users_shapes(*loaded.graph, options.run);
+  options.run.test_ranges = ir::by_input(*loaded.graph, options.run.test_ranges);
+  options.run.dims.clear();
   Report report{.command = "reduce",
                 .target = target::spec_for(options.target).name,
                 .before = report::summarize(loaded, model.path),

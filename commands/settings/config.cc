@@ -21,11 +21,14 @@ bool takes(const Option& option, std::string_view placeholder) { return option.p
 
 bool takes_path(const Option& option) { return takes(option, "FILE") || takes(option, "PATH") || takes(option, "OUT"); }
 
-bool takes_named_values(const Option& option) { return std::string_view(option.placeholder).starts_with("NAME:"); }
+bool takes_named_values(const Option& option) {
+  const std::string_view placeholder = option.placeholder;
+  return placeholder.starts_with("NAME:") || placeholder.starts_with("NAME=");
+}
 
 // Splits test data such as `x=data/x.npy` into `x=` and the path.
 std::pair<std::string, std::string> split_path(const Option& option, const std::string& value) {
-  const size_t equals = takes(option, "PATH") && value.ends_with(".npy") ? value.find('=') : std::string::npos;
+  const size_t equals = takes(option, "PATH") && !value.ends_with(".npz") ? value.find('=') : std::string::npos;
   if (equals == std::string::npos || file_exists(value)) return {"", value};
   return {value.substr(0, equals + 1), value.substr(equals + 1)};
 }
@@ -124,7 +127,7 @@ std::string quoted_value(const std::string& value) {
 }
 
 std::string config_line(const Option& option, const Texts& values, const std::string& path) {
-  const bool bare = option.kind == Option::Kind::Switch || takes(option, "N");
+  const bool bare = option.kind == Option::Kind::Switch || (takes(option, "N") && values[0] != "latest");
   if (!option.repeats()) return text("{} = {}\n", option.name, bare ? values[0] : quoted_value(values[0]));
   std::string lines = text("{} = [\n", option.name);
   for (const std::string& value : values) lines += text("  {},\n", quoted_value(to_folder(option, value, path)));

@@ -1,5 +1,5 @@
 // The files that a run writes besides its model.
-#include "onnxvet/render.h"
+#include "onnxvet/folder.h"
 #include "onnxvet/settings.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -12,9 +12,16 @@ bool same_place(const std::string& first, const std::string& second) {
          (name_in_folder(first) == name_in_folder(second) && same_file(folder_of(first), folder_of(second)));
 }
 
+template <class AnyReport>
+void write_reports(const std::vector<std::string>& paths, const AnyReport& report) {
+  for (const std::string& path : paths) write_file(path, path.ends_with(".json") ? to_json(report) : to_html(report));
+}
+
 }  // namespace
 
 void Request::require_writable(std::vector<std::string> models) const {
+  if (!presentation.write_config.empty() && !models.empty() && is_folder(models.front()))
+    fail("--write-config repeats the run of one model, not of a folder");
   std::vector<std::string> files = presentation.reports;
   if (!presentation.write_config.empty()) files.push_back(presentation.write_config);
   if (!check.repair_path.empty()) models.push_back(check.repair_path);
@@ -28,8 +35,10 @@ void Request::require_writable(std::vector<std::string> models) const {
 }
 
 void Presentation::write_files(const Report& report, const Settings& settings) const {
-  for (const std::string& path : reports) write_file(path, path.ends_with(".json") ? to_json(report) : to_html(report));
+  write_reports(reports, report);
   if (!write_config.empty()) write_file(write_config, settings.to_config_text(report, write_config));
 }
+
+void Presentation::write_files(const FolderReport& report) const { write_reports(reports, report); }
 
 }  // namespace onnxvet

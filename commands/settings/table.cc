@@ -50,6 +50,21 @@ void add_test_shapes(Request& r, Text value) {
   }
 }
 
+void add_dim(Request& r, Text value) {
+  const auto [name, range] = parse_dim(value);
+  r.run.dims[name] = range;
+}
+
+void add_fixed_dim(Request& r, Text value) {
+  const auto [name, range] = parse_dim(value);
+  if (range.least != range.largest) fail("'{}' must give one size, as in NAME=4", value);
+  r.optimize.fixed_dims[name] = range.usual;
+}
+
+void set_opset(Request& r, Text value) {
+  r.optimize.opset = value == "latest" ? kLatestOpset : static_cast<int64_t>(parse_count(value));
+}
+
 void add_test_range(Request& r, Text value) {
   const auto [name, range] = parse_range(value);
   r.run.test_ranges[name] = range;
@@ -120,8 +135,12 @@ constexpr Option kOptions[] = {
 
     {"input-shape", Set, "NAME:1,3,8,8", kModel, kOptimize, "Fix the shape of an input in the written model",
      add_input_shapes},
-    {"opset", Value, "N", kModel, kOptimize, "Convert to this opset",
-     [](Request& r, Text v) { r.optimize.opset = static_cast<int64_t>(parse_count(v)); }},
+    {"fix-dim", Set, "NAME=4", kModel, kOptimize, "Fix the input axes of this name in the written model",
+     add_fixed_dim},
+    {"dynamic-batch", Switch, "", kModel, kOptimize, "Make a fixed batch dynamic",
+     [](Request& r, Text v) { r.optimize.dynamic_batch = parse_switch(v); }},
+    {"opset", Value, "N", kModel, kOptimize, "Convert to this opset, or to the `latest` that the target loads",
+     set_opset},
     {"inputs", List, "NAME", kModel, kOptimize, "Cut the model so that it starts at these values",
      [](Request& r, Text v) { r.optimize.inputs.push_back(parse_name(v)); }},
     {"outputs", List, "NAME", kModel, kOptimize, "Cut the model so that it ends at these values",
@@ -160,6 +179,10 @@ constexpr Option kOptions[] = {
      [](Request& r, Text v) { r.run.cpu_reference = parse_switch(v); }},
     {"ort-library", Value, "FILE", kRunningGroup, kRunning | bit(Command::Doctor), "The libonnxruntime.so to use",
      [](Request& r, Text v) { r.run.ort_library = v; }},
+    {"custom-ops", List, "FILE", kRunningGroup, kRunning, "A shared library of operators for ONNX Runtime",
+     [](Request& r, Text v) { r.run.custom_ops.push_back(v); }},
+    {"dim", Set, "NAME=1:128:2048", kRunningGroup, kRunning,
+     "The size of the input axes of this name, or their least, usual and largest size", add_dim},
     {"test-shape", List, "NAME:2,3,8,8", kRunningGroup, kRunning,
      "Run with this input shape; naming an input again starts another run", add_test_shapes},
     {"test-range", Set, "NAME:LOW,HIGH", kRunningGroup, kRunning, "Draw an input's values from this range",

@@ -112,6 +112,18 @@ std::pair<std::string, Range> parse_range(std::string_view value) {
   return {name, {*low, *high}};
 }
 
+std::pair<std::string, DimRange> parse_dim(std::string_view value) {
+  // A config's table and Python's mapping come as `'seq':[1,128,2048]`.
+  const size_t end = value.starts_with('\'') ? value.rfind('\'') + 1 : std::min(value.rfind('='), value.size());
+  const std::string_view list = trim(value.substr(std::min(end + 1, value.size())), " []()");
+  const auto sizes = dimensions(list, list.find(',') == kNone ? ':' : ',');
+  const std::string name = unquoted(trim(value.substr(0, end)));
+  if (name.empty() || !sizes || (sizes->size() != 1 && sizes->size() != 3) || sizes->front() < 0)
+    fail("'{}' is not the size of an axis; write NAME=4 or NAME=LEAST:USUAL:LARGEST", value);
+  if (!std::ranges::is_sorted(*sizes)) fail("the sizes in '{}' must not fall", value);
+  return {name, {sizes->front(), (*sizes)[sizes->size() / 2], sizes->back()}};
+}
+
 std::pair<std::string, double> parse_named_tolerance(std::string_view value) {
   const auto [name, tolerance] = split_name(value);
   if (name.empty()) fail("'{}' names no output; write NAME:1e-3", value);

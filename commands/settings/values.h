@@ -17,6 +17,8 @@ using NamedShape = std::pair<std::string, std::vector<int64_t>>;
 std::vector<NamedShape> parse_shapes(std::string_view value);
 // `x:0,255`, `x:[0,255]` or a bare range.
 std::pair<std::string, Range> parse_range(std::string_view value);
+// `batch=4`, or `seq=1:128:2048` for the least, the usual and the largest size.
+std::pair<std::string, DimRange> parse_dim(std::string_view value);
 // `logits:1e-3`
 std::pair<std::string, double> parse_named_tolerance(std::string_view value);
 // A name as the reports print it: `\xNN` stands for a byte that cannot be printed.

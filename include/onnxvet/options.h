@@ -23,14 +23,25 @@ struct ModelSource {
   std::optional<std::string> bytes = {};
 };
 
-// By input name. The empty name stands for a model's only input.
+// By input name, or a glob over names. The empty name stands for a model's only input.
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 
 struct Array {
   int32_t element_type = 1;  // ONNX's TensorProto.DataType
   std::vector<int64_t> shape;
-  std::string bytes;  // row-major
+  std::string bytes;                      // row-major
+  std::vector<std::string> strings = {};  // in place of `bytes`, for the type STRING
 };
+
+// The sizes that a dynamic axis has in use.
+struct DimRange {
+  int64_t least = 1;
+  int64_t usual = 1;
+  int64_t largest = 1;
+};
+
+// For OptimizeOptions::opset: the newest that both onnxvet and the deployment's ONNX Runtime know.
+inline constexpr int64_t kLatestOpset = -1;
 
 struct Range {
   double low = 0;
@@ -55,7 +66,9 @@ struct RunOptions {
   std::function<void(const std::string&)> progress;
   // A difference up to this size is none. By default it is what the kernel behind an output cannot resolve.
   std::optional<double> absolute_tolerance;
-  std::vector<Assume> assume;  // what every input meets: generated ones do, and rewrites may rest on it
+  std::vector<Assume> assume;                 // what every input meets: generated ones do, and rewrites may rest on it
+  std::map<std::string, DimRange> dims = {};  // by axis name, or a glob over names
+  std::vector<std::string> custom_ops = {};   // shared libraries of operators for ONNX Runtime
 };
 
 // Where the model is to run.
@@ -91,9 +104,11 @@ struct OptimizeOptions {
   // With fp16 or bf16: the relative L2 error that each output may have against the original. By default 0.01.
   std::optional<double> error_budget = {};
   bool bf16 = false;
-  bool half_io = false;                        // with fp16 or bf16: inputs and outputs are converted too
-  std::vector<std::string> keep_float32 = {};  // the nodes that make these values are not converted
-  std::vector<std::string> keep_io_type = {};  // with half_io: nor are these inputs and outputs
+  bool half_io = false;                            // with fp16 or bf16: inputs and outputs are converted too
+  std::vector<std::string> keep_float32 = {};      // the nodes that make these values are not converted
+  std::vector<std::string> keep_io_type = {};      // with half_io: nor are these inputs and outputs
+  std::map<std::string, int64_t> fixed_dims = {};  // by axis name, or a glob over names
+  bool dynamic_batch = false;
 };
 
 struct CheckOptions {

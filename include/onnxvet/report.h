@@ -68,6 +68,7 @@ struct Rejection {
   std::optional<double> unfused_ms;
   Sketch before;
   Sketch after;
+  bool minor = false;  // an explanation from a rule that did not come close
 };
 
 struct Finding {
@@ -83,6 +84,8 @@ struct Finding {
   std::optional<Fault> fault;
   bool repaired = false;
   Sketch sketch;
+  std::string short_shapes = {};  // `shapes`, with "~h/32" or "f(h,w)" for a long expression
+  bool minor = false;             // a note that holds only for an old release, or for empty or huge inputs
 };
 
 // How one output compared, at its worst over the runs.

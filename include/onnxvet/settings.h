@@ -18,6 +18,7 @@ namespace onnxvet {
 enum class Command : uint8_t { Optimize, Check, Compare, Reduce, Bench, Info, Passes, Doctor };
 
 class Settings;
+struct FolderReport;
 
 // What becomes of a report.
 struct Presentation {
@@ -28,6 +29,7 @@ struct Presentation {
   bool verbose = false;
 
   void write_files(const Report& report, const Settings& settings) const;
+  void write_files(const FolderReport& report) const;
 };
 
 // Everything that options can set, in the form that each function takes.

@@ -13,13 +13,14 @@ namespace onnxvet::ir {
 // own. The model's inputs that are still needed follow the named ones, and the others go.
 void cut_model(Model& model, std::span<const std::string> inputs, std::span<const std::string> outputs);
 
-// Gives dynamic axes a size; a negative size leaves an axis as it is. The empty name means the only input.
+// Gives axes a size, also those that have another; a negative size leaves an axis as it is. Names are as for
+// find_inputs.
 void fix_input_shapes(Model& model, const std::map<std::string, Ints>& shapes);
+
+// Gives the dynamic input axes of each name a size. Names are as for find_axes.
+void fix_dims(Model& model, const std::map<std::string, int64_t>& sizes);
 
 // Makes constants of the initializers that the caller could override, and returns how many there were.
 size_t freeze_initializers(Model& model);
-
-// The input of that name, or the only required one for the empty name.
-Value& find_input(const Graph& graph, const std::string& name);
 
 }  // namespace onnxvet::ir

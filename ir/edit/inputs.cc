@@ -1,26 +1,9 @@
 #include "ir/edit/edit.h"
+#include "ir/edit/input_names.h"
 #include "support/error.h"
 
 namespace onnxvet::ir {
 namespace {
-
-std::vector<std::string> names_of(const std::vector<Value*>& values) {
-  std::vector<std::string> names;
-  names.reserve(values.size());
-  for (const Value* value : values) names.push_back(value->name);
-  return names;
-}
-
-std::string listing(const std::vector<Value*>& inputs) {
-  constexpr size_t kMostListed = 12;
-  if (inputs.empty()) return "none";
-  std::vector<std::string> names = names_of(inputs);
-  if (names.size() > kMostListed) {
-    names.resize(kMostListed);
-    names.emplace_back("...");
-  }
-  return join(names, ", ");
-}
 
 void fix_shape(Value& input, const Ints& sizes) {
   if (!input.declared || input.declared->kind != Kind::Tensor) {
@@ -32,10 +15,6 @@ void fix_shape(Value& input, const Ints& sizes) {
   }
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] < 0) continue;
-    if (shape[axis].is_fixed() && shape[axis].size != sizes[axis]) {
-      fail("axis {} of input '{}' is fixed at {}, so it cannot become {}: only dynamic axes can be set", axis,
-           input.name, shape[axis].size.value_or(0), sizes[axis]);
-    }
     if (const Tensor* fallback = input.initializer();
         fallback && (fallback->dims().size() != sizes.size() || fallback->dims()[axis] != sizes[axis])) {
       fail("input '{}' has a default value of shape {}, which does not fit {}", input.name, list_text(fallback->dims()),
@@ -49,23 +28,16 @@ void fix_shape(Value& input, const Ints& sizes) {
 
 }  // namespace
 
-Value& find_input(const Graph& graph, const std::string& name) {
-  const std::vector<Value*> required = graph.required_inputs();
-  if (name.empty()) {
-    if (required.size() != 1) fail("name the input that you mean; the model's inputs are: {}", listing(required));
-    return *required.front();
-  }
-  for (Value* input : graph.inputs()) {
-    if (input->name == name) return *input;
-  }
-  if (const auto likely = closest(name, names_of(graph.inputs()))) {
-    fail("the model has no input '{}'; did you mean '{}'?", name, *likely);
-  }
-  fail("the model has no input '{}'; its inputs are: {}", name, listing(required));
+void fix_input_shapes(Model& model, const std::map<std::string, Ints>& shapes) {
+  for (const auto& [name, sizes] : by_input(*model.graph, shapes)) fix_shape(find_input(*model.graph, name), sizes);
 }
 
-void fix_input_shapes(Model& model, const std::map<std::string, Ints>& shapes) {
-  for (const auto& [name, sizes] : shapes) fix_shape(find_input(*model.graph, name), sizes);
+void fix_dims(Model& model, const std::map<std::string, int64_t>& sizes) {
+  for (const auto& [axis, size] : by_axis(*model.graph, sizes)) {
+    DeclaredDim& dim = find_input(*model.graph, axis.first).declared->shape->at(axis.second);
+    dim.size = size;
+    dim.name.clear();
+  }
 }
 
 size_t freeze_initializers(Model& model) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/edit/input_names.h"
 #include "ir/infer/elements.h"
 #include "ir/infer/operators.h"
 #include "support/text.h"
@@ -88,8 +89,11 @@ Facts Engine::input_facts(const Value& input) {
   Shape& shape = facts.shape.emplace();
   for (const DeclaredDim& dim : *input.declared->shape) {
     const auto axis = static_cast<int64_t>(shape.size());
-    shape.push_back(dim.is_fixed() ? Dim(*dim.size)
-                                   : input_symbol(input, Symbol::Source::InputAxis, axis, dim.name, kAnySize));
+    const auto given = options_.axis_ranges.find({input.name, axis});
+    const Bounds range = given == options_.axis_ranges.end() ? kAnySize : given->second;
+    shape.push_back(dim.is_fixed()
+                        ? Dim(*dim.size)
+                        : input_symbol(input, Symbol::Source::InputAxis, axis, axis_name(input, axis), range));
   }
   if (const std::optional<int64_t> count = size_list_length(facts)) {
     facts.elements.emplace();

@@ -19,7 +19,7 @@ struct Scope {
 // Walks graphs and keeps their facts. Inference is its public face.
 class Engine {
  public:
-  Engine(const Model& model, InferenceOptions options) : model_(model), options_(options) {}
+  Engine(const Model& model, InferenceOptions options) : model_(model), options_(std::move(options)) {}
 
   void infer_model();
   // One pass that assumes nothing, and lists what certain nodes demand.

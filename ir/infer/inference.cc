@@ -22,7 +22,7 @@ struct Inference::State {
 };
 
 Inference::Inference(const Model& model, InferenceOptions options)
-    : state_(std::make_unique<State>(Engine(model, options))) {}
+    : state_(std::make_unique<State>(Engine(model, std::move(options)))) {}
 
 Inference::~Inference() = default;
 
@@ -52,7 +52,7 @@ bool Inference::take_news() { return state_->engine.solver().take_news(); }
 const std::vector<Contradiction>& Inference::contradictions() const { return state_->engine.contradictions(); }
 
 SizeRequirements find_size_requirements(const Model& model, InferenceOptions options) {
-  Engine engine(model, options);
+  Engine engine(model, std::move(options));
   SizeRequirements result;
   std::set<std::tuple<Requirement::Relation, Fingerprint, Fingerprint>> seen;
   for (Requirement& requirement : engine.list_requirements()) {

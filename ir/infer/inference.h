@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,8 +15,12 @@ struct Contradiction {
   std::string cause;  // plain words, with the shapes
 };
 
+// By the name of an input and one of its axes.
+using AxisRanges = std::map<std::pair<std::string, int64_t>, Bounds>;
+
 struct InferenceOptions {
   bool trust_dim_names = false;  // input axes with equal names are equal
+  AxisRanges axis_ranges = {};   // the facts need hold only for inputs within these
 };
 
 // Proves Facts for a model's values, and owns its symbols. It never throws on a malformed node.

@@ -3,7 +3,7 @@
 A model is a path, bytes or an onnx.ModelProto. Keywords are the command line's options. Bad input raises Error.
 """
 
-from ._commands import check, compare, doctor, info, optimize, passes, reduce
+from ._commands import check, check_folder, compare, doctor, info, optimize, optimize_folder, passes, reduce
 from ._core import Error
 from ._core import version as _version
 from ._onnxsim import simplify
@@ -12,6 +12,7 @@ from .results import (
     Diagnosis,
     Fault,
     Finding,
+    FolderReport,
     LibraryChoice,
     LibraryFile,
     ModelSummary,
@@ -27,7 +28,7 @@ from .results import (
 
 __version__ = _version()
 __all__ = [
-    "Assumption", "Diagnosis", "Error", "Fault", "Finding", "LibraryChoice", "LibraryFile", "ModelSummary", "Port",
-    "Rejection", "Report", "Rewrite", "Rule", "Trial", "ValidationError", "Verdict",
-    "check", "compare", "doctor", "info", "optimize", "passes", "reduce", "simplify",
+    "Assumption", "Diagnosis", "Error", "Fault", "Finding", "FolderReport", "LibraryChoice", "LibraryFile",
+    "ModelSummary", "Port", "Rejection", "Report", "Rewrite", "Rule", "Trial", "ValidationError", "Verdict",
+    "check", "check_folder", "compare", "doctor", "info", "optimize", "optimize_folder", "passes", "reduce", "simplify",
 ]  # fmt: skip

@@ -23,8 +23,9 @@ _ELEMENT_TYPES = {
     "float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7, "bool": 9, "float16": 10,
     "float64": 11, "uint32": 12, "uint64": 13, "complex64": 14, "complex128": 15, "bfloat16": 16,
 }  # fmt: skip
-_NAMED_VALUES = {"input_shape", "test_shape", "test_range", "output_tolerance"}
-_PATHS = {"ort_library", "repair", "report", "test_data", "write_config"}
+_STRING = 8
+_NAMED_VALUES = {"dim", "fix_dim", "input_shape", "test_shape", "test_range", "output_tolerance"}
+_PATHS = {"custom_ops", "ort_library", "repair", "report", "test_data", "write_config"}
 _PRINTING = {"json", "quiet", "verbose"}
 
 
@@ -107,14 +108,20 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _arrays(inputs: Any) -> dict[str, tuple[int, list[int], bytes]]:
+def _arrays(inputs: Any) -> dict[str, tuple[int, list[int], bytes, list[str]]]:
     import numpy  # only for those who pass arrays
 
     arrays = {}
     for name, value in (inputs if isinstance(inputs, Mapping) else {"": inputs}).items():
         array = numpy.asarray(value)
+        if array.dtype.kind in "OSU" and all(isinstance(item, str | bytes) for item in array.flat):
+            strings = [item.decode() if isinstance(item, bytes) else str(item) for item in array.flat]
+            arrays[name] = (_STRING, list(array.shape), b"", strings)
+            continue
         if array.dtype.name not in _ELEMENT_TYPES:
-            raise TypeError(f"test_data: input {name!r} has the type {array.dtype}, which is not numeric")
+            raise TypeError(
+                f"test_data: input {name!r} has the type {array.dtype}, which holds neither numbers nor strings"
+            )
         native = array.astype(array.dtype.newbyteorder("="), copy=False)
-        arrays[name] = (_ELEMENT_TYPES[array.dtype.name], list(array.shape), native.tobytes())
+        arrays[name] = (_ELEMENT_TYPES[array.dtype.name], list(array.shape), native.tobytes(), [])
     return arrays

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING
 
 from . import _core
 from ._arguments import Model, encoded_path, prepare, source
 from .options import CheckOptions, CompareOptions, DoctorOptions, FilePath, OptimizeOptions, ReduceOptions
-from .results import Diagnosis, ModelSummary, Report, Rule, ValidationError, _decode
+from .results import Diagnosis, FolderReport, ModelSummary, Report, Rule, ValidationError, _decode
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -37,6 +38,32 @@ def optimize(model: Model, output: FilePath | None = None, **options: Unpack[Opt
 def check(model: Model, **options: Unpack[CheckOptions]) -> Report:
     """Tells whether a model will run on the GPU and give the CPU's numbers. The report is false if not."""
     return _report(prepare(_core.Command.check, options).check(source(model)))
+
+
+def _folder_report(made: _core.FolderReport) -> FolderReport:
+    document = json.loads(made.json())
+    models = list(zip(document["models"], made.models(), strict=True))
+    reports = {model["name"]: _report(report) for model, report in models if report}
+    return FolderReport(
+        exit_status=document["exit_status"],
+        findings=[finding for report in reports.values() for finding in report.findings],
+        json=made.json(),
+        text=made.text(),
+        reports=reports,
+        errors={model["name"]: model["error"] for model, report in models if not report},
+        copied=document["copied"],
+    )
+
+
+def optimize_folder(folder: FilePath, output: FilePath, **options: Unpack[OptimizeOptions]) -> FolderReport:
+    """Optimizes every .onnx file in and below `folder`, and copies the rest. The report is false if one failed."""
+    call = prepare(_core.Command.optimize, options)
+    return _folder_report(call.optimize_folder(encoded_path(folder), encoded_path(output)))
+
+
+def check_folder(folder: FilePath, **options: Unpack[CheckOptions]) -> FolderReport:
+    """Checks every .onnx file in and below `folder`."""
+    return _folder_report(prepare(_core.Command.check, options).check_folder(encoded_path(folder)))
 
 
 def compare(first: Model, second: Model, **options: Unpack[CompareOptions]) -> Report:

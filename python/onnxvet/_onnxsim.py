@@ -47,7 +47,7 @@ def simplify(
     mutable_initializer: bool = False,
     *,
     input_shapes: Mapping[Any, Sequence[int]] | None = None,
-    target_opset_version: int | None = None,
+    target_opset_version: int | str | None = None,
     check_rtol: float | None = None,
     check_atol: float | None = None,
     output_path: FilePath | None = None,
@@ -57,7 +57,7 @@ def simplify(
 
     Validation runs whatever `check_n` is. Other keywords go to `optimize`, such as `validate=False`.
     """
-    del check_n, dynamic_input_shape, custom_lib, include_subgraph
+    del check_n, dynamic_input_shape, include_subgraph
     for name, default in _ONLY_AT_DEFAULT.items():
         if options.pop(name, default) != default:
             raise Error(f"{name}: onnxvet has nothing like it, and takes only {default!r}")
@@ -73,6 +73,7 @@ def simplify(
         "test_shape": test_input_shapes,
         "test_data": input_data or None,
         "outputs": _outputs_without(model, unused_output) if unused_output else None,
+        "custom_ops": custom_lib,
         "fold_limit": tensor_size_threshold,
         "freeze_initializers": not mutable_initializer,
         "opset": target_opset_version,

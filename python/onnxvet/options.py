@@ -31,6 +31,8 @@ class CompareOptions(DoctorOptions, total=False):
     backend: Literal["auto", "cuda", "ort-cuda", "ort-cpu"] | None
     require: Literal["nothing", "cpu", "gpu"] | None
     cpu_reference: bool | None
+    custom_ops: FilePath | Sequence[FilePath] | None
+    dim: Mapping[str, int | Sequence[int]] | Names | None
     test_shape: Shapes | Sequence[Shapes] | None
     test_range: Mapping[str, Sequence[float]] | Sequence[float] | None
     assume: Names | None
@@ -65,7 +67,9 @@ class OptimizeOptions(ReduceOptions, total=False):
     stop_after: int | None
     fold_limit: int | str | None
     input_shape: Shapes | None
-    opset: int | None
+    fix_dim: Mapping[str, int] | Names | None
+    dynamic_batch: bool | None
+    opset: int | Literal["latest"] | None
     inputs: Names | None
     outputs: Names | None
     fp16: bool | None

@@ -64,6 +64,8 @@ class Rejection:
     fault: Fault | None
     fused_ms: float | None
     unfused_ms: float | None
+    would_break: bool = False
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Finding:
     evidence: str
     fault: Fault | None
     repaired: bool
+    short_shapes: str = ""
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -199,6 +203,7 @@ class Report(_Outcome):
     ort_version: str = ""
     assumptions: list[Assumption] = field(default_factory=list)
     precision: Precision | None = None
+    next_step: str = ""
 
     @functools.cached_property
     def model(self) -> onnx.ModelProto:
@@ -208,6 +213,17 @@ class Report(_Outcome):
         if self.model_bytes is None:
             raise Error("this report holds no model; call optimize() without an output path")
         return onnx.load_model_from_string(self.model_bytes)
+
+
+@dataclass(frozen=True)
+class FolderReport(_Outcome):
+    """Its `findings` are those of all its models."""
+
+    reports: dict[str, Report]
+    """By each model's path within the folder."""
+    errors: dict[str, str]
+    """Likewise, for each model that has no report."""
+    copied: list[str]
 
 
 @dataclass(frozen=True)

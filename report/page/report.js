@@ -1,7 +1,10 @@
 // Fills the page from the report. Strings go in only through append() and attributes, never as markup.
-const report = JSON.parse(document.getElementById("report").textContent);
+const report = folder ? chosenModel()?.report : loaded;
 const PAGE_SIZE = 100;
 const OPEN_AT_FIRST = 3;
+const BOOKKEEPING = "fold/constant-node";
+const rejected = report?.rejections.filter((rejection) => rejection.would_break);
+const rewrites = report?.rewrites.filter((rewrite) => rewrite.rule !== BOOKKEEPING);
 
 const byId = (id) => document.getElementById(id);
 
@@ -67,6 +70,7 @@ function showVerdict() {
     ["Also run alone", verdict.fragments_checked && `${whole(verdict.fragments_checked)} of the rewrites`],
     ["Nodes on the CPU", someOf(verdict.nodes_on_cpu)],
     ...verdict.not_covered.map((gap) => ["Not covered", gap.what]),
+    ["Next", report.next_step],
   ]));
   if (verdict.outputs.length) byId("verdict").append(outputTable(verdict.outputs));
 }
@@ -91,9 +95,9 @@ function showFigures() {
   const change = (field, format) => models.map((model) => format(model[field])).join(" \u2192 ");
   byId("figures").append(figure("Nodes", change("nodes", whole)), figure("Size", change("bytes", size)));
   if (report.command === "optimize") {
-    byId("figures").append(figure("Rewrites", whole(report.rewrites.length)), figure("Rejected", whole(report.rejections.length)));
+    byId("figures").append(figure("Rewrites", whole(rewrites.length)), figure("Rejected", whole(rejected.length)));
   } else {
-    byId("figures").append(figure("Findings", whole(report.findings.length)));
+    byId("figures").append(figure("Findings", whole(report.findings.filter((finding) => !finding.minor).length)));
   }
 }
 
@@ -119,7 +123,7 @@ function showOperators() {
 
 function showRules() {
   const counts = new Map();
-  [report.rewrites, report.rejections].forEach((records, column) => {
+  [rewrites, rejected].forEach((records, column) => {
     for (const { rule } of records) {
       if (!counts.has(rule)) counts.set(rule, [0, 0]);
       ++counts.get(rule)[column];
@@ -172,9 +176,9 @@ function faultFacts(fault) {
 function findingItem(finding) {
   const isError = finding.severity === "error";
   return {
-    kind: "Findings", record: finding, name: finding.id, where: finding.node, aside: finding.op,
-    badge: finding.repaired ? "repaired" : finding.severity, tone: finding.repaired ? "good" : isError ? "bad" : "warn",
-    facts: () => [["Cause", finding.cause], ["Node", finding.node], ["Shapes", finding.shapes], ...faultFacts(finding.fault),
+    kind: finding.minor ? "Minor notes" : "Findings", record: finding, name: finding.id, where: finding.node, aside: finding.op,
+    badge: finding.repaired ? "repaired" : finding.severity, tone: finding.repaired ? "good" : isError ? "bad" : finding.minor ? "plain" : "warn",
+    facts: () => [["Cause", finding.cause], ["Node", finding.node], ["Shapes", finding.short_shapes || finding.shapes], ...faultFacts(finding.fault),
       ["Fix", finding.fix], ["Evidence", finding.evidence]],
     sketches: finding.sketch.length ? [["Where", finding.sketch]] : [],
   };
@@ -193,7 +197,7 @@ function rejectionItem(rejection, kind) {
   const timed = rejection.fused_ms !== null && rejection.unfused_ms !== null;
   return {
     ...patchItem(rejection, "Proposed"), kind, badge: kind.toLowerCase(), aside: `by ${rejection.by}`,
-    tone: rejection.by === "execution" ? "bad" : "warn",
+    tone: rejection.by === "execution" ? "bad" : rejection.would_break ? "warn" : "plain",
     facts: () => [["Reason", rejection.reason], ["Constraint", rejection.constraint], ["Nodes", someOf(rejection.nodes)],
       ...faultFacts(rejection.fault),
       ["Time", timed && `${rejection.fused_ms.toPrecision(3)} ms fused, ${rejection.unfused_ms.toPrecision(3)} ms apart`],
@@ -211,11 +215,13 @@ function rewriteItem(rewrite, index) {
   };
 }
 
-const items = [
-  ...report.findings.map(findingItem),
-  ...report.rejections.map((rejection) => rejectionItem(rejection, "Rejected")),
-  ...report.explanations.map((explanation) => rejectionItem(explanation, "Declined")),
-  ...report.rewrites.map(rewriteItem),
+const items = !report ? [] : [
+  ...report.findings.filter((finding) => !finding.minor).map(findingItem),
+  ...rejected.map((rejection) => rejectionItem(rejection, "Rejected")),
+  ...report.explanations.filter((explanation) => !explanation.minor).map((explanation) => rejectionItem(explanation, "Declined")),
+  ...report.rewrites.map(rewriteItem).filter((item) => item.name !== BOOKKEEPING),
+  ...report.rejections.filter((rejection) => !rejection.would_break).map((rejection) => rejectionItem(rejection, "Not made")),
+  ...report.findings.filter((finding) => finding.minor).map(findingItem),
 ];
 const view = { kind: "All", matches: [], shown: 0 };
 
@@ -285,12 +291,16 @@ function showJournal() {
   showItems();
 }
 
-showTitle();
-showVerdict();
-showPrecision();
-showAssumptions();
-showFigures();
-showOperators();
-showRules();
-showNotes();
-showJournal();
+if (folder) showFolder();
+byId("journal").hidden = true;
+if (report) {
+  showTitle();
+  showVerdict();
+  showPrecision();
+  showAssumptions();
+  showFigures();
+  showOperators();
+  showRules();
+  showNotes();
+  showJournal();
+}

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "runtime/ort/custom_ops.h"
+
 namespace onnxvet::runtime::ort {
 namespace {
 
@@ -43,6 +45,7 @@ Owned<OrtSessionOptions> session_options(const Library& ort, Provider provider, 
     ort.check(ort->SessionOptionsAppendExecutionProvider(options, wanted.provider.c_str(), nullptr, nullptr, 0),
               Failure::Kind::Unavailable);
   }
+  add_custom_ops(ort, options);
   return owned;
 }
 

@@ -48,7 +48,7 @@ class RemoteBackend : public Backend {
   friend class RemoteSession;
 
   void start() {
-    process_ = std::make_unique<Process>(kind_, options_.ort_library);
+    process_ = std::make_unique<Process>(kind_, options_);
     ++generation_;
   }
 

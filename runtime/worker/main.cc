@@ -12,6 +12,7 @@
 #include "runtime/backends.h"
 #include "runtime/describe_library.h"
 #include "runtime/gpu_failure.h"
+#include "runtime/ort/custom_ops.h"
 #include "runtime/worker/message.h"
 
 namespace onnxvet::runtime::worker {
@@ -129,7 +130,8 @@ int run(const std::vector<std::string>& arguments) {
   if (arguments.size() == 3 && arguments[0] == kDescribeFlag) {
     return std::fputs(describe_library(arguments[1], arguments[2]).c_str(), stdout) < 0 ? 1 : 0;
   }
-  if (arguments.size() == 3 && arguments[0] == ONNXVET_WORKER_VERSION) {
+  if (arguments.size() >= 3 && arguments[0] == ONNXVET_WORKER_VERSION) {
+    ort::use_custom_ops({arguments.begin() + 3, arguments.end()});
     for (const BackendKind kind : {BackendKind::OrtCpu, BackendKind::OrtCuda, BackendKind::Cuda}) {
       if (arguments[1] == name_of(kind)) serve(kind, arguments[2]);
     }

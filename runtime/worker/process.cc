@@ -37,7 +37,7 @@ Descriptor raised(const Descriptor& file) {
 
 }  // namespace
 
-Process::Process(BackendKind kind, const std::string& ort_library) {
+Process::Process(BackendKind kind, const BackendOptions& options) {
   const std::optional<std::string> program = find_worker();
   if (!program) unavailable(text("onnxvet-worker is not in {}; set ONNXVET_WORKER", own_folder()));
   std::array<int, 2> ends{};
@@ -53,7 +53,9 @@ Process::Process(BackendKind kind, const std::string& ort_library) {
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), kSocketDescriptor);
   posix_spawn_file_actions_adddup2(&actions, log_.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
-  std::vector<std::string> arguments{*program, ONNXVET_WORKER_VERSION, name_of(kind), find_ort_library(ort_library)};
+  std::vector<std::string> arguments{*program, ONNXVET_WORKER_VERSION, name_of(kind),
+                                     find_ort_library(options.ort_library)};
+  arguments.insert(arguments.end(), options.custom_ops.begin(), options.custom_ops.end());
   std::vector<std::string> variables = environment_for(kind);
   const int error = posix_spawn(&id_, program->c_str(), &actions, nullptr, pointers_to(arguments).data(),
                                 pointers_to(variables).data());

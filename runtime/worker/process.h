@@ -11,7 +11,7 @@ namespace onnxvet::runtime::worker {
 class Process {
  public:
   // Throws BackendError (Unavailable).
-  Process(BackendKind kind, const std::string& ort_library);
+  Process(BackendKind kind, const BackendOptions& options);
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;

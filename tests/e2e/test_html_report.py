@@ -91,3 +91,18 @@ def test_ten_thousand_rewrites_are_paged_and_filtered(onnxvet, save_model, tmp_p
     assert seen["elements"] < 2000
     assert seen["found"] == ["copy_9876_"]
     assert seen["pictures"] >= 1
+
+
+def test_a_folder_has_one_page(onnxvet, tmp_path):
+    (tmp_path / "export").mkdir()
+    for name in ("<img src=x>.onnx", "b.onnx"):
+        onnx.save(onnx.parser.parse_model(EXAMPLE.read_text()), tmp_path / "export" / name)
+    (tmp_path / "export/c.onnx").touch()
+    onnxvet("export", "out", "--device", "cpu", "--report", "r.html", status=2)
+    foreign, rows, title = in_browser(
+        tmp_path / "r.html", """return [all("img").length, texts("#folder td:last-child"), texts("#title")[0]];"""
+    )
+    assert foreign == 0
+    assert rows[:2] == ["verified, CPU only"] * 2
+    assert "the file is empty" in rows[2]
+    assert title.startswith("export/<img src=x>.onnx")

@@ -93,3 +93,17 @@ def test_a_file_that_does_not_fit_is_named(onnxvet, compare, tmp_path):
         error = onnxvet.error(*compare, path)
         assert path in error
         assert cause in error
+
+
+@pytest.mark.parametrize("dtype", ["<U", ">U", "S"])
+def test_strings_reach_the_model(onnxvet, save_model, tmp_path, dtype):
+    def encoder(last):
+        return f"""<ir_version: 8, opset_import: ["" : 17, "ai.onnx.ml" : 2]> g (string[2,2] x) => (int64[2,2] y)
+            {{ y = ai.onnx.ml.LabelEncoder<keys_strings=["a", "bb", "gr\u00fcn"], values_int64s=[1, 2, {last}]>(x) }}"""
+
+    words = np.array([["a", "gr\u00fcn"], ["bb", ""]])
+    stored = np.char.encode(words) if dtype == "S" else words.astype(f"{dtype}4")
+    np.save(tmp_path / "x.npy", np.asfortranarray(stored))
+    models = save_model(encoder(3), "a.onnx"), save_model(encoder(4), "b.onnx")
+    report = onnxvet.json("compare", *models, "--test-data", "x.npy", "--device", "cpu", status=1)
+    assert "[0,1]" in report["verdict"]["reason"]

@@ -188,7 +188,8 @@ def test_like_rejections_take_one_entry_unless_verbose(onnxvet, save_model):
     model = save_model(
         HEADER + "g (float[1,1,4,4] v0) => (float[1,1,4,4] v50) <float[1,1,1,1] w = {2}> {" + layers + "}"
     )
-    command = (model, "out.onnx", "--target", "ort-cuda", "--no-validate")
+    refused = [f"--reject=fuse-conv/activation@Relu:v{i + 1}" for i in range(50)]
+    command = (model, "out.onnx", "--target", "ort-cuda", "--no-validate", *refused)
     brief = onnxvet(*command).stdout
     assert "and 49 more like it" in brief
     assert len(brief.splitlines()) <= 24

@@ -241,3 +241,24 @@ def test_assumptions_are_in_the_report():
     (assumption,) = onnxvet.optimize(model).assumptions
     assert isinstance(assumption, onnxvet.Assumption)
     assert (assumption.rules, assumption.nodes) == (["clean/neutral"], ["plus"])
+
+
+def test_simplify_takes_custom_operators_and_strings():
+    library = Path(__file__).resolve().parents[2] / "build/release/lib/libcube_operator.so"
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17, "example" : 1]>
+        g (string[n] x) => (float[n] y) { f = Cast<to=1>(x) a = Identity(f) y = example.Cube(a) }""")
+    words = {"x": np.array(["1.5", "-2"], dtype=object)}
+    result, is_equal = onnxvet.simplify(model, custom_lib=str(library), input_data=words, require="cpu")
+    assert is_equal
+    assert [node.op_type for node in result.graph.node] == ["Cast", "Cube"]
+
+
+def test_a_folder_has_a_report_for_each_model(model, tmp_path):
+    (tmp_path / "in").mkdir()
+    onnx.save(model, tmp_path / "in/good.onnx")
+    (tmp_path / "in/bad.onnx").touch()
+    report = onnxvet.optimize_folder(tmp_path / "in", tmp_path / "out", device="cpu", dim={"*": (1, 2, 3)})
+    assert (report.exit_status, report.copied) == (2, ["bad.onnx"])
+    assert "empty" in report.errors["bad.onnx"]
+    assert len(report.reports["good.onnx"].verdict.test_shapes) == 3
+    assert not onnxvet.check_folder(tmp_path / "out", device="cpu")

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "support/error.h"
@@ -55,26 +56,51 @@ DType dtype_of(const std::string& code) {
   for (const auto& [known, dtype] : kCodes) {
     if (code.size() == known.size() + 1 && code.ends_with(known)) return dtype;
   }
+  if (code == "|O") fail("an array of objects is pickled; save strings as `array.astype(str)`");
   fail("arrays of type '{}' are not supported", code);
 }
 
-// Row-major and little-endian.
-ir::Tensor rearranged(const ir::Tensor& stored, bool column_major, bool big_endian) {
-  const auto width = static_cast<size_t>(ir::size_of(stored.dtype()));
-  const size_t count = stored.bytes().size() / width;
-  Buffer buffer(stored.bytes().size());
-  for (size_t i = 0; i < count; ++i) {
+// Row-major. Each element has `width` bytes, and each word of `word` bytes in it is reversed.
+Bytes rearranged(const Bytes& stored, const ir::Ints& dims, size_t width, bool column_major, size_t word) {
+  if (!column_major && word == 1) return stored;
+  Buffer buffer(stored.size());
+  for (size_t i = 0; i * width < stored.size(); ++i) {
     size_t place = column_major ? 0 : i;
-    for (size_t axis = 0, rest = i; column_major && axis < stored.dims().size(); ++axis) {
-      const auto size = static_cast<size_t>(stored.dims()[axis]);
+    for (size_t axis = 0, rest = i; column_major && axis < dims.size(); ++axis) {
+      const auto size = static_cast<size_t>(dims[axis]);
       place = (place * size) + (rest % size);
       rest /= size;
     }
-    std::byte* element = buffer.data() + (place * width);
-    std::memcpy(element, stored.bytes().data() + (i * width), width);
-    if (big_endian) std::reverse(element, element + width);
+    std::memcpy(buffer.data() + (place * width), stored.data() + (i * width), width);
   }
-  return {stored.dtype(), stored.dims(), std::move(buffer).freeze()};
+  for (size_t at = 0; at < stored.size(); at += word) std::reverse(buffer.data() + at, buffer.data() + at + word);
+  return std::move(buffer).freeze();
+}
+
+std::string utf8_of(std::string_view utf32) {
+  std::u32string letters(utf32.size() / sizeof(char32_t), 0);
+  std::memcpy(letters.data(), utf32.data(), utf32.size());
+  try {
+    return std::filesystem::path(letters).string();
+  } catch (const std::filesystem::filesystem_error&) {
+    fail("a string in it is not Unicode");
+  }
+}
+
+// "<U12" holds 12 letters of UTF-32 for each string and "|S12" 12 bytes, filled up with zeros.
+ir::Tensor decode_strings(const Bytes& stored, const ir::Ints& dims, const std::string& code, bool column_major) {
+  const size_t letter = code[1] == 'U' ? sizeof(char32_t) : 1;
+  const size_t width = letter * std::strtoul(code.c_str() + 2, nullptr, 10);
+  if (width == 0 || stored.size() % width != 0 || ir::element_count(dims) != stored.size() / width)
+    fail("its size does not fit its shape {}", list_text(dims));
+  const Bytes ordered = rearranged(stored, dims, width, column_major, code[0] == '>' ? letter : 1);
+  std::vector<std::string> strings;
+  for (size_t at = 0; at < ordered.size(); at += width) {
+    const std::string_view padded = ordered.view().substr(at, width);
+    std::string& string = strings.emplace_back(letter == 1 ? std::string(padded) : utf8_of(padded));
+    string.erase(string.find_last_not_of('\0') + 1);
+  }
+  return {dims, std::move(strings)};
 }
 
 ir::Tensor decode_npy(const Bytes& file) {
@@ -88,9 +114,12 @@ ir::Tensor decode_npy(const Bytes& file) {
   const std::string code = field(header.view(), "'descr'", '\'', '\'');
   if (header.view().find("'descr': [") != kNone) fail("structured arrays are not supported");
   const size_t start = 8 + length_width + header.size();
-  const ir::Tensor stored(dtype_of(code), std::move(dims), part(file, start, file.size() - start));
+  const Bytes content = part(file, start, file.size() - start);
   const bool fortran = field(header.view(), "'fortran_order'", ':', ',').ends_with("True");
-  return fortran || code[0] == '>' ? rearranged(stored, fortran, code[0] == '>') : stored;
+  if (code.size() > 2 && (code[1] == 'U' || code[1] == 'S')) return decode_strings(content, dims, code, fortran);
+  const ir::Tensor stored(dtype_of(code), dims, content);
+  const auto width = static_cast<size_t>(ir::size_of(stored.dtype()));
+  return {stored.dtype(), dims, rearranged(content, dims, width, fortran, code[0] == '>' ? width : 1)};
 }
 
 std::string last_error(mz_zip_archive& zip) { return mz_zip_get_error_string(mz_zip_get_last_error(&zip)); }

@@ -23,8 +23,10 @@ std::optional<Given> steered(Given given, const Given& hint, const InputPlan& pl
     if (given.feeds.contains(name) || plan.has_users_range(name)) return std::nullopt;
     given.ranges[name] = range;
   }
-  if (given.from_user && !hint.shapes.empty()) return std::nullopt;
   for (const auto& [name, dims] : hint.shapes) {
+    for (size_t i = 0; i < dims.size(); ++i) {
+      if (given.from_user && dims[i] >= 0 && is_settled(given.shapes, name, i)) return std::nullopt;
+    }
     ir::Ints& settled = given.shapes.try_emplace(name, dims).first->second;
     for (size_t i = 0; i < dims.size(); ++i) settled[i] = dims[i] < 0 ? settled[i] : dims[i];
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "validate/inputs/sizes.h"
+
 namespace onnxvet::validate {
 namespace {
 
@@ -36,7 +38,7 @@ class Fitting {
     return shape != shapes_.end() && axis < std::ssize(shape->second) ? &shape->second[axis] : nullptr;
   }
   int64_t* free_size(const std::string& input, int64_t axis) {
-    return fixed_.contains(input) ? nullptr : size_of(input, axis);
+    return is_settled(fixed_, input, axis) ? nullptr : size_of(input, axis);
   }
 
   std::optional<int64_t> evaluate(const ir::Dim& dim) {

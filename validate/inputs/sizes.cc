@@ -68,6 +68,11 @@ ir::Ints shape_of_unknown_rank(const Recipe& recipe) {
 
 }  // namespace
 
+bool is_settled(const Shapes& given, const std::string& input, size_t axis) {
+  const auto shape = given.find(input);
+  return shape != given.end() && axis < shape->second.size() && shape->second[axis] >= 0;
+}
+
 Sizer::Sizer(const ir::Model& model) {
   for (const ir::Value* input : model.graph->required_inputs()) {
     if (input->declared && input->declared->shape) {
@@ -137,7 +142,7 @@ Shapes Sizer::propose(const Recipe& recipe, const Shapes& given) const {
 
 void Sizer::cover_past(Shapes& shapes, const Shapes& given) const {
   for (const Axis& axis : axes_) {
-    if (axis.role != Role::Total || given.contains(axis.input)) continue;
+    if (axis.role != Role::Total || is_settled(given, axis.input, axis.index)) continue;
     const Axis& past = *first(Role::Past);
     shapes[axis.input][axis.index] = shapes[past.input][past.index] + sequence_length(shapes);
   }

@@ -26,6 +26,9 @@ struct Recipe {
   int halvings = 0;  // of images and sequences, to make a run cheaper
 };
 
+// Whether `given` has a size for that axis, and not -1.
+bool is_settled(const Shapes& given, const std::string& input, size_t axis);
+
 // Proposes input shapes. Whether the model accepts them shows only when it runs.
 class Sizer {
  public:

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/edit/edit.h"
+#include "ir/edit/input_names.h"
 #include "support/error.h"
 #include "validate/inputs/test_data.h"
+#include "validate/inputs/users_shapes.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -52,20 +53,14 @@ InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
   for (const ir::Value* input : graph.required_inputs()) inputs_.emplace_back(input, purpose_of(*input));
   for (const auto& [name, range] : options.test_ranges) {
     if (!(range.low <= range.high)) fail("the test range of '{}' is empty: {} to {}", name, range.low, range.high);
-    ranges_[ir::find_input(graph, name).name] = range;
   }
+  ranges_ = ir::by_input(graph, options.test_ranges);
   for (runtime::Feeds& feeds : read_test_data(graph, options)) {
     Given& given = given_.emplace_back(Given{.feeds = std::move(feeds), .from_user = true});
     for (const auto& [name, datum] : given.feeds) given.shapes[name] = datum.tensors.front().dims();
   }
-  for (const Shapes& shapes : options.test_shapes) {
-    Given& given = given_.emplace_back(Given{.from_user = true});
-    for (const auto& [name, shape] : shapes) {
-      const ir::Value& input = ir::find_input(graph, name);
-      require_fitting_shape(input, shape);
-      given.shapes[input.name] = shape;
-    }
-  }
+  for (Shapes& shapes : users_shapes(graph, options))
+    given_.push_back({.shapes = std::move(shapes), .from_user = true});
 }
 
 bool InputPlan::has_styled_inputs(const Given& given) const {

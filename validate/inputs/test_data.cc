@@ -1,6 +1,6 @@
 #include "validate/inputs/test_data.h"
 
-#include "ir/edit/edit.h"
+#include "ir/edit/input_names.h"
 #include "ir/io/io.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -101,7 +101,7 @@ std::vector<runtime::Feeds> read_test_data(const ir::Graph& graph, const RunOpti
           add(feeds, ir::find_input(graph, arrays.size() == 1 && name == "arr_0" ? "" : name), tensor);
         }
       });
-    } else if (path.ends_with(".npy")) {
+    } else if (path.ends_with(".npy") || is_regular_file(path.substr(path.find('=') + 1))) {
       const size_t equals = file_exists(path) ? std::string::npos : path.find('=');
       const std::string name = equals == std::string::npos ? "" : path.substr(0, equals);
       const ir::Tensor tensor = read_npy(path.substr(equals + 1));
@@ -118,8 +118,10 @@ std::vector<runtime::Feeds> read_test_data(const ir::Graph& graph, const RunOpti
   for (const auto& arrays : options.test_inputs) {
     runtime::Feeds& feeds = sets.emplace_back();
     for (const auto& [name, array] : arrays) {
-      const ir::Tensor tensor(static_cast<ir::DType>(array.element_type), array.shape, Bytes::from_string(array.bytes));
-      add(feeds, ir::find_input(graph, name), tensor);
+      const auto dtype = static_cast<ir::DType>(array.element_type);
+      add(feeds, ir::find_input(graph, name),
+          dtype == ir::DType::String ? ir::Tensor(array.shape, array.strings)
+                                     : ir::Tensor(dtype, array.shape, Bytes::from_string(array.bytes)));
     }
   }
   return sets;
