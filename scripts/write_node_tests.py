@@ -6,6 +6,7 @@ ONNX's package holds them only as the code that makes them. By default they go b
 import shutil
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import onnx
 from onnx import numpy_helper
 from onnx.backend.test.loader import DATA_DIR, load_node_model_tests
 
-ENCODERS = {
+ENCODERS: dict[str, Callable[..., Any]] = {
     "tensor_type": numpy_helper.from_array,
     "sequence_type": numpy_helper.from_list,
     "optional_type": numpy_helper.from_optional,
@@ -33,6 +34,8 @@ def write_node_tests(root: Path) -> None:
     warnings.simplefilter("ignore")  # the cases overflow on purpose
     shutil.rmtree(root, ignore_errors=True)
     for case in load_node_model_tests():
+        if case.model is None or case.data_sets is None:
+            continue
         graph = case.model.graph
         for number, (inputs, outputs) in enumerate(case.data_sets):
             folder = root / case.name / f"test_data_set_{number}"
