@@ -5,6 +5,7 @@
 
 #include "ir/expand/expand.h"
 #include "support/error.h"
+#include "validate/prepare/half_rounding.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -51,6 +52,13 @@ void mention_expansions(const ir::Model& candidate, Verdict& verdict) {
       text("the CPU has no kernel for {}, so standard operators ran in place of each", join(operators, ", "));
 }
 
+void mention_emulation(const ir::Model& candidate, Verdict& verdict) {
+  if (verdict.status != Verdict::Status::Verified || verdict.on_gpu || !computes_in(candidate, ir::DType::BFloat16))
+    return;
+  if (!verdict.reason.empty()) verdict.reason += "; ";
+  verdict.reason += "the CPU has no bfloat16 kernels, so each such node ran in float32 and its result was rounded";
+}
+
 }  // namespace
 
 Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
@@ -75,6 +83,7 @@ Validation Validator::validate(const ir::Model& candidate, std::optional<double>
     if (validation.mismatches.empty()) validation.mismatches = outcome.mismatches;
   }
   validation.verdict = reach_verdict(executors_, baseline(), outcomes);
+  if (budget) mention_emulation(candidate, validation.verdict);
   if (budget && !options_.tolerance) validation.verdict.tolerance.reset();
   mention_expansions(candidate, validation.verdict);
   return validation;

@@ -24,9 +24,12 @@ std::optional<Failure> failure_of(const std::function<void()>& call) {
   }
 }
 
-// A kernel is looked for only once the file is read.
-bool lacks_gpu_kernel(const Failure& failure, const ir::Model& result) {
-  return failure.kind == Failure::Kind::Unsupported && !ir::gpu_only_operators(result).empty();
+// What only the GPU has a kernel for, if that is why the CPU failed. A kernel is looked for only once the file is read.
+std::vector<std::string> gpu_only_parts(const Failure& failure, const ir::Model& result) {
+  if (failure.kind != Failure::Kind::Unsupported) return {};
+  std::vector<std::string> parts = ir::gpu_only_operators(result);
+  if (validate::computes_in(result, ir::DType::BFloat16)) parts.emplace_back("bfloat16 arithmetic");
+  return parts;
 }
 
 std::string advice_for(const Failure& failure) {
@@ -76,9 +79,9 @@ bool ResultWriter::approve(const ir::Model& result, const Saved& saved, Report& 
                                  validate::describe(*failure), advice_for(*failure));
     return false;
   }
-  if (lacks_gpu_kernel(*failure, result)) {
-    report.notes.push_back(text("the result needs the CUDA provider, since the CPU provider has no kernel for {}",
-                                join(ir::gpu_only_operators(result), ", ")));
+  if (const std::vector<std::string> parts = gpu_only_parts(*failure, result); !parts.empty()) {
+    report.notes.push_back(
+        text("the result needs the CUDA provider, since the CPU provider has no kernel for {}", join(parts, ", ")));
   } else if (report.verdict.status == Verdict::Status::Verified) {
     report.notes.push_back("the graph was verified, but ONNX Runtime's CPU provider could not load what was written: " +
                            validate::describe(*failure));
@@ -103,14 +106,11 @@ std::optional<Failure> ResultWriter::load(const ir::Model& result, const Saved& 
 
 bool ResultWriter::speaks_against(const Failure& failure, const ir::Model& result, const Verdict& verdict) const {
   const bool verified = verdict.status == Verdict::Status::Verified;
-  if (failure.kind == Failure::Kind::Unavailable || lacks_gpu_kernel(failure, result)) return false;
+  if (failure.kind == Failure::Kind::Unavailable || !gpu_only_parts(failure, result).empty()) return false;
   // A model that was too large to run says nothing by being too large to load.
   if (failure.kind == Failure::Kind::OutOfMemory || failure.kind == Failure::Kind::TimedOut) return verified;
   // A kernel is looked for only once the file is read, and one that the CPU lacks may be the GPU's.
   if (failure.kind == Failure::Kind::Unsupported && verified && verdict.on_gpu && !opens(result)) return false;
-  if (failure.kind == Failure::Kind::Unsupported && validate::computes_in(result, ir::DType::BFloat16) &&
-      !opens(result))
-    return false;
   return verified || opens(result) || opens(original_);
 }
 

@@ -39,7 +39,7 @@ auto adding_up(const std::map<size_t, double>& loads) {
 TEST(Attribution, FindsAFewUnitsAmongManyInFewTrials) {
   int trials = 0;
   EXPECT_EQ(choose(adding_up({{3, 5}, {500, INFINITY}, {871, 2}}), trials), std::set<size_t>({3, 500, 871}));
-  EXPECT_LE(trials, 61);
+  EXPECT_LE(trials, 64);
 }
 
 TEST(Attribution, OfTwoThatWouldDoItKeepsTheCheaper) {
@@ -56,6 +56,22 @@ TEST(Attribution, TheChoiceHoldsWhereErrorsDoNotAddUp) {
   ASSERT_TRUE(kept);
   EXPECT_GE(kept->size(), 750U);
   EXPECT_LT(kept->size(), kUnits);
+}
+
+TEST(Attribution, KeepsLessWhereErrorsCancelButDoesNotCountOnIt) {
+  // The first unit must go. Two of the others are over the aim by the sum of their squares, but then they cancel.
+  const auto kept_beside = [](size_t others) {
+    const auto load_with = [others](const std::vector<bool>& half) {
+      int count = 0;
+      for (size_t i = 1; i <= others; ++i) count += half[200 * i] ? 1 : 0;
+      const bool cancels = count > 1 && half[1] && half[kUnits - 1];
+      return half[0] ? 5 : 0.79 * (cancels ? 0.5 : std::sqrt(count));
+    };
+    int trials = 0;
+    return choose(load_with, trials).value().size();
+  };
+  EXPECT_EQ(kept_beside(3), 1U);
+  EXPECT_EQ(kept_beside(4), 2U);
 }
 
 TEST(Attribution, GivesUpWhereNoTrialMeetsTheAim) {

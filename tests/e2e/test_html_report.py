@@ -106,3 +106,22 @@ def test_a_folder_has_one_page(onnxvet, tmp_path):
     assert rows[:2] == ["verified, CPU only"] * 2
     assert "the file is empty" in rows[2]
     assert title.startswith("export/<img src=x>.onnx")
+
+
+def test_the_error_is_plotted_along_the_model(onnxvet, save_model, tmp_path):
+    model = onnx.parser.parse_model(EXAMPLE.read_text())
+    next(node for node in model.graph.node if node.name == "conv").name = MARKUP
+    flags = ("--fp16", "--keep-node", "*img*", "--device", "cpu", "--report", "r.html")
+    steps = onnxvet.json(save_model(model), "out.onnx", *flags)["precision"]["steps"]
+    seen = in_browser(
+        tmp_path / "r.html",
+        """const plot = all("svg.plot")[0], band = all("svg.plot rect")[0].getBoundingClientRect();
+           plot.onpointermove({clientX: band.left + 1});
+           return {ran: window.ran ?? 0, points: all("svg.plot polyline")[0].points.length, pointed: texts("#pointed"),
+                   reasons: texts("#precision dt")};""",
+    )
+    assert 0 < steps[-1]["error"] < 0.01
+    assert (seen["ran"], seen["points"]) == (0, sum(step["error"] is not None for step in steps))
+    assert "float32 (user)" in seen["pointed"][0]
+    assert MARKUP in seen["pointed"][0]
+    assert "1 in float32, user" in seen["reasons"]

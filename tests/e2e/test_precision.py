@@ -217,6 +217,8 @@ def test_packed_weights_take_no_casts(convert, target):
 def test_bf16_is_really_rounded_on_the_cpu(convert):
     result = convert(CALM, "--bf16", "--error-budget", 0.05, "--target", "ort-cuda")
     assert {weight.data_type for weight in result.model.graph.initializer} == {TensorProto.BFLOAT16}
+    assert "ran in float32" in result.report["verdict"]["reason"]
+    assert "needs the CUDA provider" in result.report["notes"][-1]
     assert result.precision["error"] == pytest.approx(result.error(x=noise(50, 16)), rel=0.5)
     assert "shift" in convert(CANCELS, "--bf16", "--error-budget", 0.05).kept["budget"]
 
@@ -308,3 +310,24 @@ def test_a_decoders_left_padding_need_only_be_finite(convert, tmp_path):
         same = Neg(x) }, then_branch = b () => (float[b,T,8] o) {
         pad = Sub(one, seen) power = Mul(pad, steep) huge = Exp(power) up = Mul(x, huge) o = Div(up, huge) }>"""
     assert trials(overflows, [0, 0, 1, 1]) > 0
+
+
+def test_fused_layers_take_no_casts(convert):
+    def layer(x, y):
+        heads = " ".join(
+            f"{y}{part} = MatMul({x}, w{part}) {y}{part}s = Reshape({y}{part}, split)"
+            f" {y}{part}t = Transpose<perm = [0,2,{order}]>({y}{part}s)"
+            for part, order in [("q", "1,3"), ("k", "3,1"), ("v", "1,3")]
+        )
+        return f"""{heads} {y}s = MatMul({y}qt, {y}kt) {y}p = Softmax({y}s) {y}a = MatMul({y}p, {y}vt)
+            {y}b = Transpose<perm = [0,2,1,3]>({y}a) {y}j = Reshape({y}b, join) {y}o = MatMul({y}j, wq)
+            {y}r = Add({x}, {y}o) {y} = LayerNormalization({y}r, gain, bias)"""
+
+    graph = f"""(float[2,T,32] x) => (float[2,T,32] y) <int64[4] split = {{0,0,2,16}}, int64[3] join = {{0,0,32}}> {{
+        {layer("x", "h")} {layer("h", "y")} }}"""
+    weights = dict.fromkeys(("wq", "wk", "wv"), (0.1, 32, 32))
+    result = convert(
+        model_of(graph, **weights, gain=(1, 32), bias=(1, 32)), "--fp16", "--half-io", "--target", "ort-cuda"
+    )
+    assert sum(op.endswith("Attention") for op in operators(result.model)) == 2
+    assert (result.casts, result.kept) == (0, {})

@@ -262,3 +262,16 @@ def test_a_folder_has_a_report_for_each_model(model, tmp_path):
     assert "empty" in report.errors["bad.onnx"]
     assert len(report.reports["good.onnx"].verdict.test_shapes) == 3
     assert not onnxvet.check_folder(tmp_path / "out", device="cpu")
+
+
+def test_half_precision_is_reported():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[4,4] x) => (float[4,4] y) { [square] m = MatMul(x, x) y = Tanh(m) }""")
+    report = onnxvet.optimize(
+        model, error_budget=0.02, half_io=True, keep_float32="m", keep_io_type=["x"], device="cpu"
+    )
+    precision = report.precision
+    assert (precision.type, precision.budget, precision.float32_ports) == ("float16", 0.02, ["x"])
+    assert [(kept.reason, kept.nodes) for kept in precision.kept] == [("user", ["square"])]
+    assert 0 < precision.error < 0.02
+    assert onnxvet.optimize(model, device="cpu").precision is None

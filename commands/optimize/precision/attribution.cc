@@ -1,7 +1,8 @@
 // Roundings are independent, so their squared errors at an output add up. A stretch's own error is measured by
 // converting it alone. The stretches that remove the most squared error for their cost are chosen until the rest fits.
 // Then the costliest of them is halved and both halves are measured, again and again, which closes in on the units at
-// fault. A last trial tests the sum. Where errors did not add up, the choice is made again with more to spare.
+// fault. A last trial tests the sum. Where errors did not add up, the choice is made again with more to
+// spare, or with less.
 #include "commands/optimize/precision/attribution.h"
 
 #include <algorithm>
@@ -13,6 +14,10 @@ namespace onnxvet::commands {
 namespace {
 
 constexpr int kMostChoices = 6;
+constexpr int kMostLoosenings = 3;
+constexpr double kNearEnough = 0.8;
+// Errors may cancel on the inputs at hand by luck, so their sum is never let go further above the aim than this.
+constexpr double kLargestExcess = 1.5;
 // For the Casts at the ends of a stretch.
 constexpr double kCostOfEnds = 0.003;
 // An infinite load must still be compared and summed.
@@ -27,19 +32,38 @@ class Chooser {
 
   std::optional<std::vector<Stretch>> choose() && {
     double allowed = attribution_.aim;
+    double too_much = kLargestExcess * attribution_.aim;
     for (int choice = 0; choice < kMostChoices && allowed > 0; ++choice) {
       const int trials_to_spare = trials_left_ / 4;
       size_t kept = sort_for(allowed);
       while (trials_left_ - 2 >= trials_to_spare && split_one(kept)) kept = sort_for(allowed);
       const double load = load_of(std::span(stretches_).subspan(kept));
-      if (load <= attribution_.aim)
-        return std::vector(stretches_.begin(), stretches_.begin() + static_cast<ptrdiff_t>(kept));
-      allowed = std::sqrt(squares_from(kept)) * std::clamp(attribution_.aim / load, 0.3, 0.85);
+      if (load <= attribution_.aim) return loosen(first(kept), load, allowed, too_much);
+      too_much = std::sqrt(squares_from(kept));
+      allowed = too_much * std::clamp(attribution_.aim / load, 0.3, 0.85);
     }
     return std::nullopt;
   }
 
  private:
+  std::vector<Stretch> first(size_t count) const {
+    return {stretches_.begin(), stretches_.begin() + static_cast<ptrdiff_t>(count)};
+  }
+
+  // `best` was chosen for `allowed`, and has this load. While that is well below the aim, less is kept.
+  std::vector<Stretch> loosen(std::vector<Stretch> best, double load, double allowed, double too_much) {
+    for (int step = 0; step < kMostLoosenings && load < kNearEnough * attribution_.aim; ++step) {
+      const double between = std::sqrt(allowed * too_much);
+      const size_t kept = sort_for(between);
+      const double tried = load_of(std::span(stretches_).subspan(kept));
+      (tried <= attribution_.aim ? allowed : too_much) = between;
+      if (tried > attribution_.aim) continue;
+      best = first(kept);
+      load = tried;
+    }
+    return best;
+  }
+
   static double square_of(const Stretch& stretch) { return std::pow(std::min(stretch.load, kLargestLoad), 2); }
 
   double cost_of(const Stretch& stretch) const {
@@ -47,9 +71,9 @@ class Chooser {
     return std::accumulate(costs.begin(), costs.end(), kCostOfEnds);
   }
 
-  double squares_from(size_t first) const {
+  double squares_from(size_t start) const {
     double sum = 0;
-    for (const Stretch& stretch : std::span(stretches_).subspan(first)) sum += square_of(stretch);
+    for (const Stretch& stretch : std::span(stretches_).subspan(start)) sum += square_of(stretch);
     return sum;
   }
 
@@ -96,13 +120,13 @@ class Chooser {
   }
 
   bool split_one(size_t kept) {
-    Stretch* first = next_to_split(kept);
-    if (!first) return false;
-    Stretch second{std::midpoint(first->begin, first->end), first->end};
-    first->end = second.begin;
-    first->load = load_of({first, 1});
-    second.load = load_of({&second, 1});
-    stretches_.push_back(second);
+    Stretch* front = next_to_split(kept);
+    if (!front) return false;
+    Stretch back{std::midpoint(front->begin, front->end), front->end};
+    front->end = back.begin;
+    front->load = load_of({front, 1});
+    back.load = load_of({&back, 1});
+    stretches_.push_back(back);
     trials_left_ -= 2;
     return true;
   }
