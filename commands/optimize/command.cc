@@ -120,6 +120,7 @@ Result make_result(const ModelSource& source, const OptimizeOptions& given, Repo
   if (report.verdict.status == Verdict::Status::Failed || !report.requirement_met) return {};
   if (options.opset == kLatestOpset)
     options.opset = std::max(original.opset(), std::min(ir::kNewestOpset, target::release_for(target.stack.ort).opset));
+  require_type_in_opset(options, original.opset());
   const ConversionCheck conversion(original, target, options);
   ResultWriter writer = options.validate ? ResultWriter(original, options.run) : ResultWriter();
   auto [result, symptoms] = optimize_model(std::move(original), rules, options, report);

@@ -89,7 +89,8 @@ bool any_operand_turns(const ir::Node& node, const Forms& forms) {
 }  // namespace
 
 std::optional<Reason> Forms::why_none(const ir::Node& node) const {
-  if (ir::is_quantized(node) && !only_unpacks_weights(node)) return Reason::Quantized;
+  if (node.is("DynamicQuantizeLinear") || (ir::is_quantized(node) && !only_unpacks_weights(node)))
+    return Reason::Quantized;
   if (counts_or_accumulates(node)) return Reason::Counts;
   if (!has_only_tensors(node) || has_fixed_type(node)) return Reason::NoHalfForm;
   if (is_ort_operator(node)) return std::nullopt;

@@ -267,6 +267,7 @@ def test_a_name_that_keeps_nothing_is_noted(convert):
         ("--fp16 --bf16", "give one of them"),
         ("--half-io", "needs --fp16 or --bf16"),
         ("--bf16 --target ort-cpu", "no bfloat16 arithmetic"),
+        ("--bf16 --opset 12", "opset 12 has no bfloat16"),
         ("--fp16 --error-budget 0", "between 0 and 1"),
         ("--fp16 --error-budget 1%", "write 0.01"),
     ],

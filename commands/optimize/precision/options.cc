@@ -24,6 +24,13 @@ OptimizeOptions with_precision(OptimizeOptions options, const target::Spec& targ
   return options;
 }
 
+void require_type_in_opset(const OptimizeOptions& options, int64_t original_opset) {
+  const int64_t opset = options.opset.value_or(original_opset);
+  if (!options.bf16 || opset >= kFirstOpsetWithBfloat16) return;
+  fail("--bf16: opset {} has no bfloat16; add --opset {} or later, and 22 for a model with convolutions", opset,
+       kFirstOpsetWithBfloat16);
+}
+
 const char* precision_flag(const OptimizeOptions& options) { return options.bf16 ? "--bf16" : "--fp16"; }
 
 }  // namespace onnxvet::commands

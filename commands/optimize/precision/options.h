@@ -11,6 +11,9 @@ inline constexpr double kDefaultErrorBudget = 0.01;
 // so is `error_budget`. Throws Error for options that contradict each other or the target.
 OptimizeOptions with_precision(OptimizeOptions options, const target::Spec& target);
 
+// Throws Error if the result's opset will lack the type.
+void require_type_in_opset(const OptimizeOptions& options, int64_t original_opset);
+
 // "--fp16" or "--bf16"
 const char* precision_flag(const OptimizeOptions& options);
 
