@@ -9,6 +9,7 @@
 #include "passes/attention/lowering.h"
 #include "passes/attention/rules.h"
 #include "passes/attention/sizes.h"
+#include "passes/fuse_ort/host_sizes.h"
 #include "target/spec.h"
 
 namespace onnxvet::passes::attention {
@@ -33,12 +34,9 @@ const Value* add_int32(Patch& patch, const Value* value) {
   return patch.add("Cast", {value}, {{"to", static_cast<int64_t>(DType::Int32)}});
 }
 
-// `size` for each member of the batch. Range makes it on the GPU, where a size would have to be copied there.
+// `size` for each member of the batch.
 const Value* add_for_each(Patch& patch, const Value* size, const Value* batch) {
-  const Value* start = patch.add_with_axes("Squeeze", size, {0});
-  const Value* one = patch.scalar(DType::Int64, 1);
-  const Value* single = patch.add("Range", {start, patch.add("Add", {start, one}), one});
-  return patch.add("Expand", {add_int32(patch, single), batch});
+  return patch.add("Expand", {add_int32(patch, fuse_ort::add_size_on_gpu(patch, size)), batch});
 }
 
 Rewrite write_grouped(const Match& m) {

@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "ir/copy.h"
+#include "ir/ops/traits.h"
 #include "passes/engine/driver.h"
 
 namespace onnxvet::passes {
@@ -9,12 +10,22 @@ namespace onnxvet::passes {
 namespace {
 
 // How far back the two sides are followed in search of values that both start from.
-constexpr size_t kMostSharedNodes = 8;
+struct Reach {
+  size_t nodes;
+  bool through_shapes;
+};
+constexpr Reach kNear{8, true};
+// A causal mask, which a kernel's flag replaces, is made from sizes in many steps.
+constexpr Reach kToSizes{64, false};
 
-std::vector<const Value*> boundary(const std::vector<const Node*>& nodes, const std::vector<const Value*>& outputs) {
+std::vector<const Value*> boundary(const std::vector<const Node*>& nodes, const std::vector<const Value*>& outputs,
+                                   Reach reach) {
   const std::unordered_set<const Node*> inside(nodes.begin(), nodes.end());
   std::vector<const Value*> reads = outputs;
-  for (const Node* node : nodes) reads.insert(reads.end(), node->inputs().begin(), node->inputs().end());
+  for (const Node* node : nodes) {
+    if (reach.through_shapes || !ir::has_trait(*node, ir::Trait::ReadsShape))
+      reads.insert(reads.end(), node->inputs().begin(), node->inputs().end());
+  }
   std::erase_if(reads,
                 [&](const Value* value) { return !value || value->constant() || inside.contains(value->producer()); });
   return reads;
@@ -48,19 +59,19 @@ struct Side {
 // A patch may read past a node that stays, such as a Transpose with a second reader. Both sides must then start
 // in front of that node, or their inputs would be unrelated.
 // It keeps adding the latest producer that only one side reads to that side, and changes nothing if the two do not meet
-// within kMostSharedNodes.
-void find_common_start(Side& before, Side& after, const ir::Graph& graph) {
+// within reach. Returns whether they did.
+bool find_common_start(Side& before, Side& after, const ir::Graph& graph, Reach reach) {
   Side wider_before = before;
   Side wider_after = after;
-  for (size_t step = 0; step <= kMostSharedNodes; ++step) {
-    const auto old_reads = boundary(wider_before.nodes, before.outputs);
-    const auto new_reads = boundary(wider_after.nodes, after.outputs);
+  for (size_t step = 0; step <= reach.nodes; ++step) {
+    const auto old_reads = boundary(wider_before.nodes, before.outputs, reach);
+    const auto new_reads = boundary(wider_after.nodes, after.outputs, reach);
     const Node* old_only = latest_unshared(old_reads, new_reads, graph);
     const Node* new_only = latest_unshared(new_reads, old_reads, graph);
     if (!old_only && !new_only) {
       before = std::move(wider_before);
       after = std::move(wider_after);
-      return;
+      return true;
     }
     if (!new_only || (old_only && new_only->precedes(*old_only))) {
       wider_before.add_in_order(old_only);
@@ -68,6 +79,7 @@ void find_common_start(Side& before, Side& after, const ir::Graph& graph) {
       wider_after.add_in_order(new_only);
     }
   }
+  return false;
 }
 
 }  // namespace
@@ -81,7 +93,8 @@ Fragments extract_fragments(const Proposal& proposal) {
     after.outputs.push_back(replacement);
   }
   for (const Node& node : proposal.patch.draft()) after.nodes.push_back(&node);
-  find_common_start(before, after, proposal.patch.graph());
+  if (!find_common_start(before, after, proposal.patch.graph(), kNear))
+    find_common_start(before, after, proposal.patch.graph(), kToSizes);
   return {ir::extract(proposal.model, before.nodes, before.outputs),
           ir::extract(proposal.model, after.nodes, after.outputs)};
 }

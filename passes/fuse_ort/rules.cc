@@ -2,6 +2,7 @@
 #include "passes/fuse_ort/rules.h"
 
 #include "passes/fuse_ort/common.h"
+#include "passes/fuse_ort/host_sizes.h"
 
 namespace onnxvet::passes {
 
@@ -11,6 +12,7 @@ void add_fuse_ort_rules(Rules& rules) {
   fuse_ort::add_activation_rules(rules);
   fuse_ort::add_gated_rules(rules);
   fuse_ort::add_normalization_rules(rules);
+  fuse_ort::add_host_size_rules(rules);
 }
 
 }  // namespace onnxvet::passes

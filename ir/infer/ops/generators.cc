@@ -78,6 +78,8 @@ void range(Site& site) {
   const Dim count = maximum(ceil_divide(*limit - *start, *delta), 0);
   site.set_shape({count});
   if (count.number().value_or(INT64_MAX) > kMaxElements) return;
+  // Such a Range puts a size on the GPU. With its element known, the rules for sizes would take it back to the host.
+  if (count == 1 && !start->is_number()) return;
   Dims elements;
   for (int64_t index = 0; index < *count.number(); ++index) elements.push_back(*start + (*delta * index));
   site.set_elements(std::move(elements));
