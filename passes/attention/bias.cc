@@ -27,6 +27,9 @@ using ir::DType;
 using ir::Ints;
 using ir::Shape;
 
+// Further down, a kernel's running maximum would lose its digits.
+constexpr double kLowestFloat32Bias = -0x1p20;
+
 const Value* add_cast(Patch& patch, const Value* value, DType type) {
   return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
 }
@@ -100,8 +103,7 @@ class Leveler {
         block_(block),
         mask_(mask),
         type_(block.query.value->dtype()),
-        // Further down, a kernel's running maximum would lose its digits.
-        hidden_(type_ == DType::Float16 || m.context().settings().fp16 ? -65504 : -0x1p20) {}
+        hidden_(type_ == DType::Float16 || m.context().settings().fp16 ? -65504 : kLowestFloat32Bias) {}
 
   Bias run() const {
     const Value* visible = add_visible(patch_, block_, mask_);
@@ -155,7 +157,8 @@ bool can_pass_as_it_is(const Match& m, const Block& block, const Mask& mask) {
   if (mask.blind.may_vanish && !mask.blind.may_level && !block.zeroes_nan) return true;
   const DType type = block.query.value->dtype();
   const auto is_small_fill = [&](const Term& term) { return term.fill && *term.fill > swallowing_level(type); };
-  if (m.target().on_gpu || m.context().settings().fp16 || type != DType::Float32) return false;
+  if (m.context().settings().fp16 || type != DType::Float32) return false;
+  if (m.target().on_gpu && mask.lowest < kLowestFloat32Bias) return false;
   return !mask.blind.can_occur ||
          !((mask.blind.may_vanish && block.zeroes_nan) || std::ranges::any_of(mask.hiding, is_small_fill));
 }

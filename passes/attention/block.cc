@@ -190,6 +190,22 @@ bool is_reshaped_to_other_batch(const Value& result) {
   return reader->output()->shape()->front() != result.shape()->front();
 }
 
+// diffusers cuts the queries of a cross attention into heads by the batch of the keys. Where the two batches have one
+// name, the queries go in as they were, and the kernel checks that they are one.
+void skip_cut_by_other_batch(const ir::Model& model, Block& block) {
+  const Operand& query = block.query;
+  const Node* transpose = query.is_by_head() ? query.value->produced_by("Transpose") : nullptr;
+  const bool is_swapped = transpose && ir::read_perm(*transpose) == kSwapHeads;
+  const Node* cut = is_swapped ? transpose->input(0)->produced_by("Reshape") : nullptr;
+  const auto rows = cut ? read_packed(cut->input(0), query.heads) : std::nullopt;
+  if (!rows || !block.terms.empty() || rows->size != query.size || rows->batch == query.batch ||
+      query.batch != block.key.batch || !agree_by_name(model, rows->batch, query.batch)) {
+    return;
+  }
+  block.query = *rows;
+  block.trusts_names = true;
+}
+
 Checked<Block> read_spelled_out(const Node& root, int64_t opset) {
   const auto mixing = read_product(root);
   if (!mixing) return mixing.unfit();
@@ -286,7 +302,9 @@ Checked<Block> read_block(const Match& m) {
   if (!block->terms.empty() && !agree_by_name(m.context().model(), block->key.length, block->value.length)) {
     return Unfit{"keys and values may differ in number"};
   }
-  return block;
+  Block simplified = *block;
+  skip_cut_by_other_batch(m.context().model(), simplified);
+  return simplified;
 }
 
 const Value* add_result(Patch& patch, const Block& block, const Value* by_head) {

@@ -105,6 +105,7 @@ Checked<Mask> read_mask(const Match& m, const Block& block) {
       block.floor ? combine(sorter.sum(), exactly(*block.floor), [](double a, double b) { return std::max(a, b); })
                   : sorter.sum();
   mask.padded_input = reader.padded_input();
+  mask.lowest = sum.all().lowest();
   mask.blind = read_blind_rows(sum, block, mask, m.context().settings().right_padded);
 
   // A small fill swallows the scores that it replaces, and no term beside it.

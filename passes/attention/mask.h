@@ -23,6 +23,7 @@ struct Mask {
   bool hides_only_future = false;       // and `hiding` does no more
   const Value* padded_input = nullptr;  // the graph input whose padding is hidden
   bool hides_only_padding = false;
+  double lowest = 0;  // of what `hiding` adds up to
   BlindRows blind;
 
   bool is_needed() const { return !soft.empty() || (!hiding.empty() && !hides_only_future); }

@@ -120,7 +120,7 @@ void add_gated_rules(Rules& rules) {
            fuse_bias_split_gelu);
   add_rule(rules, "fuse-ort/swiglu", "Fuse a Split, a Swish and the Mul that it gates into SwiGLU",
            {"Mul(value, activated:com.microsoft.QuickGelu(gate))"}, fuse_gated_swish);
-  // It saves a launch or two, and costs the model its CPU fallback.
+  // The provider fuses all but the products at load, and this costs the model its CPU fallback.
   rules.back().on_by_default = false;
   add_rule(rules, "fuse-ort/gated-products", "Give each half of a gated activation its own MatMul, in place of a Split",
            patterns, separate_products);

@@ -41,6 +41,23 @@ Rewrite make_size_on_gpu(const Match& m) {
   return patch.replace(node, patch.add_like(node, inputs_with(node, index, add_size_on_gpu(patch, *size))));
 }
 
+// Expand(token, Concat(batch, [1, 1]))  ->  Gather(token, ConstantOfShape(batch))
+// With prefer_nhwc the provider would run the Concat on the GPU, between two copies.
+Rewrite repeat_without_concat(const Match& m) {
+  const ir::Shape* shape = m.root().output()->shape();
+  const ir::Ints& token = m.tensor("token").dims();
+  if (!m.target().on_gpu || m.opset() < 11) return decline("it needs a GPU and opset 11");
+  if (!shape || token.empty() || shape->size() != token.size() || token.front() != 1 ||
+      !is_host_size(*m.value("batch")) || m.value("batch")->facts.elements != std::vector{shape->front()} ||
+      !std::equal(token.begin() + 1, token.end(), shape->begin() + 1)) {
+    return decline("it does not just repeat a constant for each member of the batch");
+  }
+  Patch patch = m.patch();
+  const Value* zeros =
+      patch.add("ConstantOfShape", {m.value("batch")}, {{"value", ir::Tensor::filled(ir::DType::Int64, {1}, 0)}});
+  return patch.replace(m.root().output(), patch.add("Gather", {m.value("token"), zeros}));
+}
+
 }  // namespace
 
 const Value* add_size_on_gpu(Patch& patch, const Value* size) {
@@ -57,6 +74,12 @@ void add_host_size_rules(Rules& rules) {
        .patterns = {"Add|Sub|Mul|Div|Mod|Min|Max|Where|" + ir::operators_with(ir::Trait::Comparison) + "(_, ...)"},
        .rewrite = make_size_on_gpu,
        .domain = ir::kMicrosoftDomain});
+  rules.push_back({.name = "fuse-ort/batch-gather",
+                   .summary = "Repeat a class token with a Gather, which needs no arithmetic on sizes",
+                   .phase = Phase::TargetFuse,
+                   .patterns = {"Expand(#token, &Concat(batch:&Shape(_), ...))"},
+                   .rewrite = repeat_without_concat,
+                   .domain = ir::kMicrosoftDomain});
 }
 
 }  // namespace onnxvet::passes::fuse_ort

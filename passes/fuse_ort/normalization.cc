@@ -46,6 +46,11 @@ Rewrite fuse(const Match& m, const Norm& norm) {
   if (width < 1 || (norm.gain && !is_bias_of(norm.gain, *x)) || (norm.bias && !is_bias_of(norm.bias, *x))) {
     return decline("a parameter is no constant vector along the last axis");
   }
+  const bool gives_sum = norm.x->is_output() || norm.x->uses().size() > norm.reads;
+  // It fuses the other forms by itself.
+  if (!m.target().on_gpu && (gives_sum || !same_shape(*x, *skip))) {
+    return decline("the CPU's fused kernel is slower than an Add and a normalization");
+  }
   Patch patch = m.patch();
   const auto biased = read_biased(m, *x);
   Inputs inputs{biased ? add_unbiased(patch, *biased) : x, skip,
@@ -53,7 +58,6 @@ Rewrite fuse(const Match& m, const Norm& norm) {
   if (norm.is_centered) inputs.push_back(norm.bias);
   if (biased) inputs.push_back(biased->bias);
   using Out = ir::SkipNormalization::Out;
-  const bool gives_sum = norm.x->is_output() || norm.x->uses().size() > norm.reads;
   const std::string_view op =
       norm.is_centered ? "com.microsoft.SkipLayerNormalization" : "com.microsoft.SkipSimplifiedLayerNormalization";
   const Node& fused = patch.add_node(op, inputs, {{"epsilon", norm.epsilon}}, gives_sum ? Out::kSum + 1 : 1);
@@ -133,8 +137,7 @@ const Value* add_without_bias(Patch& patch, const Node& conv) {
   return conv.is("Conv") ? patch.add("Transpose", {result}, {{"perm", ir::kToChannelsLast}}) : result;
 }
 
-// With one token in each member of the batch, a bias is a second term that repeats. That saves the bias its pass, and
-// on the GPU the fused kernel is the faster one too.
+// With one token in each member of the batch, a bias is a second term that repeats. That saves the bias its pass.
 Rewrite fuse_bias_as_skip(const Match& m) {
   const Node& norm = m.root();
   const Value* x = m.value("x");
@@ -175,6 +178,8 @@ void add_normalization_rules(Rules& rules) {
   add_rule(rules, "fuse-ort/bias-layer-norm",
            "Fuse a bias, a convolution's too, and a LayerNormalization into SkipLayerNormalization",
            {"LayerNormalization(x, _, ...)"}, fuse_bias_as_skip);
+  // On an H100, ConvNeXt-T takes a fifth less time at batch 32, and a fifth more at batch 1.
+  rules.back().on_by_default = false;
   add_rule(rules, "fuse-ort/skip-rms-norm",
            "Fuse a bias, a residual Add and an RMS normalization into SkipSimplifiedLayerNormalization",
            with(recognize::rms_norm_patterns(), "RMSNormalization(x, _)"), fuse_skip_norm);

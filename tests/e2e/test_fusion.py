@@ -14,6 +14,12 @@ GROUP_NORM = """(float[2,{0},4,4] x) => (float[2,{0},4,4] y)
   <int64[3] cut = {{0,2,-1}}, float[2] gain = {{1,2}}, float[2] bias = {{0,1}}> {{
   grouped = Reshape(x, cut) normed = InstanceNormalization(grouped, gain, bias) whole = Shape(x)
   y = Reshape(normed, whole) }}"""
+SHARED_CACHE = """(float[1,4,2,16] q, float[1,2,2,16] k, float[1,2,3,16] past_key, float[1,2,3,16] past_value)
+  => (float[1,4,2,16] y, float[1,2,5,16] keys, float[1,2,5,16] values)
+  <int64[4] owners = {0,0,1,1}, float[2,5] causal = {0,0,0,0,-inf, 0,0,0,0,0}> {
+  keys = Concat<axis = 2>(past_key, k) values = Concat<axis = 2>(past_value, k)
+  k4 = Gather<axis = 1>(keys, owners) v4 = Gather<axis = 1>(values, owners) kt = Transpose<perm = [0,1,3,2]>(k4)
+  p = MatMul(q, kt) m = Add(p, causal) w = Softmax(m) y = MatMul(w, v4) }"""
 HALF_ON_CUDA = ["--target=ort-cuda", "--fp16"]
 
 
@@ -62,6 +68,18 @@ def test_lengths_are_wrong_without_the_promise(onnxvet, optimize):
 def test_a_promise_that_nothing_rests_on_is_not_recorded(optimize, tmp_path):
     optimize(GROUP_NORM.format(8), *HALF_ON_CUDA, "--assume=right-padded")
     assert metadata(tmp_path / "out.onnx") == []
+
+
+@pytest.mark.parametrize(("budget", "is_kept"), [(0.01, True), (2e-6, False)])
+def test_a_form_for_half_precision_is_kept_only_where_the_layer_ends_up_half(optimize, tmp_path, budget, is_kept):
+    report = optimize(SHARED_CACHE, *HALF_ON_CUDA, "--error-budget", budget)
+    assert report["verdict"]["status"] == "verified"
+    assert any(node.op_type == "GroupQueryAttention" for node in onnx.load(tmp_path / "out.onnx").graph.node) == is_kept
+
+
+def test_the_report_says_that_shared_heads_need_half_precision(optimize):
+    report = optimize(SHARED_CACHE, "--target=ort-cuda")
+    assert any("--fp16" in rejection["reason"] for rejection in report["rejections"])
 
 
 def test_an_operator_without_a_cpu_kernel_is_verified_through_its_expansion(optimize):

@@ -21,6 +21,7 @@ void multi_head_attention(Site& site) {
   }
   const Shape& key = site.shape_of_at_least(Op::kKey, 3, "key");
   const Shape& value = site.shape_of_at_least(Op::kValue, 3, "value");
+  if (key.size() == 3) site.demand_equal(query[0], key[0]);
   site.set_shape({query[0], query[1], value.size() == 3 ? value[2] : heads * value.back()});
   if (key.size() != 3 || value.size() != 3 || site.has(Op::kPastLength)) return;
   const auto present = [&](size_t past, const Shape& fresh, size_t output) {

@@ -65,6 +65,23 @@ bool meets_empty_attention(const ir::Model& model, const Observation& seen) {
          (std::ranges::any_of(seen.inputs, has_empty_tensor) || std::ranges::any_of(seen.values, has_empty_tensor));
 }
 
+// A fused attention assumes that input axes of one name have one size. Otherwise it may fail, but not give other
+// values.
+bool may_refuse_sizes(const ir::Model& model, const Observation& seen) {
+  bool attends = false;
+  ir::for_each_node(*model.graph, [&](const Node& node) { attends = attends || node.op.ends_with("Attention"); });
+  std::map<std::string, int64_t> sizes;
+  for (const ir::Value* input : model.graph->required_inputs()) {
+    if (!attends || !input->declared || !input->declared->shape) continue;
+    const ir::Ints& dims = seen.inputs.at(input->name).tensors.front().dims();
+    for (size_t axis = 0; axis < std::min(dims.size(), input->declared->shape->size()); ++axis) {
+      const std::string& name = (*input->declared->shape)[axis].name;
+      if (!name.empty() && sizes.emplace(name, dims[axis]).first->second != dims[axis]) return true;
+    }
+  }
+  return false;
+}
+
 bool has_contradiction(const ir::Model& model) {
   ir::Inference inference(model);
   inference.infer_model();
@@ -144,7 +161,11 @@ class Trial {
       const auto session = laboratory_.backend->open(expanded, {});
       for (const Observation& seen : observations_) {
         if (meets_empty_attention(result, seen)) continue;
-        if (auto fault = compare(seen, session->run(seen.inputs).outputs)) return fault;
+        try {
+          if (auto fault = compare(seen, session->run(seen.inputs).outputs)) return fault;
+        } catch (const runtime::BackendError&) {
+          if (!may_refuse_sizes(result, seen)) throw;
+        }
       }
     } catch (const runtime::BackendError& error) {
       // ONNX Runtime has no kernels for some types in old opsets.
