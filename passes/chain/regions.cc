@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "ir/ops/axes.h"
+#include "ir/ops/channels_last.h"
 #include "ir/ops/quantization.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
@@ -303,11 +304,24 @@ Rewrite move_best_region(const Match& match, const Frame& input_frame, const Fra
   return best->patch(match);
 }
 
+// The rules that spread that layout pass through states with more Transposes, which this rule would undo.
+bool spreads_channels_last(const ir::Graph& graph) {
+  for (const Node& node : graph) {
+    if (ir::is_any(node, "com.microsoft.GroupNorm|com.microsoft.NhwcConv|com.microsoft.SkipGroupNorm")) return true;
+  }
+  return false;
+}
+
 Rewrite push_transpose(const Match& match) {
   const auto perm = ir::read_perm(match.root());
   if (!perm || perm->empty()) return decline("its permutation is unknown");
-  return move_best_region(match, TransposedFrame(*perm, match.opset()),
-                          TransposedFrame(ir::inverse_perm(*perm), match.opset()));
+  Rewrite rewrite = move_best_region(match, TransposedFrame(*perm, match.opset()),
+                                     TransposedFrame(ir::inverse_perm(*perm), match.opset()));
+  const bool moves_channels = *perm == ir::kToChannelsFirst || *perm == ir::kToChannelsLast;
+  if (rewrite.patch() && moves_channels && spreads_channels_last(match.root().graph())) {
+    return decline("the rules for channels last place these Transposes");
+  }
+  return rewrite;
 }
 
 Rewrite push_view(const Match& match) {
