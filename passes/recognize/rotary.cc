@@ -81,7 +81,7 @@ const Value* add_half(Patch& patch, const Value* table, int64_t half, int depth 
 const Value* add_cache(Patch& patch, const Value* table, const Value* x, int64_t heads) {
   const Shape& shape = *x->shape();
   const Value* cache = add_half(patch, table, shape[3].number().value_or(0) / 2);
-  if (!cache) return nullptr;
+  if (!cache || cache->rank() != table->rank()) return nullptr;
   if (table->rank() < 4) cache = patch.add_with_axes("Unsqueeze", cache, ir::first_numbers(4 - *table->rank()));
   cache = patch.add_with_axes("Squeeze", cache, {heads});
   if ((*cache->shape())[0] == shape[0] && (*cache->shape())[1] == shape[3 - heads]) return cache;
@@ -132,6 +132,7 @@ Rewrite replace_rotation(const Match& m, AddRotation add_rotation) {
       if (!broadcasts_into(*table, *x)) x = patch.add("Expand", {x, patch.add("Shape", {table})});
     }
   }
+  if (x->rank() != 4) return decline("the tables do not fit the input");
   const Value* cos = add_cache(patch, m.value("cos"), x, head_axis);
   const Value* sin = add_cache(patch, m.value("sin"), x, head_axis);
   if (!cos || !sin) return decline("the two halves of a table may differ");
