@@ -46,9 +46,6 @@ const std::vector<Case> kCases = {
     {"LinearAttention", R"((float[2,9,8] q, float[2,9,8] k, float[2,9,12] v, float[2,4,4,3] past, float[2,9,4] g)
       => (a, s, all, b, t) { a, s, all = LinearAttention<q_num_heads=2, kv_num_heads=2, v_num_heads=4>(q, k, v, past, g, g)
       b, t = LinearAttention<q_num_heads=2, kv_num_heads=2, update_rule="linear", scale=0.3>(q, k, v) })"},
-    {"PackAndUnpack", R"((bool[5,301,2] coin) => (a, b, c, d) <int64 count = {301}> { x = Cast<to=2>(coin)
-      a = Pack<bits=3, axis=1>(x) b = Unpack<bits=3, axis=1>(a, count)
-      c = Pack<radix=3, group_size=7, axis=1, output_type=12>(x) d = Unpack<radix=3, group_size=7, axis=1>(c, count) })"},
     {"LayoutAndStatistics", R"((float[2,3,4,6] x) => (a, b, w) <int64 size = {400}> {
       a = SpaceToDepth<blocksize=2, mode="CRD">(x) b = MeanVarianceNormalization<epsilon=0.5, axes=[-1]>(x)
       w = HammingWindow<periodic=0>(size) })"},
@@ -130,6 +127,28 @@ TEST_F(Newest, PackedWeightsDecodeAsInOnnxsReference) {
     const runtime::RunResult result = session->run({{"x", {.tensors = {sample_bytes(2 * bytes)}}}});
     EXPECT_NEAR(checksum_of(result.outputs.at(0).tensors.at(0)), checksum, 1e-3) << name;
   }
+}
+
+// Their conversion sums unsigned integers, for which ONNX Runtime has no kernel.
+TEST_F(Newest, CodesPackAsInOnnxsReferenceAndUnpackAgain) {
+  const ir::Model model = model_of(R"((uint8[5,301,2] x) => (a, b, c, d) <int64 count = {301}> {
+      a = Pack<bits=3, axis=1>(x) b = Unpack<bits=3, axis=1>(a, count)
+      c = Pack<radix=3, group_size=7, axis=1, output_type=12>(x) d = Unpack<radix=3, group_size=7, axis=1>(c, count) })",
+                                   29);
+  ir::Ints codes;
+  for (int64_t i = 0; i < 3010; ++i) codes.push_back(((i * i) + (i / 7)) % 3);
+  const ir::Tensor x = ir::Tensor::from_ints(ir::DType::UInt8, {5, 301, 2}, codes);
+  const runtime::RunResult result = gpu().open(model, {.cpu_fallback = false})->run({{"x", {.tensors = {x}}}});
+  const auto weighted_sum = [&](size_t output) {
+    const ir::Tensor& words = result.outputs.at(output).tensors.at(0);
+    int64_t sum = 0;
+    for (int64_t i = 0; i < words.count(); ++i) sum += words.int_at(i) * (i + 1);
+    return sum;
+  };
+  EXPECT_EQ(weighted_sum(0), 33423513);
+  EXPECT_EQ(weighted_sum(2), 26539475794768);
+  EXPECT_TRUE(result.outputs.at(1).tensors.at(0) == x);
+  EXPECT_TRUE(result.outputs.at(3).tensors.at(0) == x);
 }
 
 TEST_F(Newest, AFormatWithACodebookIsRefusedByName) {
