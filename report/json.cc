@@ -290,6 +290,7 @@ Object report_document(const Report& report) {
   return std::move(document(report.command)
                        .add("target", report.target)
                        .add("ort_version", report.ort_version)
+                       .add("cuda_graph", report.cuda_graph)
                        .add("exit_status", int64_t{exit_status(report)})
                        .add("verdict", report.verdict)
                        .add("requirement_met", report.requirement_met)

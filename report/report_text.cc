@@ -227,7 +227,8 @@ void print_finding(Screen& screen, const std::vector<const Finding*>& group) {
 
 // Notes with one id are alike enough; errors only if all that is said of them is the same.
 std::string finding_kind(const Finding& f) {
-  return f.severity == Finding::Severity::Note ? f.id : text("{} {} {} {}", f.id, f.repaired, f.cause, f.shapes);
+  if (f.severity == Finding::Severity::Note) return text("{} {}", f.id, f.repaired);
+  return text("{} {} {} {}", f.id, f.repaired, f.cause, f.shapes);
 }
 
 std::string coarse_finding_kind(const Finding& f) {
@@ -280,6 +281,10 @@ std::string to_text(const Report& report, const TextStyle& style) {
   print_findings(screen, report, style.everything);
   if (report.precision) report::print_precision(screen, *report.precision);
   report::print_assumptions(screen, report.assumptions);
+  if (report.cuda_graph.value_or(false) && report.verdict.status != Verdict::Status::Failed) {
+    screen.paragraph(0, Ink::Dim,
+                     "Nothing is copied to or from the host, and a CUDA graph can be captured at fixed sizes.");
+  }
   print_notes(screen, report);
   report::print_verdict(screen, report);
   if (const std::string next = report::next_step(report); !next.empty()) screen.paragraph(0, Ink::Bold, "next:", next);

@@ -63,6 +63,7 @@ struct ConstraintSet {
 enum class Scope : uint8_t {
   Provider,     // those that the target's own provider runs
   CpuFallback,  // those that it leaves to the CPU provider
+  Expanded,     // those that the runtime replaces by the nodes that define them
   Everywhere,
 };
 

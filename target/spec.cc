@@ -16,7 +16,7 @@ std::vector<TooNew> Spec::too_new(const ir::Model& model) const { return too_new
 
 Support Spec::support(const ir::Model& model, const ir::Node& node) const {
   if (kernels == Provider::Cpu) return support_on_cpu(model, node, stack.ort);
-  return support_with_fallback(model, node, stack.ort, placement ? placement(model, node, stack) : std::nullopt);
+  return support_with_fallback(model, node, stack.ort, declines ? declines(model, node, stack) : std::nullopt);
 }
 
 bool Spec::has_kernel(std::string_view op, int64_t opset, const std::vector<ir::DType>& inputs) const {
@@ -35,6 +35,7 @@ std::vector<Hazard> Spec::hazards(const ir::Model& model, const ir::Node& node, 
   Scope placed = Scope::Everywhere;  // where no kernel runs it, no kernel's limits hold
   if (kind == Support::Kind::Kernel) placed = Scope::Provider;
   if (kind == Support::Kind::OnCpu) placed = Scope::CpuFallback;
+  if (kind == Support::Kind::Expanded) placed = Scope::Expanded;
   return constraints.hazards({node, stack, model.opset(), result ? result : node.output()}, placed);
 }
 

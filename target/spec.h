@@ -7,6 +7,7 @@
 
 #include "target/constraint.h"
 #include "target/executor_plan.h"
+#include "target/placement.h"
 #include "target/support.h"
 
 namespace onnxvet::target {
@@ -39,8 +40,11 @@ struct Spec {
   // The provider's kernels in ONNX Runtime's tables. None for a provider that has no tables.
   std::optional<Provider> kernels = {};
   // Why the provider does not take a node, if it does not. Null for one that takes every node, or is the CPU's.
-  std::optional<std::string> (*placement)(const ir::Model& model, const ir::Node& node, const Stack& stack) = nullptr;
+  std::optional<std::string> (*declines)(const ir::Model& model, const ir::Node& node, const Stack& stack) = nullptr;
   std::string placement_evidence = {};  // how that is known
+  // Where each node of a whole model runs, and what is copied between host and GPU. Null where that is not known. The
+  // model's functions must have been inlined. It works on a copy that it infers, so ask once, not for each node.
+  Placement (*place)(const ir::Model& model, const Stack& stack, const PlacementSettings& settings) = nullptr;
   std::vector<SlowFusion> slow_fusions = {};
   LoadTimeFusions load_time_fusions = {};
   std::vector<ExecutorPlan> executors = {};  // the reference first

@@ -33,5 +33,7 @@ struct TooNew {
 inline constexpr const char* kNoKernel = "no-kernel";
 inline constexpr const char* kIrVersionTooNew = "ir-version-too-new";
 inline constexpr const char* kOpsetTooNew = "opset-too-new";
+// That of a node that is left to the CPU. Repairs ask the gate for it as for a constraint's.
+inline constexpr const char* kRunsOnCpu = "runs-on-cpu";
 
 }  // namespace onnxvet::target

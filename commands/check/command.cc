@@ -3,12 +3,14 @@
 
 #include "commands/check/join.h"
 #include "commands/check/predict.h"
+#include "commands/check/speed.h"
 #include "commands/common/hazards.h"
 #include "commands/common/models.h"
 #include "commands/common/release.h"
 #include "commands/common/result_writer.h"
 #include "commands/optimize/rounds.h"
 #include "commands/optimize/target_gate.h"
+#include "ir/copy.h"
 #include "ir/infer/inference.h"
 #include "onnxvet/onnxvet.h"
 #include "passes/engine/driver.h"
@@ -104,21 +106,41 @@ std::optional<ir::Model> repair(ir::Model model, const CheckOptions& options, Ch
   return result;
 }
 
+// Each note of `speed` is repaired unless the repaired model has it still.
+void settle_speed(Speed& speed, const Speed& after) {
+  std::set<std::pair<std::string, std::string>> remaining;
+  for (const Problem& note : after.notes) remaining.insert(note.key());
+  // Such a note names only the first of several nodes.
+  const auto is_summary = [&](const Problem& note) {
+    return note.kind == Problem::Kind::DynamicConvolution ||
+           (note.kind == Problem::Kind::NoCudaGraph && after.cuda_graph == false);
+  };
+  for (Problem& note : speed.notes) note.repaired = !remaining.contains(note.key()) && !is_summary(note);
+  speed.cuda_graph = after.cuda_graph;
+}
+
 // Writes the repaired model, or the given one if it needs no repair.
-void write(ir::Model model, const CheckOptions& options, CheckResult& checked, Report& report) {
+void write_repaired(const ir::Model& model, const CheckOptions& options, CheckResult& checked, Speed& speed,
+                    Report& report) {
   const ResultWriter writer(model, options.run);
   const Problems unrepaired = checked.problems;
-  const bool needs_repair = has_error(unrepaired);
-  const std::optional<ir::Model> result =
-      needs_repair ? repair(std::move(model), options, checked, report) : std::move(model);
-  if (!result) return;
-  if (!writer.write(*result, options.repair_path, {}, report)) {
+  const bool must_repair = has_error(unrepaired) || has_error(speed.notes);
+  const bool may_repair = std::ranges::count(speed.notes, Problem::Kind::RunsOnCpu, &Problem::kind) > 0;
+  const std::optional<ir::Model> repaired =
+      must_repair || may_repair ? repair(ir::copy_model(model), options, checked, report) : std::nullopt;
+  if (!repaired && must_repair) return;
+  if (!repaired) report.notes.clear();
+  if (!writer.write(repaired ? *repaired : model, options.repair_path, {}, report)) {
     checked.problems = unrepaired;
     report.rewrites.clear();
     report.assumptions.clear();
     give_up(report.verdict.reason, report);
-  } else if (!needs_repair) {
-    report.notes.emplace_back("there is nothing to repair, so the model was written as it is");
+  } else if (repaired) {
+    settle_speed(speed, predict_speed(*repaired, target::spec_for(options.target, options.deployment)));
+  } else {
+    report.notes.emplace_back(may_repair
+                                  ? "no equal form that stays on the GPU was found, so the model was written as it is"
+                                  : "there is nothing to repair, so the model was written as it is");
   }
 }
 
@@ -139,17 +161,22 @@ Report check(const ModelSource& model, const CheckOptions& given) {
   const CheckOptions options = with_release(given);
   const bool wants_repair = !options.repair_path.empty();
   if (wants_repair) require_model_path(options.repair_path);
-  ir::Model loaded = load(model);
+  const ir::Model loaded = load(model);
   CheckResult checked = check_model(loaded, options);
+  const target::Spec target = target::spec_for(options.target, options.deployment);
+  Speed speed = predict_speed(loaded, target);
   if (given.deployment.ort_version.empty()) append(checked.problems, predict_for_older_releases(loaded, options));
   Report report{.command = "check",
-                .target = target::spec_for(options.target).name,
+                .target = target.name,
                 .before = report::summarize(loaded, model.path),
                 .verdict = std::move(checked.verdict),
                 .requirement_met = checked.requirement_met,
                 .ort_version = options.deployment.ort_version};
+  if (wants_repair) write_repaired(loaded, options, checked, speed, report);
   note_newer_parts(loaded, report);
-  if (wants_repair) write(std::move(loaded), options, checked, report);
+  report.cuda_graph = speed.cuda_graph;
+  append(checked.problems, std::move(speed.notes));
+  put_errors_first(checked.problems);
   report.findings = to_findings(checked.problems, options.sketches);
   fail_for_errors(report);
   return report;

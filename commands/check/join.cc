@@ -23,6 +23,7 @@ CheckResult check_model(const ir::Model& model, CheckOptions options) {
   }
   append(observation.problems, std::move(observation.excused));
   for (Problem& seen : observation.problems) join_with_predictions(std::move(seen), problems);
+  append(problems, std::move(observation.overflows));
   put_errors_first(problems);
   return {std::move(problems), std::move(observation.verdict), observation.requirement_met, runs};
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "commands/check/our_fault.h"
+#include "commands/check/overflow.h"
 #include "commands/check/pin_down.h"
 #include "commands/check/predict.h"
 #include "ir/infer/inference.h"
@@ -93,8 +94,11 @@ Observation observe_model(const ir::Model& model, const CheckOptions& options, C
   Verdict verdict = validate::verdict_on_original(executors, baseline, tolerance);
   if (baseline.cases.empty() && !excused.empty()) verdict = {.reason = excused.front().excuse};
   const bool requirement_met = validate::meets_requirement(verdict, options.run);
-  return {std::move(verdict), requirement_met, problems_of(baseline, executors, flat), std::move(excused),
-          std::move(baseline.cases)};
+  Problems overflows;
+  if (target.on_gpu && counting == Counting::ModelsFaults && !executors.all.empty())
+    overflows = find_hidden_overflow(model, baseline, executors.all.front());
+  return {std::move(verdict), requirement_met,           problems_of(baseline, executors, flat),
+          std::move(excused), std::move(baseline.cases), std::move(overflows)};
 }
 
 }  // namespace onnxvet::commands

@@ -12,6 +12,7 @@ struct Observation {
   Problems problems;                      // all of Kind::Seen
   Problems excused;                       // likewise, but notes: our own inputs may have caused them
   std::vector<validate::TestCase> cases;  // that the reference ran
+  Problems overflows = {};                // of float16, which the CPU provider hides
 };
 
 enum class Counting : uint8_t { ModelsFaults, AnyFailure };

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "commands/check/large_tensors.h"
 #include "commands/check/size_ranges.h"
 #include "commands/common/hazards.h"
 #include "commands/common/loading.h"
@@ -143,9 +144,7 @@ Problems predict_problems(const ir::Model& model, const CheckOptions& options) {
   const ir::Model flat = inlined_copy(model);
   append(problems, shape_problems_in_use(flat, target, options.run));
   append(problems, find_load_errors(flat, target));
-  for (Problem& note : find_nodes_without_kernel(flat, target)) {
-    if (note.kind == Problem::Kind::RunsOnCpu) problems.push_back(std::move(note));
-  }
+  if (target.on_gpu) append(problems, find_large_tensor(flat));
   append(problems, fixed_axis_problems(flat));
   for (const Shapes& shapes : validate::users_shapes(*flat.graph, options.run))
     add_errors_at(shapes, flat, target, problems);

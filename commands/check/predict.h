@@ -6,8 +6,8 @@
 namespace onnxvet::commands {
 
 // Everything that is wrong with a model as far as can be told without running it: what ONNX's checker or the release
-// refuses, shape contradictions and the target's constraints, at the declared shapes and at `options.run.test_shapes`,
-// and the nodes that would run on the CPU. Errors come first. It works on a copy, which it inlines and infers.
+// refuses, shape contradictions and the target's constraints, at the declared shapes and at `options.run.test_shapes`.
+// Errors come first. It works on a copy, which it inlines and infers.
 Problems predict_problems(const ir::Model& model, const CheckOptions& options);
 
 // Notes for a user who has not said which release is meant.

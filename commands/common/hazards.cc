@@ -26,9 +26,6 @@ Problem problem_for(const ir::Node& node, const target::Hazard& hazard, const ta
           .hazard = hazard};
 }
 
-// The provider keeps arithmetic on shapes on the host on purpose.
-bool is_shape_arithmetic(const ir::Node& node) { return node.output() && node.output()->facts.elements; }
-
 }  // namespace
 
 Problems find_hazards(const ir::Model& model, const target::Spec& target) {
@@ -41,22 +38,32 @@ Problems find_hazards(const ir::Model& model, const target::Spec& target) {
   return problems;
 }
 
+bool is_shape_arithmetic(const ir::Node& node) { return node.output() && node.output()->facts.elements; }
+
+std::string fix_for_missing_kernel(const ir::Model& model, const ir::Node& node, const target::Spec& target) {
+  return target.way_to_a_kernel(model, node).value_or("Write it with other operators or attributes.");
+}
+
+Problem note_on_missing_kernel(const ir::Model& model, const ir::Node& node, const target::Support& support,
+                               const target::Spec& target) {
+  const bool on_cpu = support.kind == target::Support::Kind::OnCpu;
+  return {.kind = on_cpu ? Problem::Kind::RunsOnCpu : Problem::Kind::Expanded,
+          .severity = Severity::Note,
+          .place = place_of(node),
+          .cause = on_cpu ? text("The {} provider leaves it to the CPU: {}.", target.provider, support.reason)
+                          : text("The runtime expands it into the nodes that define it: {}.", support.reason),
+          .fix = fix_for_missing_kernel(model, node, target),
+          .evidence = target.placement_evidence};
+}
+
 Problems find_nodes_without_kernel(const ir::Model& model, const target::Spec& target) {
   using Kind = target::Support::Kind;
   Problems notes;
   ir::for_each_node(*model.graph, [&](const ir::Node& node) {
     if (is_shape_arithmetic(node)) return;
     const target::Support support = target.support(model, node);
-    if (support.kind != Kind::OnCpu && support.kind != Kind::Expanded) return;
-    const bool on_cpu = support.kind == Kind::OnCpu;
-    notes.push_back({.kind = on_cpu ? Problem::Kind::RunsOnCpu : Problem::Kind::Expanded,
-                     .severity = Severity::Note,
-                     .place = place_of(node),
-                     .cause = on_cpu
-                                  ? text("The {} provider leaves it to the CPU: {}.", target.provider, support.reason)
-                                  : text("The runtime expands it into the nodes that define it: {}.", support.reason),
-                     .fix = target.way_to_a_kernel(model, node).value_or("Write it with other operators."),
-                     .evidence = target.placement_evidence});
+    if (support.kind == Kind::OnCpu || support.kind == Kind::Expanded)
+      notes.push_back(note_on_missing_kernel(model, node, support, target));
   });
   return notes;
 }

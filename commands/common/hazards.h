@@ -12,6 +12,11 @@ Problems find_hazards(const ir::Model& model, const target::Spec& target);
 
 // Notes on the nodes that the provider would leave to the CPU, or that the runtime would expand.
 Problems find_nodes_without_kernel(const ir::Model& model, const target::Spec& target);
+Problem note_on_missing_kernel(const ir::Model& model, const ir::Node& node, const target::Support& support,
+                               const target::Spec& target);
+std::string fix_for_missing_kernel(const ir::Model& model, const ir::Node& node, const target::Spec& target);
+// It gives a few sizes, which a GPU provider computes on the host anyway.
+bool is_shape_arithmetic(const ir::Node& node);
 
 // Notes on where the data can make a tensor empty that `older` fails on and `usual` does not.
 Problems find_older_release_hazards(const ir::Model& model, const target::Spec& usual, const target::Spec& older);

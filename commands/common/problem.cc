@@ -91,10 +91,22 @@ std::string Problem::id() const {
       return target::kOpsetTooNew;
     case Kind::NoKernel:
       return target::kNoKernel;
+    case Kind::CannotBeCopied:
+      return "cannot-be-copied";
+    case Kind::TensorTooLarge:
+      return "tensor-too-large";
+    case Kind::HalfOverflow:
+      return "float16-overflow";
     case Kind::RunsOnCpu:
-      return "runs-on-cpu";
+      return target::kRunsOnCpu;
     case Kind::Expanded:
       return "expanded-at-load";
+    case Kind::HostCopy:
+      return "host-copy";
+    case Kind::NoCudaGraph:
+      return "no-cuda-graph";
+    case Kind::DynamicConvolution:
+      return "dynamic-convolution";
     case Kind::Seen:
       break;
   }

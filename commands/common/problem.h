@@ -32,8 +32,16 @@ struct Problem {
     IrVersionTooNew,
     OpsetTooNew,
     NoKernel,
+    CannotBeCopied,
+    TensorTooLarge,
+    // Seen in a run that rounds as a GPU does:
+    HalfOverflow,
+    // Predicted, and only about speed:
     RunsOnCpu,
     Expanded,
+    HostCopy,
+    NoCudaGraph,
+    DynamicConvolution,
     // Seen in a run, and foretold by none of those:
     Seen,
   };
@@ -53,7 +61,7 @@ struct Problem {
   bool is_error() const { return severity == Finding::Severity::Error; }
   // The runtime refuses the whole model for it.
   bool prevents_loading() const;
-  bool is_about_speed() const { return kind == Kind::RunsOnCpu || kind == Kind::Expanded; }
+  bool is_about_speed() const { return kind >= Kind::RunsOnCpu && kind < Kind::Seen; }
   // The public id of its finding.
   std::string id() const;
   // The same in every check of one model, or of what was made from it.

@@ -15,7 +15,9 @@ bool has_same_effect(const Symptom& symptom, const Problem& predicted) {
 
 // What is wrong with the model itself shows on every provider. What a provider leaves to the CPU shows on both.
 bool is_on_same_provider(const Symptom& symptom, const Problem& predicted) {
-  if (!predicted.hazard || predicted.hazard->scope != target::Scope::Provider) return true;
+  if (!predicted.hazard || predicted.hazard->scope == target::Scope::CpuFallback ||
+      predicted.hazard->scope == target::Scope::Everywhere)
+    return true;
   return predicted.hazard->set->on_gpu == symptom.on_gpu;
 }
 

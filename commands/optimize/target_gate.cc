@@ -162,6 +162,9 @@ std::optional<passes::Refusal> TargetGate::judge_cost(const passes::Proposal& pr
 
 bool TargetGate::violates(const ir::Model& model, const ir::Node& node, std::string_view id) {
   if (!constraints_) return false;
+  if (id == target::kRunsOnCpu) {
+    return !target_.portable && !is_trifling(node) && target_.support(model, node).kind == target::Support::Kind::OnCpu;
+  }
   if (id == target::kIrVersionTooNew) {
     return std::ranges::count(target_.too_new(model), target::TooNew::Kind::IrVersion, &target::TooNew::kind) > 0;
   }

@@ -180,6 +180,7 @@ struct Report {
   std::string ort_version = {};  // the release that the target stood for: the one named, or the default
   std::vector<Assumption> assumptions = {};
   std::optional<Precision> precision = {};
+  std::optional<bool> cuda_graph = {};  // for check, with the CUDA provider: whether the model can be captured as one
 };
 
 }  // namespace onnxvet

@@ -58,9 +58,23 @@ Rewrite expand_left_operand(const Match& match) {
   return patch.replace(node, patch.add_like(node, inputs));
 }
 
+Rewrite two_at_a_time(const Match& match) {
+  const Node& node = match.root();
+  if (node.inputs().size() < 3) return decline("it has no third operand");
+  Patch patch = match.patch();
+  const Value* result = node.input(0);
+  for (const Value* operand : node.inputs().subspan(1)) result = patch.add(node.op, {result, operand});
+  return patch.replace(node.output(), result);
+}
+
 }  // namespace
 
 void add_arithmetic_repairs(Repairs& repairs) {
+  repairs.push_back({"two-operands",
+                     "Write a Max, Min or Sum of several broadcast operands as nodes of two",
+                     "Max|Min|Sum",
+                     {"variadic-broadcast"},
+                     two_at_a_time});
   repairs.push_back({"reduce-keepdims",
                      "Reduce an empty axis with keepdims=1, then Squeeze it",
                      ir::operators_with(ir::Trait::Reduction),

@@ -116,8 +116,9 @@ void add_layout_repairs(Repairs& repairs) {
   repairs.push_back(
       {"empty-result",
        "Replace a node that fails on an empty tensor by its empty results",
-       "Add|Sub|Mul|Div|Pow|Max|Min|Sum|EyeLike|GRU|LSTM|MaxPool|Pad|RNN|ReverseSequence|RotaryEmbedding|Shrink|com."
-       "microsoft.RotaryEmbedding",
+       "Add|Sub|Mul|Div|Pow|Max|Min|Sum|EyeLike|GRU|LSTM|MaxPool|Pad|RNN|ReverseSequence|RotaryEmbedding|Shrink|Trilu|"
+       "com."
+       "microsoft.RotaryEmbedding|com.microsoft.Trilu",
        {"broadcast-rank", "kernel-empty", "kernel-rank", "maxpool-indices-empty", "rnn-no-batch", "rnn-no-steps"},
        give_empty_results});
   repairs.push_back({"compress-gather",

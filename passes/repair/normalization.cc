@@ -239,7 +239,7 @@ void add_normalization_repairs(Repairs& repairs) {
   repairs.push_back({"instancenorm-arithmetic",
                      "Write an InstanceNormalization that the target gets wrong as arithmetic",
                      "InstanceNormalization",
-                     {"instancenorm-one-element", "cudnn-minimum-epsilon"},
+                     {"instancenorm-one-element", "cudnn-minimum-epsilon", target::kRunsOnCpu},
                      write_out_instance_normalization,
                      true});
   repairs.push_back({"instancenorm-rank",
@@ -249,7 +249,7 @@ void add_normalization_repairs(Repairs& repairs) {
                      flatten_spatial_axes});
   repairs.push_back({"layernorm-parameters",
                      "Expand a normalization's scale and bias to the normalized axes, or apply them after it",
-                     "LayerNormalization|RMSNormalization",
+                     "LayerNormalization|RMSNormalization|SimplifiedLayerNormalization",
                      {"layernorm-broadcast"},
                      expand_parameters,
                      true});

@@ -11,10 +11,6 @@ using ir::Quantization;
 
 constexpr int64_t kLongestAxis = 1 << 20;  // whose positions a repair stores in the model
 
-const Value* cast(Patch& patch, const Value* value, ir::DType type) {
-  return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
-}
-
 // Float holds every 8-bit number and every difference of two exactly.
 Rewrite write_out_blocks(const Match& match) {
   const Node& node = match.root();
@@ -26,10 +22,10 @@ Rewrite write_out_blocks(const Match& match) {
   Patch patch = match.patch();
   const Value* block_of = patch.ints(blocks);
   const auto repeated = [&](const Value* value) {
-    return patch.add("Gather", {cast(patch, value, ir::DType::Float32), block_of}, {{"axis", *axis}});
+    return patch.add("Gather", {add_cast(patch, value, ir::DType::Float32), block_of}, {{"axis", *axis}});
   };
   const ir::DType type = node.output()->dtype();
-  const Value* result = cast(patch, node.input(0), ir::DType::Float32);
+  const Value* result = add_cast(patch, node.input(0), ir::DType::Float32);
   if (node.is("DequantizeLinear")) {
     if (node.input(Quantization::kZeroPoint))
       result = patch.add("Sub", {result, repeated(node.input(Quantization::kZeroPoint))});
@@ -42,7 +38,7 @@ Rewrite write_out_blocks(const Match& match) {
     result = patch.add(
         "Clip", {result, patch.scalar(ir::DType::Float32, lowest), patch.scalar(ir::DType::Float32, lowest + 255)});
   }
-  return patch.replace(node.output(), cast(patch, result, type));
+  return patch.replace(node.output(), add_cast(patch, result, type));
 }
 
 // (a - p)(b - q) = (a - p) b - q times the sum of each row of (a - p).
@@ -55,18 +51,34 @@ Rewrite subtract_zero_points(const Match& match) {
   const Value* product = patch.add(
       "MatMulInteger",
       {node.input(MatMulInteger::kLeft), node.input(MatMulInteger::kRight), node.input(MatMulInteger::kLeftZeroPoint)});
-  const Value* left = cast(patch, node.input(MatMulInteger::kLeft), ir::DType::Int32);
+  const Value* left = add_cast(patch, node.input(MatMulInteger::kLeft), ir::DType::Int32);
   if (node.input(MatMulInteger::kLeftZeroPoint))
-    left = patch.add("Sub", {left, cast(patch, node.input(MatMulInteger::kLeftZeroPoint), ir::DType::Int32)});
+    left = patch.add("Sub", {left, add_cast(patch, node.input(MatMulInteger::kLeftZeroPoint), ir::DType::Int32)});
   const Value* sums = patch.add_with_axes("ReduceSum", left, {rank - 1});
   const Value* excess =
-      patch.add("Mul", {sums, cast(patch, node.input(MatMulInteger::kRightZeroPoint), ir::DType::Int32)});
+      patch.add("Mul", {sums, add_cast(patch, node.input(MatMulInteger::kRightZeroPoint), ir::DType::Int32)});
   return patch.replace(node.output(), patch.add("Sub", {product, excess}));
+}
+
+Rewrite quantize_as_row(const Match& match) {
+  const Node& node = match.root();
+  Patch patch = match.patch();
+  Inputs inputs = inputs_of(node);
+  inputs[0] = patch.add_with_axes("Unsqueeze", inputs[0], {0});
+  const Value* row = patch.add_like(node, inputs, {{"axis", int64_t{1}}}).output();
+  if (ir::bits_of(inputs[0]->dtype()) < 8 || ir::bits_of(row->dtype()) < 8)
+    return decline_aloud("the provider cannot reshape a tensor of 4 bits");
+  return patch.replace(node.output(), patch.add_with_axes("Squeeze", row, {0}));
 }
 
 }  // namespace
 
 void add_quantization_repairs(Repairs& repairs) {
+  repairs.push_back({"quantize-row",
+                     "Quantize a vector that has a scale for each element as a matrix of one row",
+                     "QuantizeLinear|DequantizeLinear",
+                     {"quantize-vector"},
+                     quantize_as_row});
   repairs.push_back({"quantize-blocks",
                      "Write blocked quantization of an 8-bit type as arithmetic",
                      "QuantizeLinear|DequantizeLinear",

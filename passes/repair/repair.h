@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/engine/rule.h"
+#include "target/support.h"
 
 namespace onnxvet::passes::repair {
 
@@ -27,6 +28,9 @@ void add_layout_repairs(Repairs& repairs);
 void add_rank_repairs(Repairs& repairs);
 void add_indexing_repairs(Repairs& repairs);
 void add_quantization_repairs(Repairs& repairs);
+void add_type_repairs(Repairs& repairs);
+void add_fourier_repairs(Repairs& repairs);
+void add_placement_repairs(Repairs& repairs);
 // It repairs the model's header, and no node.
 Rule ir_version_repair();
 
@@ -38,6 +42,9 @@ inline constexpr const char* kNotFixed = "its sizes or parameters are not fixed,
 std::optional<ir::Ints> fixed_sizes(const Value* value);
 
 bool is_always_empty(const Value* value);
+
+// `value` itself, if it has that type.
+const Value* add_cast(Patch& patch, const Value* value, ir::DType type);
 
 // The sizes of `value` from axis `first` up to `end`, as a constant where they are known. The rank must be known.
 const Value* add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end);

@@ -5,9 +5,20 @@
 
 #include "ir/ops/traits.h"
 #include "passes/repair/repair.h"
+#include "target/spec.h"
 
 namespace onnxvet::passes {
 namespace {
+
+Rewrite only_if_on_gpu(Rewrite rewrite, const Context& context) {
+  if (!rewrite.patch()) return rewrite;
+  for (const Node& node : rewrite.patch()->draft()) {
+    const target::Support support = context.target().support(context.model(), node);
+    if (support.kind != target::Support::Kind::Kernel)
+      return decline("its equal form has no kernel either: " + support.reason);
+  }
+  return rewrite;
+}
 
 Rule rule_for(const repair::Repair& repair) {
   std::vector<std::string> patterns;
@@ -15,7 +26,8 @@ Rule rule_for(const repair::Repair& repair) {
   const auto rewrite = [constraints = repair.constraints, fix = repair.rewrite](const Match& match) {
     Context& context = match.context();
     for (const std::string& id : constraints) {
-      if (context.gate().violates(context.model(), match.root(), id)) return fix(match);
+      if (!context.gate().violates(context.model(), match.root(), id)) continue;
+      return id == target::kRunsOnCpu ? only_if_on_gpu(fix(match), context) : fix(match);
     }
     return decline("the target takes it as it is");
   };
@@ -36,6 +48,10 @@ std::optional<ir::Ints> repair::fixed_sizes(const Value* value) {
 
 bool repair::is_always_empty(const Value* value) {
   return value && value->shape() && std::ranges::count(*value->shape(), ir::Dim(0)) > 0;
+}
+
+const Value* repair::add_cast(Patch& patch, const Value* value, ir::DType type) {
+  return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
 }
 
 const Value* repair::add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end) {
@@ -59,6 +75,9 @@ void add_repair_rules(Rules& rules) {
   add_rank_repairs(repairs);
   add_indexing_repairs(repairs);
   add_quantization_repairs(repairs);
+  add_type_repairs(repairs);
+  add_fourier_repairs(repairs);
+  add_placement_repairs(repairs);
   for (const repair::Repair& repair : repairs) rules.push_back(rule_for(repair));
   rules.push_back(repair::ir_version_repair());
 }

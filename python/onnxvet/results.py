@@ -204,6 +204,7 @@ class Report(_Outcome):
     assumptions: list[Assumption] = field(default_factory=list)
     precision: Precision | None = None
     next_step: str = ""
+    cuda_graph: bool | None = None
 
     @functools.cached_property
     def model(self) -> onnx.ModelProto:

@@ -6,6 +6,7 @@
 #include "target/ort/load_time_fusions.h"
 #include "target/ort_cpu/spec.h"
 #include "target/ort_cuda/declined.h"
+#include "target/ort_cuda/placement.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -18,7 +19,7 @@ constexpr SlowFusion kLegacyFusedConv{
     "3.3 ms against 1.75 ms)",
     {.first = {1, 20}}};
 
-std::optional<std::string> place(const ir::Model& model, const ir::Node& node, const Stack& stack) {
+std::optional<std::string> declines(const ir::Model& model, const ir::Node& node, const Stack& stack) {
   return why_cuda_declines(node, signature_of(model, node), stack.ort);
 }
 
@@ -33,9 +34,13 @@ Rows all_rows() {
   add_attention_rows(rows);
   add_transformer_rows(rows);
   add_channels_last_rows(rows);
+  add_contrib_attention_rows(rows);
+  add_packed_weight_rows(rows);
+  add_activation_rows(rows);
   add_resize_rows(rows);
   add_sequence_rows(rows);
   add_old_version_rows(rows);
+  add_mended_rows(rows);
   return rows;
 }
 
@@ -49,6 +54,15 @@ const ConstraintSet& ort_cuda_constraints() {
   return set;
 }
 
+const ConstraintSet& ort_cuda_expansion_constraints() {
+  static const ConstraintSet set = [] {
+    ConstraintSet made{{}, ort_cuda_constraints().method, kMeasuredCudaStack.ort, true};
+    add_expansion_rows(made.rows);
+    return made;
+  }();
+  return set;
+}
+
 Spec ort_cuda_spec(const Deployment& deployment) {
   Spec spec{.name = "ort-cuda",
             .provider = "CUDA",
@@ -56,7 +70,8 @@ Spec ort_cuda_spec(const Deployment& deployment) {
             .on_gpu = true,
             .domains = {ir::kMicrosoftDomain},
             .kernels = Provider::Cuda,
-            .placement = place,
+            .declines = declines,
+            .place = place_on_cuda,
             .slow_fusions = {kLegacyFusedConv},
             .load_time_fusions = ort_load_time_fusions(),
             .executors = {
@@ -67,6 +82,7 @@ Spec ort_cuda_spec(const Deployment& deployment) {
             }};
   spec.placement_evidence = evidence_for_kernels(spec.stack.ort);
   spec.constraints.add(ort_cuda_constraints(), Scope::Provider, spec.stack);
+  spec.constraints.add(ort_cuda_expansion_constraints(), Scope::Expanded, spec.stack);
   spec.constraints.add(ort_cpu_constraints(), Scope::CpuFallback, spec.stack);
   spec.constraints.add(onnx_constraints(), Scope::Everywhere, spec.stack);
   return spec;

@@ -26,7 +26,7 @@ target::Spec toy_spec(const Deployment& deployment) {
       .provider = "Toy",
       .stack = target::stack_for(deployment, {.ort = {1, 26}}),
       .domains = {ir::kMicrosoftDomain},
-      .placement =
+      .declines =
           [](const ir::Model&, const ir::Node& node, const target::Stack&) {
             return node.is("Sigmoid") ? std::optional<std::string>("it is too smooth") : std::nullopt;
           },

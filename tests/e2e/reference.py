@@ -104,7 +104,8 @@ def assert_equivalent(original, result, settings=None):
     """Holds the model file `result` to the validity, interface and values of `original`, and returns it loaded."""
     settings = settings or {}
     before, after = onnx.load(original), onnx.load(result)
-    onnx.checker.check_model(result, full_check=passes_full_check(original))
+    if settings.get("checks", True):
+        onnx.checker.check_model(result, full_check=passes_full_check(original))
     assert_same_interface(before, after)
     if settings.get("runs", True):
         feeds = make_feeds(before, settings)

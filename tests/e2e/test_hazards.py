@@ -29,6 +29,12 @@ def arguments(name):
     return [FOLDER / f"{name}.onnxtxt", release_flag(name), *flags]
 
 
+def is_provable(case):
+    """A run on today's provider can reproduce it. The two findings named are no rows of the table."""
+    is_row = case["constraint"] not in ("float16-overflow", "cannot-be-copied")
+    return is_row and case.get("runs", True) and "ort" not in case
+
+
 def errors(report):
     return [finding for finding in report["findings"] if finding["severity"] == "error"]
 
@@ -68,6 +74,16 @@ def test_what_was_mended_is_not_flagged(onnxvet, name):
     onnxvet("check", *arguments(name)[:1], *arguments(name)[2:], f"--ort-version={MEASURED}", "--device", "cpu")
 
 
+@pytest.mark.parametrize("name", [name for name in WORKING if "reported_on" in CASES[name]])
+def test_what_a_report_names_is_flagged_on_that_release_only(onnxvet, name):
+    def found(*flags):
+        report = onnxvet.json("check", *arguments(name), *flags, "--device", "cpu", status=None)
+        return {finding["id"] for finding in report["findings"]}
+
+    assert CASES[name]["constraint"] in found(f"--ort-version={CASES[name]['reported_on']}")
+    assert CASES[name]["constraint"] not in found()
+
+
 def test_each_measured_constraint_of_the_cuda_provider_has_a_case():
     section = (ROOT / "docs/targets.md").read_text().partition("### The CUDA provider")[2].partition("\n#")[0]
     listed = set(re.findall(r"^\| `([\w-]+)`", section, re.MULTILINE))
@@ -83,9 +99,7 @@ def cuda_provider():
 
 
 @pytest.mark.usefixtures("cuda_provider")
-@pytest.mark.parametrize(
-    "name", [name for name in BROKEN if CASES[name].get("runs", True) and "ort" not in CASES[name]]
-)
+@pytest.mark.parametrize("name", [name for name in BROKEN if is_provable(CASES[name])])
 def test_gpu_proves_the_constraint(onnxvet, name):
     report = onnxvet.json("check", *arguments(name), *ON_CUDA_PROVIDER, status=1)
     assert any("reproduced on this" in finding["evidence"] for finding in errors(report))

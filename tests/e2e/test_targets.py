@@ -204,6 +204,7 @@ def test_all_findings_are_reported_with_their_paths(check):
         ("lrn-parameters", "first"),
         ("lrn-parameters", "choice/then_branch/second"),
         ("runs-on-cpu", "choice/else_branch/third"),
+        ("no-cuda-graph", "choice"),
     ]
     assert check(model, "--target=ort-cpu", status=0) == []
 

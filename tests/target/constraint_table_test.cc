@@ -43,7 +43,7 @@ std::string table_of(const ConstraintSet& set, bool measured) {
 }
 
 std::vector<const ConstraintSet*> all_sets() {
-  return {&ort_cuda_constraints(), &onnx_constraints(), &ort_cpu_constraints()};
+  return {&ort_cuda_constraints(), &ort_cuda_expansion_constraints(), &onnx_constraints(), &ort_cpu_constraints()};
 }
 
 // Holds the rows of the table under `heading` to `table`. With ONNXVET_UPDATE_DOCS set, it writes them there.
@@ -63,7 +63,8 @@ void expect_in_docs(const std::string& heading, const std::string& table) {
 }
 
 TEST(ConstraintTable, TheDocsListEveryRow) {
-  expect_in_docs("The CUDA provider", table_of(ort_cuda_constraints(), true));
+  expect_in_docs("The CUDA provider",
+                 table_of(ort_cuda_constraints(), true) + table_of(ort_cuda_expansion_constraints(), true));
   expect_in_docs("Both providers", table_of(onnx_constraints(), true));
   expect_in_docs("The CPU provider", table_of(ort_cpu_constraints(), true));
   std::string mended;

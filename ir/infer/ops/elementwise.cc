@@ -234,7 +234,7 @@ void add_elementwise(OperatorTable& table) {
   table.add("DequantizeLinear", dequantize);
   table.add("BatchNormalization|InstanceNormalization", normalize_channels);
   table.add("LayerNormalization|RMSNormalization|SimplifiedLayerNormalization", normalize_layer);
-  table.add_microsoft("BiasGelu|BiasSoftmax|FastGelu|Gelu|GroupNorm|QuickGelu|RotaryEmbedding", same_shape);
+  table.add_microsoft("BiasGelu|BiasSoftmax|FastGelu|Gelu|GroupNorm|QuickGelu|RotaryEmbedding|Trilu", same_shape);
   table.add_microsoft("SkipLayerNormalization|SkipSimplifiedLayerNormalization", normalize_with_skip);
   table.add_microsoft("SkipGroupNorm", normalize_groups_with_skip);
   table.add_microsoft("QuantizeLinear", quantize);

@@ -1,14 +1,16 @@
 // Attention and RotaryEmbedding.
 
+#include <algorithm>
+#include <array>
+
 #include "ir/ops/operands.h"
 #include "support/text.h"
 #include "target/ort/attention_rows.h"
+#include "target/ort_cuda/rows/heads.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
 namespace {
-
-constexpr int64_t kMostThreads = 1024;
 
 Condition returns_later_scores(const Site& site) {
   return site.node.output(ir::Attention::Out::kScores) && site.node.int_or("qk_matmul_output_mode", 0) != 0;
@@ -31,6 +33,45 @@ Condition outgrows_rotary_kernel(const Site& site) {
   return violated(text("the number of heads is {}, and their size {}", to_string(heads), to_string(head_size)));
 }
 
+// The kernel that appends to the cache moves 8 bytes in each thread. This gives a head's bytes, for keys and values.
+std::array<int64_t, 2> cached_head_bytes(const Site& site) {
+  const auto bytes = [&](size_t cache) {
+    return head_size(site, cache, 0).value_or(8) * ir::size_of(site.dtype(cache));
+  };
+  return {bytes(ir::Attention::kPastKey), bytes(ir::Attention::kPastValue)};
+}
+
+Condition caches_narrow_heads(const Site& site) {
+  return std::ranges::any_of(cached_head_bytes(site), [](int64_t bytes) { return bytes > 0 && bytes < 8; });
+}
+
+Condition caches_ragged_heads(const Site& site) {
+  return caches_narrow_heads(site).never() &&
+         std::ranges::any_of(cached_head_bytes(site), [](int64_t bytes) { return bytes % 8 != 0; });
+}
+
+Condition is_causal(const Site& site) { return site.node.int_or("is_causal", 0) != 0; }
+
+// For a node with a cache: whether the provider takes its flash or memory-efficient kernel, and not the unfused one.
+bool takes_fused_kernel(const Site& site) {
+  using ir::Attention;
+  const int64_t size = head_size(site, Attention::kPastKey, 0).value_or(0);
+  const ir::Dim heads = site.rank() == 4 ? (*site.shape(0))[1] : site.node.int_or("q_num_heads", 0);
+  const bool is_grouped = ir::provably_different(heads, (*site.shape(Attention::kPastKey))[1]);
+  const bool has_ragged_mask =
+      site.rank(Attention::kMask) > 0 && site.shape(Attention::kMask)->back().number().value_or(0) % 4 != 0;
+  return size == head_size(site, Attention::kPastValue, 0) && size % 8 == 0 && size <= kMostThreads &&
+         !has_ragged_mask && !site.node.output(Attention::Out::kScores) &&
+         !(is_grouped && site.dtype() == ir::DType::Float32);
+}
+
+// The fused kernels align the mask with the last key, and the unfused one with the end of the cache. The CPU provider
+// does as the unfused one, but lets a single query see every key.
+Condition is_causal_across_lengths(const Site& site) {
+  if (is_causal(site).never() || site.rank(ir::Attention::kPastKey) != 4 || !lengths_differ(site)) return false;
+  return takes_fused_kernel(site) != (*length_of(site, ir::Attention::kQuery) == 1);
+}
+
 }  // namespace
 
 void add_attention_rows(Rows& rows) {
@@ -47,6 +88,24 @@ void add_attention_rows(Rows& rows) {
                   "The kernel takes heads of size 1024 at most, and at most 65535 of them, or of batches",
                   "Rotary embedding dim must be <= max_threads_per_block, or invalid configuration argument",
                   "Feed smaller batches, or write it out with Mul, Add and Concat."});
+  rows.push_back({"attention-cache-head", "Attention", caches_narrow_heads,
+                  "The kernel that appends to the cache needs heads of at least 8 bytes",
+                  "CUDA failure 1: invalid argument", "Compute it in float, or append to the cache with Concat."});
+  rows.push_back({"attention-cache-ragged", "Attention", caches_ragged_heads,
+                  "The kernel that appends to the cache needs heads of a multiple of 8 bytes", "Wrong values",
+                  "Compute it in float, or append to the cache with Concat.", Constraint::Effect::WrongValues});
+  rows.push_back({"attention-causal-lengths", "Attention", is_causal_across_lengths,
+                  "With a cache, and more or fewer queries than new keys, the providers' kernels align the causal mask "
+                  "differently",
+                  "Wrong values", "Give the mask as attn_mask, in place of is_causal.",
+                  Constraint::Effect::WrongValues});
+}
+
+void add_expansion_rows(Rows& rows) {
+  rows.push_back(
+      {"attention-expanded-causal", "Attention", is_causal,
+       "The provider has no kernel for this opset or type, and crashes on the nodes that define a causal mask",
+       "Segmentation fault", "Convert the model to opset 24 (optimize --opset 24), or give the mask as attn_mask."});
 }
 
 }  // namespace onnxvet::target

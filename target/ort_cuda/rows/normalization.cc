@@ -81,6 +81,16 @@ Condition lrn_is_out_of_range(const Site& site) {
   return violated(text("size is {}, bias {:.8g}, beta {:.8g}", size, bias, beta));
 }
 
+Condition statistics_are_read(const Site& site) {
+  return is_read(site, ir::SkipNormalization::Out::kMean) ||
+         is_read(site, ir::SkipNormalization::Out::kInverseDeviation);
+}
+
+Condition stashes_unusual_type(const Site& site) {
+  const auto stash = static_cast<ir::DType>(site.node.int_or("stash_type", 1));
+  return stash != ir::DType::Float32 && (stash != ir::DType::Float64 || site.dtype() != ir::DType::Float64);
+}
+
 }  // namespace
 
 void add_normalization_rows(Rows& rows) {
@@ -109,7 +119,8 @@ void add_normalization_rows(Rows& rows) {
   rows.push_back({"instancenorm-one-element", "InstanceNormalization", instances_of_one_element,
                   "With a batch over 1 and one element in each channel, the provider's variance is 0 divided by 0",
                   "NaN in the output", "Write it with ReduceMean.", Constraint::Effect::WrongValues});
-  rows.push_back({"layernorm-broadcast", "LayerNormalization|RMSNormalization", parameters_are_broadcast,
+  rows.push_back({"layernorm-broadcast", "LayerNormalization|RMSNormalization|SimplifiedLayerNormalization",
+                  parameters_are_broadcast,
                   "The kernel reads scale and bias as one row of the normalized axes, also where they are shorter or "
                   "differ between rows",
                   "Wrong values", "Expand scale and bias to the normalized axes, or apply them with Mul and Add.",
@@ -120,6 +131,13 @@ void add_normalization_rows(Rows& rows) {
                   "Write it with a sum over shifted channels and Pow."});
   rows.push_back({"lrn-empty", "LRN", first_input_is_empty, "cuDNN takes no empty tensor", kEmptyDescriptor,
                   "Write it with a sum over shifted channels and Pow."});
+  rows.push_back({"skipnorm-statistics",
+                  "com.microsoft.SkipLayerNormalization|com.microsoft.SkipSimplifiedLayerNormalization",
+                  statistics_are_read, "The kernel never writes the mean and the inverse deviation",
+                  "Unsupported OrtValue type", "Drop those outputs, or write it as Add and LayerNormalization."});
+  rows.push_back({"rmsnorm-stash-type", "RMSNormalization", stashes_unusual_type,
+                  "The kernel computes in float, or in double for a tensor of doubles",
+                  "CUDA RMSNormalization supports stash_type=1", "Drop stash_type."});
 }
 
 }  // namespace onnxvet::target

@@ -1,5 +1,7 @@
 // Operators on quantized tensors.
 
+#include <algorithm>
+
 #include "ir/ops/operands.h"
 #include "target/ort_cuda/rows/rows.h"
 
@@ -27,6 +29,25 @@ Condition sums_over_nothing(const Site& site) {
   return site.rank() > 0 && may_have_elements(site.node.output()) ? is_zero(site.shape(0)->back()) : false;
 }
 
+Condition quantizes_vector_per_axis(const Site& site) {
+  if (site.rank() != 1 || site.rank(ir::Quantization::kScale) != 1 || site.node.int_or("block_size", 0) > 0)
+    return false;
+  return ir::provably_different(site.shape(ir::Quantization::kScale)->front(), 1);
+}
+
+// The rows of all matrices on the left count together where there is one matrix on the right.
+Condition has_unaligned_tiles(const Site& site) {
+  if (site.rank(0) < 2 || site.rank(1) < 2 || !may_have_elements(site.node.output())) return false;
+  const ir::Shape& left = *site.shape(0);
+  const ir::Shape& right = *site.shape(1);
+  const auto is_unaligned = [](const ir::Dim& size) { return size.number().value_or(0) % 4 != 0; };
+  if (right.back() == 1 || (!is_unaligned(left.back()) && !is_unaligned(right.back()))) return false;
+  const bool is_shared = std::all_of(right.begin(), right.end() - 2, [](const ir::Dim& size) { return size == 1; });
+  ir::Dim rows = 1;
+  for (size_t axis = is_shared ? 0 : left.size() - 2; axis + 1 < left.size(); ++axis) rows = rows * left[axis];
+  return rows.number().value_or(1) % 32 == 0 ? false : exceeds(rows, 16);
+}
+
 }  // namespace
 
 void add_quantization_rows(Rows& rows) {
@@ -44,6 +65,13 @@ void add_quantization_rows(Rows& rows) {
   rows.push_back({"matmulinteger-empty", "MatMulInteger", sums_over_nothing,
                   "The kernel takes no empty operand where the output is not empty", "input matrix should not be null",
                   "Replace the node by zeros; the CPU provider leaves this output unwritten."});
+  rows.push_back({"quantize-vector", "QuantizeLinear|DequantizeLinear", quantizes_vector_per_axis,
+                  "The provider takes a scale for each element of an axis only in a tensor of rank 2 or more",
+                  "x_shape.NumDimensions() > 1 was false", "Give the tensor a second axis around the node."});
+  rows.push_back({"matmulinteger-alignment", "MatMulInteger", has_unaligned_tiles,
+                  "Above 16 rows, cuBLAS needs 4 to divide both sizes of the right operand, or 32 to divide the rows",
+                  "CUBLAS failure 15: the requested functionality is not supported",
+                  "Pad the inner size and the columns to multiples of 4, and slice the result."});
 }
 
 }  // namespace onnxvet::target

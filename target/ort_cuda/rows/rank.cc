@@ -8,6 +8,7 @@
 #include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "support/text.h"
+#include "target/ort_cuda/rows/axis_runs.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -17,13 +18,6 @@ constexpr int64_t kMostAxes = 8;
 constexpr int64_t kMostAxesOfSum = 16;
 constexpr std::string_view kArrayFull = "TArray size must be within range [0, 8]";
 constexpr std::string_view kMerge = "Merge neighbouring axes with Reshape around the node.";
-
-int64_t count_long_axes(std::span<const ir::Dim> shape) {
-  return std::ranges::count_if(shape, [](const ir::Dim& size) { return size != 1; });
-}
-
-// How many stretches of equal neighbours there are.
-int64_t count_runs(std::vector<bool> kinds) { return std::unique(kinds.begin(), kinds.end()) - kinds.begin(); }
 
 bool has_high_rank(const Site& site) { return site.rank() > kMostAxes; }
 
@@ -174,16 +168,6 @@ Condition overfills_kernel(const Site& site) {
          (node.is("Pad") || (may_have_elements(node.input(0)) && may_have_elements(node.output())));
 }
 
-// Whether the long axes that are reduced all lie at one end, which makes the tensor a matrix.
-bool reduces_one_end(const ir::Shape& input, const ir::Ints& axes) {
-  std::vector<bool> reduced;
-  for (int64_t i = 0; i < std::ssize(input); ++i) {
-    const auto is_it = [&](int64_t axis) { return ir::normalize_axis(axis, std::ssize(input)) == i; };
-    if (input[i] != 1) reduced.push_back(axes.empty() || std::ranges::any_of(axes, is_it));
-  }
-  return count_runs(reduced) <= 2;
-}
-
 Condition reduces_too_many_axes(const Site& site) {
   const ir::Node& node = site.node;
   if (!has_high_rank(site) || !may_have_elements(node.input(0))) return false;
@@ -204,7 +188,7 @@ Condition reduces_too_many_axes(const Site& site) {
 void add_rank_rows(Rows& rows) {
   rows.push_back({"broadcast-rank",
                   "Add|Sub|Mul|Div|Pow|Mod|And|Or|Xor|Equal|Greater|GreaterOrEqual|Less|LessOrEqual|PRelu|Max|Min|Sum|"
-                  "Where",
+                  "Where|BitShift|BitwiseAnd|BitwiseOr|BitwiseXor",
                   broadcasts_over_too_many_axes, "The kernel broadcasts over at most 8 axes", kArrayFull,
                   "Expand the operands in a lower rank, or merge neighbouring axes with Reshape."});
   rows.push_back({"kernel-rank",

@@ -81,6 +81,17 @@ Condition has_fractional_scale(const Site& site) {
   return false;
 }
 
+Condition interpolates_integers(const Site& site) {
+  if (!ir::is_integer(site.dtype()) || site.node.string_or("mode", "nearest") == "nearest" || keeps_shape(site))
+    return false;
+  if (!is_antialiased(site)) return true;
+  return site.rank() == 4 && site.node.string_or("mode", "") == "linear" ? exceeds(site.shape(0)->front(), 1) : false;
+}
+
+Condition samples_volume_in_old_opset(const Site& site) {
+  return site.rank() == 5 && (site.opset < 20 || !site.node.domain.empty());
+}
+
 }  // namespace
 
 void add_resize_rows(Rows& rows) {
@@ -110,6 +121,14 @@ void add_resize_rows(Rows& rows) {
                   "The kernel rounds each scale up to a whole number", "Wrong values",
                   "Convert the model to opset 11 or later (optimize --opset), where the node becomes a Resize.",
                   Constraint::Effect::WrongValues});
+  rows.push_back(
+      {"resize-integer", "Resize", interpolates_integers,
+       "The kernel computes its weights in the tensor's integer type, and with antialiasing it is right only for "
+       "the first image of a batch",
+       "Wrong values", kInFloat, Constraint::Effect::WrongValues});
+  rows.push_back({"gridsample-volume", "GridSample|com.microsoft.GridSample", samples_volume_in_old_opset,
+                  "Before opset 20 only the CPU provider samples a volume", "only supports 4-D input tensors",
+                  "Convert the model to opset 20 or later (optimize --opset 20)."});
 }
 
 }  // namespace onnxvet::target

@@ -32,12 +32,18 @@ Condition compresses_empty_tensor(const Site& site) {
 }
 
 // Sum, Min and Max lack the check only in their kernel for three or more operands of one shape.
-// EyeLike returns early where its diagonal starts outside the matrix.
+// EyeLike returns early where its diagonal starts outside the matrix, and Trilu for an empty matrix.
 Condition launches_empty_grid(const Site& site) {
   if (site.node.is("EyeLike")) {
     const int64_t offset = site.node.int_or("k", 0);
     if (site.rank() != 2 || offset < 0) return false;
     return is_zero((*site.shape(0))[0]) & exceeds((*site.shape(0))[1], offset);
+  }
+  if (site.node.op == "Trilu") {
+    Condition has_no_matrix;
+    for (int64_t axis = 0; axis + 2 < site.rank(); ++axis)
+      has_no_matrix = has_no_matrix | is_zero((*site.shape(0))[axis]);
+    return has_no_matrix;
   }
   if (ir::is_any(site.node, "Sum|Min|Max")) {
     const size_t count = site.node.inputs().size();
@@ -51,6 +57,12 @@ Condition launches_empty_grid(const Site& site) {
 Condition has_no_indices_to_give(const Site& site) {
   return site.node.output(1) && site.node.output(1)->is_used() && site.rank() > 0 ? is_zero(site.shape(0)->front())
                                                                                   : false;
+}
+
+// What is constant is folded, and arithmetic on sizes stays on the host.
+Condition is_data_and_parameter(const Site& site) {
+  const ir::Value* data = site.node.input(0);
+  return data && data == site.node.input(1) && data->is_input() && !data->constant();
 }
 
 }  // namespace
@@ -68,12 +80,19 @@ void add_tensor_rows(Rows& rows) {
        "The provider reads the last element of an empty condition, and launches an empty grid for empty data",
        "CUDA failure 1: invalid argument, or cudaErrorInvalidConfiguration", "Write it as NonZero and Gather."});
   rows.push_back(
-      {"kernel-empty", "EyeLike|Max|Min|ReverseSequence|RotaryEmbedding|Shrink|Sum|com.microsoft.RotaryEmbedding",
+      {"kernel-empty",
+       "EyeLike|Max|Min|ReverseSequence|RotaryEmbedding|Shrink|Sum|Trilu|com.microsoft.EmbedLayerNormalization|"
+       "com.microsoft.RotaryEmbedding|com.microsoft.Trilu",
        launches_empty_grid, "The provider launches its kernel even for an empty input, and CUDA refuses an empty grid",
        "cudaErrorInvalidConfiguration", "Skip the node with an If when its input is empty."});
   rows.push_back({"maxpool-indices-empty", "MaxPool", has_no_indices_to_give,
                   "For an empty batch the provider returns before it makes the indices", "Unsupported OrtValue type",
                   "Skip the node with an If when the batch is empty."});
+  rows.push_back(
+      {"operand-twice", "Expand|Reshape|Squeeze|Tile|Unsqueeze", is_data_and_parameter,
+       "The kernel needs its data on the GPU and its second operand on the host, and the runtime puts a value "
+       "that is both in one place",
+       "Shape must be on CPU, or Segmentation fault", "Feed the value twice, under two names."});
 }
 
 }  // namespace onnxvet::target
