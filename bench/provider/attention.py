@@ -1,5 +1,7 @@
 """Attention and rotary embeddings, ONNX's and ONNX Runtime's."""
 
+from typing import Any
+
 import numpy as np
 from graph import HALF_OR_FLOAT, Graph, maker
 
@@ -132,7 +134,7 @@ def rotary(g: Graph) -> None:
     flat, turned = g.one_in(2), 2 * g.between(1, size // 2) if g.one_in(3) else size
     x = g.data([batch, count, heads * size] if flat else [batch, heads, count, size])
     positions = g.constant(g.draw([batch, count], "int64", 0, count))
-    attributes = {"interleaved": g.maybe(1), "rotary_embedding_dim": turned if turned != size else None}
+    attributes: dict[str, Any] = {"interleaved": g.maybe(1), "rotary_embedding_dim": turned if turned != size else None}
     if g.opset < 23 or g.one_in(3):
         offset = g.constant([1]) if g.one_in(4) else positions
         tables = rotary_tables(g, [count + 2, turned // 2])

@@ -1,5 +1,7 @@
 """ONNX Runtime's fused operators, other than attention."""
 
+from typing import Any
+
 import numpy as np
 from graph import ANY_TYPE, HALF_OR_FLOAT, Graph, maker
 
@@ -45,7 +47,8 @@ def embedding(g: Graph) -> None:
 def fused_product(g: Graph) -> None:
     g.use(HALF_OR_FLOAT)
     batch, rows, inner, columns = g.shape(0, 2), g.size(), g.size(), g.size()
-    operands, attributes = [], {}
+    operands = []
+    attributes: dict[str, Any] = {}
     for side, matrix in (("A", [rows, inner]), ("B", [inner, columns])):
         flipped, moved = g.one_in(3), bool(batch) and g.one_in(5)
         first, second = matrix[::-1] if flipped else matrix

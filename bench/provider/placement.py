@@ -77,7 +77,8 @@ def feeds_for(path: Path) -> Feeds:
         tensor = given.type.tensor_type
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
         shape = case.get("shapes", [{}])[0].get(given.name, [size.dim_value for size in tensor.shape.dim])
-        feeds[given.name] = np.asarray(random.uniform(*case.get("ranges", {}).get(given.name, (0, 1)), shape), dtype)
+        low, high = case.get("ranges", {}).get(given.name, (0, 1))
+        feeds[given.name] = np.asarray(random.uniform(low, high, shape), dtype)
     return feeds
 
 

@@ -1,5 +1,7 @@
 """Quantization, and the operators of quantized language models."""
 
+from typing import Any
+
 import onnx
 from graph import HALF_OR_FLOAT, Graph, maker
 
@@ -21,7 +23,7 @@ def quantize(g: Graph) -> None:
     kind = g.pick(["int8", "uint8"] + ["int4", "uint4", "int16"] * (g.opset >= 21))
     scale, signed = g.weight(scales, low=0.05, high=0.2), kind == "int4"
     zero = g.nibbles(scales, signed) if "4" in kind else g.weight(scales, kind)
-    attributes = {"axis": axis, "block_size": block}
+    attributes: dict[str, Any] = {"axis": axis, "block_size": block}
     if g.one_in(2):
         codes = g.nibbles(shape, signed) if "4" in kind else g.data(shape, kind)
         g.end("Add", g.add("DequantizeLinear", codes, scale, g.maybe(zero), **attributes), g.data([]))

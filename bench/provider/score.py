@@ -17,7 +17,7 @@ Record = dict[str, Any]
 
 
 def check(program: Path, model: Path) -> Record:
-    command = [program, "check", model, "--device", "cpu", "--target", "ort-cuda", "--json"]
+    command = [str(program), "check", str(model), "--device", "cpu", "--target", "ort-cuda", "--json"]
     return json.loads(subprocess.run(command, capture_output=True, text=True, check=False).stdout)
 
 

@@ -1,6 +1,7 @@
 """Standard operators that compute elementwise, reduce, index or move data."""
 
 import math
+from typing import Any
 
 import numpy as np
 import onnx
@@ -27,7 +28,7 @@ def binary(g: Graph) -> None:
     shape = g.shape()
     left = shape if op == "PRelu" else g.broadcastable(shape)
     low, high = (1, 4) if op in ("Div", "Pow", "Mod", "BitShift") else (-1, 1)
-    attributes = {
+    attributes: dict[str, Any] = {
         "Mod": {"fmod": 1 if "float" in g.dtype and g.opset < 28 else g.between(0, 1)},
         "BitShift": {"direction": g.pick(["LEFT", "RIGHT"])},
     }
