@@ -137,11 +137,8 @@ def regions(g: Graph) -> None:
         g.end("NonMaxSuppression", g.feed(boxes[None].astype("float32")), scores, *limits, center_point_box=g.maybe(1))
         return
     images = g.constant(g.draw([count], "int64", 0, shape[0] - 1))
-    attributes: dict[str, Any] = {
-        "output_height": g.between(1, 3),
-        "output_width": 2,
-        "sampling_ratio": g.between(0, 2),
-    }
+    attributes: dict[str, Any] = {"output_height": g.between(1, 3), "output_width": 2}
+    attributes["sampling_ratio"] = g.between(0, 2)
     transform = g.maybe("output_half_pixel") if g.opset >= 16 else None
     g.end("RoiAlign", g.data(shape), g.constant(boxes, None), images, mode=g.maybe("max", 3),
           coordinate_transformation_mode=transform, **attributes)  # fmt: skip
