@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/model.h"
+#include "onnxvet/session_settings.h"
 
 namespace onnxvet::runtime {
 
@@ -68,6 +69,8 @@ struct SessionOptions {
   bool time_copies = true;  // ort-cuda: if not, `time` keeps the inputs and outputs on the GPU
   // ort: an execution provider to append, by ONNX Runtime's name for it. If that is refused, it is Unavailable.
   std::string provider = {};
+  // ort, with `optimize`. They win over `tf32`. With a CUDA graph, each run replays the graph for its shapes.
+  SessionSettings settings = {};
 };
 
 // What an output should be: integers exactly, and floats by `element_error`.
@@ -102,6 +105,14 @@ class Session {
   virtual RunResult run_expecting(const Feeds& feeds, const Expectations& /*expectations*/) { return run(feeds); }
   // Steady latency, host inputs to host outputs, after warming up.
   virtual Timing time(const Feeds& feeds, int runs, bool per_node) = 0;
+  // The median milliseconds of further runs on the inputs that were timed last, which need not travel again.
+  virtual double time_again(int /*runs*/) {
+    throw BackendError({Failure::Kind::Unavailable, "only ONNX Runtime keeps the inputs that it timed"});
+  }
+  // The milliseconds of one run, host inputs to host outputs, with all that new shapes cost.
+  virtual double time_first_run(const Feeds& /*feeds*/) {
+    throw BackendError({Failure::Kind::Unavailable, "only ONNX Runtime times a first run"});
+  }
 };
 
 class Backend {

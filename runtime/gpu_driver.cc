@@ -2,8 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+
+#include "runtime/backend.h"
+#include "support/text.h"
 
 namespace onnxvet::runtime {
 namespace {
@@ -17,6 +21,12 @@ bool succeeds(const char* library, const char* name, Arguments... arguments) {
   void* opened = dlopen(library, RTLD_LAZY);
   auto* function = opened ? reinterpret_cast<int (*)(Arguments...)>(dlsym(opened, name)) : nullptr;
   return function && function(arguments...) == 0;
+}
+
+void free_on_gpu(void* address) { succeeds(kCuda, "cuMemFree_v2", address); }
+
+[[noreturn]] void copy_failed() {
+  throw BackendError({.message = "a copy between the host and the GPU failed", .spoils_gpu = true});
 }
 
 }  // namespace
@@ -41,6 +51,29 @@ std::optional<GpuMemory> gpu_memory() {
                      succeeds(kNvml, "nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &device) &&
                      succeeds(kNvml, "nvmlDeviceGetMemoryInfo", device, &memory);
   return known ? std::optional(GpuMemory{memory.free, memory.total}) : std::nullopt;
+}
+
+GpuBuffer::GpuBuffer(size_t size) : address_(nullptr, free_on_gpu), size_(size) {
+  void* address = nullptr;
+  if (!succeeds(kCuda, "cuMemAlloc_v2", &address, std::max<size_t>(size, 1))) {
+    throw BackendError({.kind = Failure::Kind::OutOfMemory,
+                        .message = text("cannot allocate {} on the GPU", size_text(size)),
+                        .gpu_shortage = Failure::GpuShortage::Certain});
+  }
+  address_.reset(address);
+}
+
+// A copy from pageable memory may return before the data has arrived.
+void GpuBuffer::write(const Bytes& bytes) {  // NOLINT(readability-make-member-function-const)
+  if (size_ == 0) return;
+  if (!succeeds(kCuda, "cuMemcpyHtoD_v2", address(), bytes.data(), size_) || !succeeds(kCuda, "cuCtxSynchronize"))
+    copy_failed();
+}
+
+Bytes GpuBuffer::read() const {
+  Buffer host(size_);
+  if (size_ > 0 && !succeeds(kCuda, "cuMemcpyDtoH_v2", host.data(), address(), size_)) copy_failed();
+  return std::move(host).freeze();
 }
 
 }  // namespace onnxvet::runtime

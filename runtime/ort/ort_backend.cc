@@ -2,14 +2,17 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <list>
 
 #include "ir/io/io.h"
 #include "runtime/gpu_driver.h"
 #include "runtime/median.h"
 #include "runtime/ort/profile.h"
+#include "runtime/ort/replay.h"
 #include "runtime/ort/session_options.h"
 #include "runtime/ort/values.h"
 #include "runtime/ort/weightless.h"
@@ -34,6 +37,13 @@ struct NamedValues {
   }
 };
 
+template <class Work>
+double milliseconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
 class OrtSessionRunner : public Session {
  public:
   OrtSessionRunner(const Library& ort, Provider provider, const ir::Model& model, const SessionOptions& options)
@@ -44,22 +54,33 @@ class OrtSessionRunner : public Session {
         model_(model, weights_as_),
         session_(create("")) {}
 
-  RunResult run(const Feeds& feeds) override { return run(session_.get(), feeds); }
+  RunResult run(const Feeds& feeds) override {
+    if (!replays_graphs()) return run(session_.get(), feeds);
+    const Replay& replay = replay_with(feeds);
+    replay.run();
+    return {replay.read_outputs()};
+  }
 
   Timing time(const Feeds& feeds, int runs, bool per_node) override {
-    for (; warm_ups_ < kWarmUpRuns; ++warm_ups_) run(feeds);
-    std::optional<Resident> resident;
-    if (provider_ == Provider::Cuda && !options_.time_copies) run(resident.emplace(keep_on_gpu(feeds)));
-    std::vector<double> milliseconds;
-    for (int i = 0; i < runs; ++i) {
-      const auto start = std::chrono::steady_clock::now();
-      resident ? run(*resident) : static_cast<void>(run(feeds));
-      milliseconds.push_back(
-          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-    }
-    Timing timing{median(std::move(milliseconds))};
+    resident_.reset();
+    timed_replay_ = nullptr;
+    timed_ = feeds;
+    if (keeps_data_on_gpu() && !replays_graphs()) resident_ = keep_on_gpu(*timed_);
+    Timing timing{time_again(runs)};
     if (per_node) timing.node_ms = profile(feeds);
     return timing;
+  }
+
+  double time_again(int runs) override {
+    if (!timed_) throw BackendError({Failure::Kind::Failed, "the session has lost the inputs that it timed"});
+    for (; warm_ups_ < kWarmUpRuns; ++warm_ups_) time_one_run();
+    std::vector<double> milliseconds(runs);
+    for (double& one : milliseconds) one = time_one_run();
+    return median(std::move(milliseconds));
+  }
+
+  double time_first_run(const Feeds& feeds) override {
+    return milliseconds_of([&] { run(feeds); });
   }
 
  private:
@@ -69,30 +90,56 @@ class OrtSessionRunner : public Session {
     Owned<OrtIoBinding> binding;
   };
 
+  bool replays_graphs() const { return provider_ == Provider::Cuda && options_.settings.uses_cuda_graph(); }
+  bool keeps_data_on_gpu() const { return provider_ == Provider::Cuda && !options_.time_copies; }
+
+  std::vector<const char*> output_names() const {
+    std::vector<const char*> names;
+    for (const ir::Value* output : model_.graph().outputs()) names.push_back(output->name.c_str());
+    return names;
+  }
+
+  // The graph for these shapes, with these values in its buffers.
+  const Replay& replay_with(const Feeds& feeds) {
+    auto replay = std::ranges::find_if(replays_, [&](const Replay& one) { return one.fits(feeds); });
+    if (replay == replays_.end()) {
+      const RunResult plain = run(session_.get(), feeds, run_options_for_graph(ort_, kNoGraph).get());
+      replay = replays_.emplace(replay, ort_, session_.get(), ++graphs_, feeds, output_names(), plain.outputs);
+    }
+    replay->write_inputs(feeds);
+    timed_replay_ = nullptr;
+    return *replay;
+  }
+
+  double time_one_run() {
+    if (!keeps_data_on_gpu()) return time_first_run(*timed_);
+    if (replays_graphs()) {
+      if (!timed_replay_) timed_replay_ = &replay_with(*timed_);
+      return milliseconds_of([&] { timed_replay_->run(); });
+    }
+    // Anew for each run, since the size of an output may be random.
+    OrtIoBinding* binding = resident_->binding.get();
+    const Owned<OrtMemoryInfo> gpu = gpu_memory_info(ort_);
+    for (const char* name : output_names()) ort_.check(ort_->BindOutputToDevice(binding, name, gpu.get()));
+    // It returns when the GPU is done.
+    return milliseconds_of([&] { ort_.check(ort_->RunWithBinding(session_.get(), nullptr, binding)); });
+  }
+
   Resident keep_on_gpu(const Feeds& feeds) const {
-    OrtIoBinding* binding = nullptr;
-    ort_.check(ort_->CreateIoBinding(session_.get(), &binding));
-    Resident resident{.binding = {binding, ort_->ReleaseIoBinding}};
+    Resident resident{.binding = make_binding(ort_, session_.get())};
     NamedValues& inputs = resident.inputs;
     for (const auto& [name, datum] : feeds) inputs.add(name, to_value(ort_, datum));
     for (size_t i = 0; i < inputs.names.size(); ++i)
-      ort_.check(ort_->BindInput(binding, inputs.names[i], inputs.values[i]));
-    OrtMemoryInfo* gpu = nullptr;
-    ort_.check(ort_->CreateMemoryInfo("Cuda", OrtDeviceAllocator, 0, OrtMemTypeDefault, &gpu));
-    const Owned<OrtMemoryInfo> owned(gpu, ort_->ReleaseMemoryInfo);
-    for (const ir::Value* output : model_.graph().outputs())
-      ort_.check(ort_->BindOutputToDevice(binding, output->name.c_str(), gpu));
-    ort_.check(ort_->SynchronizeBoundInputs(binding));
+      ort_.check(ort_->BindInput(resident.binding.get(), inputs.names[i], inputs.values[i]));
+    ort_.check(ort_->SynchronizeBoundInputs(resident.binding.get()));
     return resident;
   }
 
-  // It returns when the GPU is done.
-  void run(const Resident& resident) const {
-    ort_.check(ort_->RunWithBinding(session_.get(), nullptr, resident.binding.get()));
-  }
-
   Owned<OrtSession> create(const std::string& profile_prefix, int64_t ir_version_limit) {
-    const Owned<OrtSessionOptions> options = session_options(ort_, provider_, options_);
+    SessionOptions wanted = options_;
+    // A replay has no nodes to profile.
+    if (!profile_prefix.empty()) wanted.settings.provider_options.erase(SessionSettings::kCudaGraph);
+    const Owned<OrtSessionOptions> options = session_options(ort_, provider_, wanted);
     if (!profile_prefix.empty()) ort_.check(ort_->EnableProfiling(options.get(), profile_prefix.c_str()));
     NamedValues weights;
     if (weights_as_ == WeightsAs::ExternalData && !model_.weights().empty()) {
@@ -120,7 +167,7 @@ class OrtSessionRunner : public Session {
     }
   }
 
-  RunResult run(OrtSession* session, const Feeds& feeds) const {
+  RunResult run(OrtSession* session, const Feeds& feeds, const OrtRunOptions* run_options = nullptr) const {
     NamedValues inputs;
     for (const auto& [name, datum] : feeds) inputs.add(name, to_value(ort_, datum));
     if (weights_as_ == WeightsAs::Inputs) {
@@ -128,11 +175,10 @@ class OrtSessionRunner : public Session {
         if (!feeds.contains(name)) inputs.add(name, to_value(ort_, tensor));
       }
     }
-    std::vector<const char*> names;
-    for (const ir::Value* output : model_.graph().outputs()) names.push_back(output->name.c_str());
+    const std::vector<const char*> names = output_names();
     std::vector<OrtValue*> outputs(names.size());
-    ort_.check(ort_->Run(session, nullptr, inputs.names.data(), inputs.values.data(), inputs.names.size(), names.data(),
-                         names.size(), outputs.data()));
+    ort_.check(ort_->Run(session, run_options, inputs.names.data(), inputs.values.data(), inputs.names.size(),
+                         names.data(), names.size(), outputs.data()));
 
     std::vector<Owned<OrtValue>> owned;
     owned.reserve(outputs.size());
@@ -172,6 +218,11 @@ class OrtSessionRunner : public Session {
   Weightless model_;
   Owned<OrtSession> session_;
   int warm_ups_ = 0;
+  std::list<Replay> replays_;
+  int graphs_ = 0;  // whose capture was begun
+  std::optional<Feeds> timed_;
+  std::optional<Resident> resident_;      // of `timed_`
+  const Replay* timed_replay_ = nullptr;  // while its buffers hold `timed_`
 };
 
 class OrtBackend : public Backend {

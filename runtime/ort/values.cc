@@ -86,11 +86,26 @@ ir::Tensor read_tensor(const Library& ort, Owned<OrtValue> value, const std::sha
 Owned<OrtValue> to_value(const Library& ort, const ir::Tensor& tensor) {
   if (tensor.dtype() == ir::DType::String) return to_string_value(ort, tensor);
   if (tensor.count() == 0) return allocate(ort, tensor);
+  return value_at(ort, ort.host_memory(), const_cast<std::byte*>(tensor.bytes().data()), tensor);
+}
+
+Owned<OrtValue> value_at(const Library& ort, const OrtMemoryInfo* memory, void* address, const ir::Tensor& like) {
   OrtValue* value = nullptr;
-  ort.check(ort->CreateTensorWithDataAsOrtValue(ort.host_memory(), const_cast<std::byte*>(tensor.bytes().data()),
-                                                tensor.bytes().size(), tensor.dims().data(), tensor.dims().size(),
-                                                element_type_of(ort, tensor), &value));
+  ort.check(ort->CreateTensorWithDataAsOrtValue(memory, address, like.bytes().size(), like.dims().data(),
+                                                like.dims().size(), element_type_of(ort, like), &value));
   return own(ort, value);
+}
+
+Owned<OrtMemoryInfo> gpu_memory_info(const Library& ort) {
+  OrtMemoryInfo* gpu = nullptr;
+  ort.check(ort->CreateMemoryInfo("Cuda", OrtDeviceAllocator, 0, OrtMemTypeDefault, &gpu));
+  return {gpu, ort->ReleaseMemoryInfo};
+}
+
+Owned<OrtIoBinding> make_binding(const Library& ort, OrtSession* session) {
+  OrtIoBinding* binding = nullptr;
+  ort.check(ort->CreateIoBinding(session, &binding));
+  return {binding, ort->ReleaseIoBinding};
 }
 
 Owned<OrtValue> to_value(const Library& ort, const Datum& datum) {

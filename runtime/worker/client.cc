@@ -115,6 +115,14 @@ class RemoteSession : public Session {
     return call(request(Request::Time, id_).feeds(feeds).number(static_cast<uint64_t>(runs)).number(per_node)).timing();
   }
 
+  double time_again(int runs) override {
+    return call(request(Request::TimeAgain, id_).number(static_cast<uint64_t>(runs))).real();
+  }
+
+  double time_first_run(const Feeds& feeds) override {
+    return call(request(Request::TimeFirstRun, id_).feeds(feeds)).real();
+  }
+
  private:
   void ensure_open() {
     if (backend_.is_running(generation_)) return;

@@ -76,6 +76,12 @@ class Server {
         reply.timing(sessions_.at(id)->time(feeds, runs, request.number() != 0));
         break;
       }
+      case Request::TimeAgain:
+        reply.real(sessions_.at(id)->time_again(static_cast<int>(request.number())));
+        break;
+      case Request::TimeFirstRun:
+        reply.real(sessions_.at(id)->time_first_run(request.feeds()));
+        break;
       case Request::Load:
         backend_->load(request.saved_model());
         break;

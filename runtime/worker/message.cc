@@ -109,13 +109,17 @@ void Writer::datum(const Datum& value) {
   for (const ir::Tensor& member : value.tensors) tensor(member);
 }
 
+void Writer::strings_by_name(const std::map<std::string, std::string>& value) {
+  number(value.size());
+  for (const auto& [name, content] : value) string(name).string(content);
+}
+
 Writer& Writer::options(const SessionOptions& value) {
-  return number(value.probe)
-      .number(value.cpu_fallback)
-      .number(value.tf32)
-      .number(value.optimize)
-      .number(value.time_copies)
-      .string(value.provider);
+  number(value.probe).number(value.cpu_fallback).number(value.tf32).number(value.optimize).number(value.time_copies);
+  string(value.provider);
+  strings_by_name(value.settings.provider_options);
+  strings_by_name(value.settings.session_config);
+  return string(value.settings.graph_optimization_level);
 }
 
 Writer& Writer::feeds(const Feeds& value) {
@@ -219,8 +223,23 @@ Datum Reader::datum() {
   return value;
 }
 
+std::map<std::string, std::string> Reader::strings_by_name() {
+  std::map<std::string, std::string> value;
+  for (uint64_t left = number(); left > 0; --left) {
+    std::string name = string();
+    value.emplace(std::move(name), string());
+  }
+  return value;
+}
+
 SessionOptions Reader::options() {
-  return {number() != 0, number() != 0, number() != 0, number() != 0, number() != 0, string()};
+  return {.probe = number() != 0,
+          .cpu_fallback = number() != 0,
+          .tf32 = number() != 0,
+          .optimize = number() != 0,
+          .time_copies = number() != 0,
+          .provider = string(),
+          .settings = {strings_by_name(), strings_by_name(), string()}};
 }
 
 Feeds Reader::feeds() {

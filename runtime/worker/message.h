@@ -16,7 +16,7 @@ inline constexpr int kSocketDescriptor = 3;
 inline constexpr int kCannotStart = 127;
 
 // A request begins with one of these and a session number, and its reply with whether it succeeded.
-enum class Request : uint8_t { Device, Open, Run, Time, Close, Load };
+enum class Request : uint8_t { Device, Open, Run, Time, Close, Load, TimeAgain, TimeFirstRun };
 
 class Writer {
  public:
@@ -39,6 +39,7 @@ class Writer {
  private:
   void bytes(const Bytes& value);
   void datum(const Datum& value);
+  void strings_by_name(const std::map<std::string, std::string>& value);
   void tensor(const ir::Tensor& value);
   // The location is the file's index.
   std::optional<ir::ExternalData> place(const Bytes& bytes);
@@ -74,6 +75,7 @@ class Reader {
  private:
   Bytes bytes();
   Datum datum();
+  std::map<std::string, std::string> strings_by_name();
   ir::Tensor tensor();
   std::string_view take(size_t size);
   const Bytes& file(const std::string& location) const;
