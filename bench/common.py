@@ -48,10 +48,10 @@ def read_spec(model: Path) -> dict[str, Any]:
     return json.loads(sidecar.read_text()) if sidecar.exists() else {}
 
 
-def make_feeds(session: onnxruntime.InferenceSession, spec: dict[str, Any]) -> Feeds:
-    """Seeded inputs of the model's first set of shapes."""
-    random = np.random.default_rng(0)
-    shapes = spec.get("shapes", [{}])[0]
+def make_feeds(session: onnxruntime.InferenceSession, spec: dict[str, Any], index: int = 0) -> Feeds:
+    """Seeded inputs of one of the model's sets of shapes."""
+    random = np.random.default_rng(index)
+    shapes = spec.get("shapes", [{}])[index]
     feeds = {}
     for info in session.get_inputs():
         dtype = np.dtype(DTYPES[info.type])

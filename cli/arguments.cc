@@ -21,6 +21,7 @@ struct CommandInfo {
 constexpr CommandInfo kCommands[] = {
     {Command::Optimize, "optimize", "IN OUT",
      "Rewrite a model or a folder of them, and keep the rewrites that hold when run"},
+    {Command::Tune, "tune", "IN OUT", "Find the fastest model and session settings that give the right result"},
     {Command::Check, "check", "MODEL", "Tell whether a model will run on the GPU and give the CPU's numbers"},
     {Command::Compare, "compare", "A B", "Tell whether two models are equal, and where they first differ"},
     {Command::Reduce, "reduce", "MODEL OUT",

@@ -2,6 +2,7 @@
 
 #include "cli/arguments.h"
 #include "cli/terminal.h"
+#include "commands/common/session_file.h"
 #include "onnxvet/folder.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -22,7 +23,9 @@ class Run {
  public:
   explicit Run(const Invocation& invocation)
       : paths_(invocation.paths), settings_(settings_of(invocation)), request_(settings_.request(invocation.command)) {
-    request_.require_writable(paths_);
+    std::vector<std::string> models = paths_;
+    if (invocation.command == Command::Tune) models.push_back(commands::session_file_for(paths_[1]));
+    request_.require_writable(std::move(models));
     if (!request_.presentation.quiet)
       request_.run.progress = [this](const std::string& stage) { progress_.show(stage); };
   }
@@ -32,6 +35,8 @@ class Run {
       case Command::Optimize:
         if (is_folder(paths_[0])) return deliver(optimize_folder(paths_[0], paths_[1], request_.for_optimize()));
         return deliver(optimize({paths_[0]}, paths_[1], request_.for_optimize()));
+      case Command::Tune:
+        return deliver(tune({paths_[0]}, paths_[1], request_.for_tune()));
       case Command::Check:
         if (is_folder(paths_[0])) return deliver(check_folder(paths_[0], request_.for_check()));
         return deliver(check({paths_[0]}, request_.for_check()));
@@ -89,6 +94,11 @@ class Run {
 
   int deliver(const FolderReport& report) {
     request_.presentation.write_files(report);
+    return conclude(report);
+  }
+
+  int deliver(const TuneReport& report) {
+    request_.presentation.write_tuning_files(report, settings_);
     return conclude(report);
   }
 

@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "commands/common/session_file.h"
 #include "onnxvet/folder.h"
 #include "onnxvet/settings.h"
 #include "support/text.h"
@@ -63,6 +64,16 @@ class Call {
     Report made =
         report({source.path}, [&] { return onnxvet::optimize_to_bytes(source, encoded, request_.for_optimize()); });
     return {std::move(made), nb::bytes(encoded.data(), encoded.size())};
+  }
+
+  std::pair<std::string, std::string> tune(const Source& model, const nb::bytes& output) const {
+    const ModelSource source = from_python(model);
+    const std::string path = from_python(output);
+    const nb::gil_scoped_release released;
+    request_.require_writable({source.path, path, commands::session_file_for(path)});
+    const TuneReport made = onnxvet::tune(source, path, request_.for_tune());
+    request_.presentation.write_tuning_files(made, settings_);
+    return {to_json(made), to_text(made)};
   }
 
   Report check(const Source& model) {
@@ -125,6 +136,14 @@ std::string info_json(const Source& model) {
   return to_json(info(source));
 }
 
+// As JSON, and the notes on them.
+std::pair<std::string, std::vector<std::string>> session_settings(const nb::bytes& model) {
+  std::vector<std::string> notes;
+  const std::optional<commands::SessionFile> file = commands::read_session_file({from_python(model)}, notes);
+  for (std::string& note : notes) note = printable(note);
+  return {file ? to_json(*file) : "{}", notes};
+}
+
 std::vector<std::string> option_names(Command command) {
   std::vector<std::string> names;
   for (const Option& option : options()) {
@@ -150,6 +169,7 @@ void define(nb::module_& module) {
 
   nb::enum_<Command>(module, "Command")
       .value("optimize", Command::Optimize)
+      .value("tune", Command::Tune)
       .value("check", Command::Check)
       .value("compare", Command::Compare)
       .value("reduce", Command::Reduce)
@@ -169,6 +189,7 @@ void define(nb::module_& module) {
       .def(nb::init<Command, const nb::bytes&, const Keywords&, const Inputs&>())
       .def("optimize", &Call::optimize)
       .def("optimize_to_bytes", &Call::optimize_to_bytes)
+      .def("tune", &Call::tune)
       .def("check", &Call::check)
       .def("optimize_folder", &Call::optimize_folder)
       .def("check_folder", &Call::check_folder)
@@ -177,6 +198,7 @@ void define(nb::module_& module) {
       .def("doctor", &Call::doctor);
   module.def("info", info_json);
   module.def("rules", [] { return to_json(rules()); });
+  module.def("session_settings", session_settings);
   module.def("option_names", option_names);
   module.def("version", version);
 }

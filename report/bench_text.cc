@@ -12,7 +12,8 @@ constexpr size_t kSlowestNodes = 5;
 void print_latencies(Screen& screen, const std::vector<BenchReport::Model>& models) {
   std::vector<Screen::Row> rows;
   for (const BenchReport::Model& model : models) {
-    rows.push_back({model.path, text("{:.3f} ms", model.median_ms)});
+    rows.push_back({model.settings.empty() ? model.path : text("{} with {}", model.path, model.settings),
+                    text("{:.3f} ms", model.median_ms)});
     const double first = models[0].median_ms;
     if (rows.size() > 1 && first > 0) rows.back().push_back(text("{:.2f} times the first's", model.median_ms / first));
   }
@@ -41,6 +42,7 @@ std::string to_text(const BenchReport& report, const TextStyle& style) {
   }
   screen.paragraph(0, Ink::Bold, report.backend + ":", report.device);
   screen.paragraph(2, Ink::Dim, "inputs:", report.test_shapes);
+  for (const std::string& note : report.notes) screen.paragraph(2, Ink::Yellow, "note:", note);
   print_latencies(screen, report.models);
   for (const BenchReport::Model& model : report.models) print_slowest(screen, model);
   return std::move(screen).finish();

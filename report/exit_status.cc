@@ -15,7 +15,8 @@ bool has_error(const std::vector<Finding>& findings) {
 bool has_finding(const Report& report) {
   if (report.command == "reduce") return !report.after && report.requirement_met;
   if (report.verdict.status == Verdict::Status::Failed) return true;
-  if (report.command == "optimize") return false;  // a hazard that the input brought is reported, and no failure
+  // A hazard that the input brought is reported, and no failure.
+  if (report.command == "optimize" || report.command == "tune") return false;
   return has_error(report.findings);
 }
 

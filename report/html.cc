@@ -31,4 +31,6 @@ std::string to_html(const Report& report) { return page_of(report::compact_json(
 
 std::string to_html(const FolderReport& report) { return page_of(report::compact_json(report)); }
 
+std::string to_html(const TuneReport& report) { return page_of(report::compact_json(report)); }
+
 }  // namespace onnxvet

@@ -7,6 +7,7 @@
 #include "onnxvet/folder.h"
 #include "report/next_step.h"
 #include "report/rejections.h"
+#include "report/session_code.h"
 #include "report/words.h"
 #include "support/text.h"
 
@@ -57,6 +58,10 @@ Json json(const LibraryChoice& library);
 Json json(const Trial& trial);
 Json json(const BenchReport::Node& node);
 Json json(const BenchReport::Model& model);
+Json json(const Tuning::Workload& workload);
+Json json(const Tuning::Choice& choice);
+Json json(const Tuning::Flag& flag);
+Json json(const Json& made) { return made; }
 
 template <class T>
 Json json(const std::optional<T>& value) {
@@ -281,7 +286,12 @@ Json json(const BenchReport::Node& node) {
 }
 
 Json json(const BenchReport::Model& model) {
-  return Object().add("path", model.path).add("median_ms", model.median_ms).add("slowest", model.slowest).done();
+  return Object()
+      .add("path", model.path)
+      .add("median_ms", model.median_ms)
+      .add("settings", model.settings)
+      .add("slowest", model.slowest)
+      .done();
 }
 
 Object report_document(const Report& report) {
@@ -322,6 +332,48 @@ Object folder_document(const FolderReport& report) {
                        .add("copied", report.copied));
 }
 
+Json json(const Tuning::Workload& workload) {
+  return Object()
+      .add("shapes", workload.shapes)
+      .add("sizes", workload.sizes)
+      .add("new_sizes", workload.new_sizes)
+      .add("before_ms", workload.before_ms)
+      .add("after_ms", workload.after_ms)
+      .done();
+}
+
+Json json(const Tuning::Choice& choice) {
+  return Object()
+      .add("name", choice.name)
+      .add("outcome", report::word(choice.outcome))
+      .add("reason", choice.reason)
+      .add("before_ms", choice.before_ms)
+      .add("after_ms", choice.after_ms)
+      .done();
+}
+
+Json json(const Tuning::Flag& flag) { return Object().add("name", flag.name).add("value", flag.value).done(); }
+
+Json tuning_of(const TuneReport& report) {
+  if (!report.tuning) return {};
+  const Tuning& tuning = *report.tuning;
+  return Object()
+      .add("provider", tuning.provider)
+      .add("device", tuning.device)
+      .add("settings_path", tuning.settings_path)
+      .add("provider_options", tuning.settings.provider_options)
+      .add("session_config", tuning.settings.session_config)
+      .add("graph_optimization_level", tuning.settings.graph_optimization_level)
+      .add("workloads", tuning.workloads)
+      .add("choices", tuning.choices)
+      .add("flags", tuning.flags)
+      .add("varying_shapes", tuning.varying_shapes)
+      .add("reached_time_limit", tuning.reached_time_limit)
+      .add("python", report.after ? report::python_for(report.after->path, tuning) : "")
+      .add("cpp", report.after ? report::cpp_for(report.after->path, tuning) : "")
+      .done();
+}
+
 }  // namespace
 
 std::string report::compact_json(const FolderReport& report) {
@@ -332,6 +384,12 @@ std::string to_json(const FolderReport& report) {
   Object object = folder_document(report);
   return dump(object);
 }
+
+std::string report::compact_json(const TuneReport& report) {
+  return report_document(report).add("tuning", tuning_of(report)).done().dump(-1, ' ', true);
+}
+
+std::string to_json(const TuneReport& report) { return dump(report_document(report).add("tuning", tuning_of(report))); }
 
 std::string report::compact_json(const Report& report) { return report_document(report).done().dump(-1, ' ', true); }
 
@@ -361,6 +419,7 @@ std::string to_json(const BenchReport& report) {
                   .add("backend", report.backend)
                   .add("device", report.device)
                   .add("test_shapes", report.test_shapes)
+                  .add("notes", report.notes)
                   .add("models", report.models));
 }
 

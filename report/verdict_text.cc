@@ -83,7 +83,8 @@ void print_verdict(Screen& screen, const Report& report) {
   if (!verdict.nodes_on_cpu.empty()) {
     screen.paragraph(2, Ink::Dim, "ran on the CPU:", screen.some_of(verdict.nodes_on_cpu, kNames));
   }
-  if (report.command == "optimize" && !report.after) screen.paragraph(2, Ink::Plain, "", "Nothing was written.");
+  if ((report.command == "optimize" || report.command == "tune") && !report.after)
+    screen.paragraph(2, Ink::Plain, "", "Nothing was written.");
 }
 
 }  // namespace onnxvet::report

@@ -63,7 +63,8 @@ class CaseComparison {
     const std::string beyond_tolerance = *first_differing(outputs_)->difference();
     allow_for_noise();
     if (first_differing(outputs_)) {
-      divergence_ = locate_difference(expected_, actual_, feeds(), tolerances_.relative, Steps::All);
+      if (reference_.locates)
+        divergence_ = locate_difference(expected_, actual_, feeds(), tolerances_.relative, Steps::All);
       return;
     }
     // Noise can hide a fault. But on one backend and in one precision, a single node that makes other values from the
@@ -88,7 +89,9 @@ class CaseComparison {
       if (tolerances_.outputs[i].is_users) return;
       differing.push_back(i);
     }
-    const Disturbance disturbance{actual_.executor.on_gpu(), across_backends(), coarsest_type(actual_.model)};
+    Disturbance disturbance{actual_.executor.on_gpu(), across_backends(), coarsest_type(actual_.model)};
+    if (actual_.executor.multiplies_in_tf32() && disturbance.coarsest == ir::DType::Float32)
+      disturbance.coarsest = ir::DType::Float16;
     const bool may_jump = can_jump(expected_.model);
     const auto is_final = [&](size_t i) {
       return outputs_[i].difference() && !may_jump && !outputs_[i].is_near_noise();

@@ -29,6 +29,7 @@ struct Reference {
   std::span<const runtime::RunResult> runs;  // those that the noise is measured from
   std::span<const std::string> blanks;       // see find_blank_outputs
   NoiseFloor& noise;
+  bool locates = true;  // where a difference begins, for which both models run again with all their values
 };
 
 // The outputs decide. One that is beyond its tolerance passes only within the original's noise floor.

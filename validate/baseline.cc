@@ -61,20 +61,6 @@ class CoverageGoal : public Goal {
   std::optional<Coverage> other_;
 };
 
-// A case stays as it is where that cannot be done.
-void give_own_caches(FoundCases& found, const InputPlan& plan, const Run& run) {
-  for (size_t i = 0; i < found.cases.size(); ++i) {
-    try {
-      std::optional<TestCase> inputs = with_own_cache(plan, found.cases[i], run);
-      if (!inputs) continue;
-      found.results[i] = run(inputs->feeds);
-      found.cases[i] = std::move(*inputs);
-    } catch (const BackendError&) {
-      continue;
-    }
-  }
-}
-
 void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const RunOptions& options,
                    const Wishes& wishes) {
   CoverageGoal goal(side, wishes.other, options);

@@ -15,6 +15,11 @@ std::string Executor::name() const {
   return runs_it + (options.optimize ? " with its own optimizations" : "");
 }
 
+bool Executor::multiplies_in_tf32() const {
+  const auto setting = options.settings.provider_options.find("use_tf32");
+  return on_gpu() && (setting == options.settings.provider_options.end() ? options.tf32 : setting->second != "0");
+}
+
 Runs Executor::run(const ir::Model& model, std::span<const TestCase> cases,
                    const runtime::Expectations& expectations) const {
   Runs runs;

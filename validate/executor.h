@@ -24,6 +24,7 @@ struct Executor {
   bool on_gpu() const { return kind != runtime::BackendKind::OrtCpu; }
   // The others would ignore expectations, so none need be made for them.
   bool compares_on_device() const { return kind == runtime::BackendKind::Cuda; }
+  bool multiplies_in_tf32() const;
   // "cuda", "ort-cuda with its own optimizations"
   std::string name() const;
   Runs run(const ir::Model& model, std::span<const TestCase> cases,

@@ -71,6 +71,12 @@ Tolerances tolerances_for(const ir::Model& first, const ir::Model& second, const
   return tolerances;
 }
 
+void allow_for_tf32(Tolerances& tolerances) {
+  for (Tolerance& output : tolerances.outputs) {
+    if (!output.is_users) output.relative = std::max(output.relative, tolerance_of(DType::Float16));
+  }
+}
+
 DType coarsest_type(const ir::Model& model) {
   DType coarsest = DType::Undefined;
   const auto meet = [&](DType dtype) { coarsest = std::ranges::max(coarsest, dtype, {}, tolerance_of); };

@@ -24,6 +24,9 @@ struct Tolerances {
 // algorithm, and gets more room in float32.
 Tolerances tolerances_for(const ir::Model& first, const ir::Model& second, const RunOptions& options, bool on_gpu);
 
+// TF32 has the digits of float16. A tolerance that the user set stays.
+void allow_for_tf32(Tolerances& tolerances);
+
 // The coarsest float type that the model computes in; float32 if there is none.
 ir::DType coarsest_type(const ir::Model& model);
 // The relative error that rounding to that type can explain.

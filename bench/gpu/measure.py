@@ -1,11 +1,9 @@
 #!/usr/bin/env python3
-"""Measure onnxvet's CUDA backend, and its rewrites, beside ONNX Runtime's CUDA provider.
+"""Measure onnxvet's CUDA backend beside ONNX Runtime's CUDA provider.
 
 verdict   Seconds for a whole `onnxvet compare` of a model with its optimized form, without the CPU reference.
           Exits 1 if the CUDA backend needs over 0.7 of the provider's time, in geometric mean.
 latency   Steady milliseconds with TF32 on both sides. Exits 1 above 0.9 in geometric mean.
-rewrites  The provider's steady milliseconds before and after `--target ort-cuda`, and with `--fp16`.
-          Exits 1 if a float32 result is over 5% slower than its original.
 
 Each model runs at its first set of shapes. ONNXVET_ORT_LIBRARY chooses the ONNX Runtime.
 """
@@ -49,10 +47,10 @@ class Subject:
         print(*arguments, "failed:", " ".join((done.stderr + done.stdout).split())[:900], file=sys.stderr)
         return None
 
-    def optimized(self, *flags: str) -> Path:
-        result = self.scratch / f"optimized{len(flags)}.onnx"
+    def optimized(self) -> Path:
+        result = self.scratch / "optimized.onnx"
         result.unlink(missing_ok=True)
-        self.run("optimize", self.model, result, "--no-validate", *flags)
+        self.run("optimize", self.model, result, "--no-validate")
         return result
 
     def milliseconds(self, backend: str, *models: Path) -> list[float]:
@@ -75,25 +73,16 @@ def latency(subject: Subject) -> list[float]:
     return [subject.milliseconds(backend, subject.model)[0] for backend in BACKENDS]
 
 
-def rewrites(subject: Subject) -> list[float]:
-    target = ("--target", "ort-cuda")
-    models = subject.model, subject.optimized(*target), subject.optimized(*target, "--fp16")
-    times = subject.milliseconds("ort-cuda", *models)
-    return [*subject.milliseconds("ort-cuda", *models[:2]), math.nan] if math.isnan(times[0]) else times
-
-
 @dataclass
 class Measure:
     row: Callable[[Subject], list[float]]
     columns: Sequence[str]
-    summary: Callable[[list[float]], float]
     limit: float
 
 
 MEASURES = {
-    "verdict": Measure(verdict, ["ONNX Runtime (s)", "onnxvet (s)"], statistics.geometric_mean, 0.7),
-    "latency": Measure(latency, ["ONNX Runtime (ms)", "onnxvet (ms)"], statistics.geometric_mean, 0.9),
-    "rewrites": Measure(rewrites, ["Original (ms)", "Optimized (ms)", "With --fp16 (ms)"], max, 1.05),
+    "verdict": Measure(verdict, ["ONNX Runtime (s)", "onnxvet (s)"], 0.7),
+    "latency": Measure(latency, ["ONNX Runtime (ms)", "onnxvet (ms)"], 0.9),
 }
 
 
@@ -117,7 +106,7 @@ def main() -> int:
         return 1
     print(f"\n{len(ratios)} of {len(models)} measured.", end=" ")
     print(f"Geometric mean {statistics.geometric_mean(ratios):.3f}; highest {max(ratios):.3f}")
-    return 0 if measure.summary(ratios) <= measure.limit else 1
+    return 0 if statistics.geometric_mean(ratios) <= measure.limit else 1
 
 
 if __name__ == "__main__":

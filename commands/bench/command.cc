@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <utility>
 
 #include "commands/common/models.h"
+#include "commands/common/session_file.h"
 #include "onnxvet/bench.h"
 #include "support/error.h"
 #include "validate/executors.h"
@@ -35,14 +37,33 @@ std::vector<BenchReport::Node> slowest_nodes(const ir::Model& model, runtime::Ti
   return nodes;
 }
 
-void measure(BenchReport& report, const std::vector<ir::Model>& models, BackendKind kind, const BenchOptions& options) {
+// Those beside the model, if they are for this backend. Their first shapes serve if the user gives none.
+SessionSettings settings_for(const ModelSource& source, BackendKind kind, BenchOptions& options, BenchReport& report) {
+  const std::optional<commands::SessionFile> file = commands::read_session_file(source, report.notes);
+  if (!file) return {};
+  commands::use_tuned_shapes(*file, options.run);
+  if (kind != (file->for_gpu ? BackendKind::OrtCuda : BackendKind::OrtCpu)) {
+    report.notes.push_back(
+        text("{} is not applied: it is for --backend {}", file->path, file->for_gpu ? "ort-cuda" : "ort-cpu"));
+    return {};
+  }
+  report.models.back().settings = file->path;
+  // The settings rest on ONNX Runtime's default, and the other models must not be held back beside them.
+  if (file->for_gpu && !std::exchange(options.tf32, true))
+    report.notes.emplace_back("all models may multiply in TF32, as the tuned one does");
+  return file->settings;
+}
+
+void measure(BenchReport& report, const std::vector<ir::Model>& models, const std::vector<SessionSettings>& settings,
+             BackendKind kind, const BenchOptions& options) {
   const validate::InputPlan plan(models.front(), options.run);
   const validate::Executor executor = validate::start_executor(kind, options.run);
   report.device = executor.backend->device();
   std::vector<std::unique_ptr<runtime::Session>> sessions;
   sessions.reserve(models.size());
-  for (const ir::Model& model : models) {
-    sessions.push_back(executor.backend->open(model, {.tf32 = options.tf32, .optimize = true}));
+  for (size_t i = 0; i < models.size(); ++i) {
+    sessions.push_back(
+        executor.backend->open(models[i], {.tf32 = options.tf32, .optimize = true, .settings = settings[i]}));
   }
   const validate::FoundCases found =
       validate::find_usual_case(plan, [&](const runtime::Feeds& feeds) { return sessions.front()->run(feeds); });
@@ -63,20 +84,23 @@ void measure(BenchReport& report, const std::vector<ir::Model>& models, BackendK
 
 }  // namespace
 
-BenchReport bench(const std::vector<ModelSource>& models, const BenchOptions& options) {
+BenchReport bench(const std::vector<ModelSource>& models, const BenchOptions& given) {
+  BenchOptions options = given;
   if (models.empty()) fail("there is no model to time");
   if (options.runs < 1) fail("the number of runs must be at least 1");
   const BackendKind kind = choose_backend(options.run);
   BenchReport report{.backend = runtime::name_of(kind)};
   std::vector<ir::Model> loaded;
+  std::vector<SessionSettings> settings;
   for (const ModelSource& source : models) {
     loaded.push_back(commands::load(source));
     commands::require_same_inputs(loaded.front(), loaded.back());
     report.models.push_back({source.path});
+    settings.push_back(settings_for(source, kind, options, report));
   }
   report.reason = runtime::why_unavailable(kind, options.run.ort_library).value_or("");
   try {
-    if (report.reason.empty()) measure(report, loaded, kind, options);
+    if (report.reason.empty()) measure(report, loaded, settings, kind, options);
   } catch (const runtime::BackendError& error) {
     report.reason = validate::describe(error.failure);
   }

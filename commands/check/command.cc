@@ -10,6 +10,7 @@
 #include "commands/common/result_writer.h"
 #include "commands/optimize/rounds.h"
 #include "commands/optimize/target_gate.h"
+#include "commands/tune/saved_settings.h"
 #include "ir/copy.h"
 #include "ir/infer/inference.h"
 #include "onnxvet/onnxvet.h"
@@ -178,6 +179,7 @@ Report check(const ModelSource& model, const CheckOptions& given) {
   append(checked.problems, std::move(speed.notes));
   put_errors_first(checked.problems);
   report.findings = to_findings(checked.problems, options.sketches);
+  tuning::check_saved_settings(model, loaded, options, report);
   fail_for_errors(report);
   return report;
 }

@@ -7,6 +7,7 @@
 #include "ir/io/staged_model.h"
 #include "report/summary.h"
 #include "support/error.h"
+#include "support/interrupt.h"
 #include "validate/executors.h"
 #include "validate/prepare/half_rounding.h"
 
@@ -45,12 +46,15 @@ ResultWriter::ResultWriter(const ir::Model& original, const RunOptions& options)
       runtime_(runtime::start_backend(runtime::BackendKind::OrtCpu, validate::backend_options(options))) {}
 
 bool ResultWriter::write(const ir::Model& result, const std::string& path, const ir::SaveOptions& options,
-                         Report& report) const {
+                         Report& report, const std::function<void()>& write_beside) const {
   ir::StagedModel staged(result, path, options);
   const Saved saved = [&](std::optional<int64_t> ir_version) { return staged.saved(ir_version); };
   if (!approve(result, saved, report)) return false;
   report.after = report::summarize(result, path);
+  std::optional<InterruptsDeferred> together;
+  if (write_beside) together.emplace();
   report.after->bytes = staged.publish();
+  if (write_beside) write_beside();
   return true;
 }
 

@@ -22,7 +22,9 @@ class ResultWriter {
   ResultWriter(const ir::Model& original, const RunOptions& options);
 
   // Both fill in `report.after` and return true, or make the verdict Failed and leave their destination as it is.
-  bool write(const ir::Model& result, const std::string& path, const ir::SaveOptions& options, Report& report) const;
+  // `write_beside` makes a file that belongs to the model, and no interrupt comes between the two.
+  bool write(const ir::Model& result, const std::string& path, const ir::SaveOptions& options, Report& report,
+             const std::function<void()>& write_beside = {}) const;
   bool encode(const ir::Model& result, std::string& output, Report& report) const;
 
  private:

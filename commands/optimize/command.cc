@@ -11,6 +11,7 @@
 #include "commands/optimize/interface.h"
 #include "commands/optimize/precision/options.h"
 #include "commands/optimize/rounds.h"
+#include "commands/optimize/steps.h"
 #include "ir/edit/metadata.h"
 #include "ir/ops/masks.h"
 #include "ir/ops/versions.h"
@@ -52,29 +53,6 @@ void note_overridable_initializers(const ir::Model& model, Report& report) {
            count == 1 ? "it" : "them", count == 1 ? "it a constant" : "them constants"));
 }
 
-struct Original {
-  ir::Model model;
-  std::optional<Verdict> rows;  // see edit_interface
-};
-
-Original load_edited(const ModelSource& source, const OptimizeOptions& options, Report& report) {
-  const Stage stage("loading", report, options.run);
-  Original original{load(source)};
-  report.before = report::summarize(original.model, source.path);
-  original.rows = edit_interface(original.model, options, report);
-  note_newer_parts(original.model, report);
-  note_overridable_initializers(original.model, report);
-  return original;
-}
-
-// The result is only as well checked as the change of the batch that came first.
-void limit_by_rows(const Verdict& rows, const OptimizeOptions& options, Report& report) {
-  if (rows.status == Verdict::Status::Verified || !options.validate) return;
-  report.verdict = rows;
-  report.verdict.reason = "the rows of a larger batch were held to the original, one batch at a time: " + rows.reason;
-  report.requirement_met = validate::meets_requirement(report.verdict, options.run);
-}
-
 // No patch adds a hazard, so those that remain are the input's own.
 Problems remaining_hazards(const ir::Model& result, const target::Spec& target) {
   Problems hazards = find_hazards(result, target);
@@ -107,7 +85,33 @@ struct Result {
   ResultWriter writer;
 };
 
-Result make_result(const ModelSource& source, const OptimizeOptions& given, Report& report) {
+Result make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  Original original = load_edited(source, options, report);
+  ResultWriter writer = options.validate ? ResultWriter(original.model, options.run) : ResultWriter();
+  return {optimize_edited(std::move(original), options, report), std::move(writer)};
+}
+
+}  // namespace
+
+Original commands::load_edited(const ModelSource& source, const OptimizeOptions& options, Report& report) {
+  const Stage stage("loading", report, options.run);
+  Original original{load(source)};
+  report.before = report::summarize(original.model, source.path);
+  original.rows = edit_interface(original.model, options, report);
+  note_newer_parts(original.model, report);
+  note_overridable_initializers(original.model, report);
+  return original;
+}
+
+void commands::limit_by_rows(const Verdict& rows, const OptimizeOptions& options, Report& report) {
+  if (rows.status == Verdict::Status::Verified || !options.validate) return;
+  report.verdict = rows;
+  report.verdict.reason = "the rows of a larger batch were held to the original, one batch at a time: " + rows.reason;
+  report.requirement_met = validate::meets_requirement(report.verdict, options.run);
+}
+
+std::optional<ir::Model> commands::optimize_edited(Original edited, const OptimizeOptions& given, Report& report) {
+  auto& [original, rows] = edited;
   const OptimizeOptions released = with_release(given, given.validate);
   const target::Spec target = target::spec_for(released.target, released.deployment);
   OptimizeOptions options = with_precision(released, target);
@@ -115,14 +119,12 @@ Result make_result(const ModelSource& source, const OptimizeOptions& given, Repo
   report.target = target.name;
   report.ort_version = options.deployment.ort_version;
   const passes::Rules rules = select_rules(options, target);
-  auto [original, rows] = load_edited(source, options, report);
   if (rows) limit_by_rows(*rows, options, report);
   if (report.verdict.status == Verdict::Status::Failed || !report.requirement_met) return {};
   if (options.opset == kLatestOpset)
     options.opset = std::max(original.opset(), std::min(ir::kNewestOpset, target::release_for(target.stack.ort).opset));
   require_type_in_opset(options, original.opset());
   const ConversionCheck conversion(original, target, options);
-  ResultWriter writer = options.validate ? ResultWriter(original, options.run) : ResultWriter();
   auto [result, symptoms] = optimize_model(std::move(original), rules, options, report);
   if (rows && result) limit_by_rows(*rows, options, report);
   if (result) note_idle_options(*result, options, report);
@@ -137,10 +139,8 @@ Result make_result(const ModelSource& source, const OptimizeOptions& given, Repo
     join_with_predictions(problem_seen(symptom, result ? node_named_by(symptom, *result) : nullptr), problems);
   }
   report.findings = to_findings(problems);
-  return {std::move(result), std::move(writer)};
+  return std::move(result);
 }
-
-}  // namespace
 
 Report optimize(const ModelSource& model, const std::string& output_path, const OptimizeOptions& options) {
   require_model_path(output_path);

@@ -41,4 +41,10 @@ void Presentation::write_files(const Report& report, const Settings& settings) c
 
 void Presentation::write_files(const FolderReport& report) const { write_reports(reports, report); }
 
+void Presentation::write_tuning_files(const TuneReport& report, const Settings& settings) const {
+  write_reports(reports, report);
+  if (write_config.empty() || !report.tuning) return;
+  write_file(write_config, settings.for_tuned_model(report).to_config_text(report, write_config));
+}
+
 }  // namespace onnxvet

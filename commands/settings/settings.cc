@@ -88,6 +88,20 @@ void Settings::override_with(const Settings& stronger) {
   }
 }
 
+Settings Settings::for_tuned_model(const TuneReport& report) const {
+  Settings result = *this;
+  std::erase_if(result.values_, [](const auto& entry) {
+    constexpr std::string_view kPrecision[] = {"fp16",         "bf16",         "half-io",
+                                               "error-budget", "keep-float32", "keep-io-type"};
+    return std::ranges::count(kPrecision, entry.first) > 0 ||
+           !settings::find_option(entry.first).serves(Command::Optimize);
+  });
+  result.add("target", report.target);
+  for (const Tuning::Flag& flag : report.tuning ? report.tuning->flags : std::vector<Tuning::Flag>())
+    result.add(flag.name, flag.value);
+  return result;
+}
+
 Request Settings::request(Command command) const {
   Request request;
   for (const auto& [name, values] : values_) {
@@ -109,6 +123,13 @@ CheckOptions Request::for_check() const {
   CheckOptions result = check;
   result.run = run;
   result.deployment = deployment;
+  return result;
+}
+
+TuneOptions Request::for_tune() const {
+  TuneOptions result = tune;
+  result.optimize = for_optimize();
+  result.optimize.target = tune.optimize.target;
   return result;
 }
 

@@ -13,7 +13,7 @@ using enum Option::Kind;
 using Text = const std::string&;
 
 constexpr unsigned bit(Command command) { return 1U << static_cast<unsigned>(command); }
-constexpr unsigned kOptimize = bit(Command::Optimize);
+constexpr unsigned kOptimize = bit(Command::Optimize) | bit(Command::Tune);
 constexpr unsigned kCheck = bit(Command::Check);
 constexpr unsigned kTargeted = kOptimize | kCheck | bit(Command::Reduce);
 constexpr unsigned kReporting = kTargeted | bit(Command::Compare);
@@ -97,8 +97,10 @@ void set_write_config(Request& r, Text path) {
 
 constexpr Option kOptions[] = {
     {"target", Value, "onnx|ort-cuda|ort-cpu", kTarget, kTargeted,
-     "Where the model is to run (optimize: onnx; check and reduce: ort-cuda)",
-     [](Request& r, Text v) { r.optimize.target = r.check.target = Target{parse_choice(v, target::target_names())}; }},
+     "Where the model is to run (optimize: onnx; tune, check and reduce: ort-cuda)",
+     [](Request& r, Text v) {
+       r.optimize.target = r.check.target = r.tune.optimize.target = Target{parse_choice(v, target::target_names())};
+     }},
     {"ort-version", Value, "VERSION", kTarget, kTargeted,
      "The ONNX Runtime of the deployment (default: the one that is loaded)",
      [](Request& r, Text v) { r.deployment.ort_version = parse_version(v); }},
@@ -209,6 +211,10 @@ constexpr Option kOptions[] = {
     {"runs", Value, "N", kTiming, bit(Command::Bench), "How many runs to take the median of (default: 30)", set_runs},
     {"tf32", Switch, "", kTiming, bit(Command::Bench), "Let the GPU multiply in TF32, as ONNX Runtime does by default",
      [](Request& r, Text v) { r.bench.tf32 = parse_switch(v); }},
+    {"time-limit", Value, "SECONDS", kTiming, bit(Command::Tune), "Stop the search then, and keep the best so far",
+     [](Request& r, Text v) { r.tune.time_limit_seconds = parse_seconds(v); }},
+    {"varying-shapes", Switch, "", kTiming, bit(Command::Tune), "Tune for input sizes that keep changing",
+     [](Request& r, Text v) { r.tune.varying_shapes = parse_switch(v); }},
 
     {"report", List, "FILE", kOutput, kReporting, "Write the whole report to a .json or .html file", add_report},
     {"write-config", Value, "FILE", kOutput, kOptimize, "Save this run's options and rejections to a .toml config file",

@@ -7,6 +7,7 @@
 #include "onnxvet/bench.h"
 #include "onnxvet/doctor.h"
 #include "onnxvet/onnxvet.h"
+#include "onnxvet/tune.h"
 
 // Results as text for a terminal, as JSON and as a page. Model text is escaped for each.
 #pragma GCC visibility push(default)
@@ -26,15 +27,18 @@ std::string to_text(const ModelSummary& model, const TextStyle& style = {});
 std::string to_text(const std::vector<RuleInfo>& rules, const TextStyle& style = {});
 std::string to_text(const Diagnosis& diagnosis, const TextStyle& style = {});
 std::string to_text(const BenchReport& report, const TextStyle& style = {});
+std::string to_text(const TuneReport& report, const TextStyle& style = {});
 
 std::string to_json(const Report& report);
 std::string to_json(const ModelSummary& model);
 std::string to_json(const std::vector<RuleInfo>& rules);
 std::string to_json(const Diagnosis& diagnosis);
 std::string to_json(const BenchReport& report);
+std::string to_json(const TuneReport& report);
 
 // One page that needs no network. It has pictures if the options asked for `sketches`.
 std::string to_html(const Report& report);
+std::string to_html(const TuneReport& report);
 
 // 0: done. 1: a finding. 3: what was asked for could not be checked here.
 int exit_status(const Report& report);

@@ -10,12 +10,13 @@
 #include "onnxvet/bench.h"
 #include "onnxvet/options.h"
 #include "onnxvet/report.h"
+#include "onnxvet/tune.h"
 
 // Options as people write them. One table serves the flags, onnxvet.toml and Python's keywords.
 #pragma GCC visibility push(default)
 namespace onnxvet {
 
-enum class Command : uint8_t { Optimize, Check, Compare, Reduce, Bench, Info, Passes, Doctor };
+enum class Command : uint8_t { Optimize, Check, Compare, Reduce, Bench, Info, Passes, Doctor, Tune };
 
 class Settings;
 struct FolderReport;
@@ -30,6 +31,7 @@ struct Presentation {
 
   void write_files(const Report& report, const Settings& settings) const;
   void write_files(const FolderReport& report) const;
+  void write_tuning_files(const TuneReport& report, const Settings& settings) const;
 };
 
 // Everything that options can set, in the form that each function takes.
@@ -40,11 +42,13 @@ struct Request {
   CheckOptions check;
   BenchOptions bench;
   Presentation presentation;
+  TuneOptions tune = {};  // but for its `optimize`, of which only the target counts
 
   // Each with `run` and `deployment` filled in.
   OptimizeOptions for_optimize() const;
   CheckOptions for_check() const;
   BenchOptions for_bench() const;
+  TuneOptions for_tune() const;
   // Throws Error, before the long work, if a report could not be written or would replace one of `models`.
   void require_writable(std::vector<std::string> models) const;
 };
@@ -82,6 +86,8 @@ class Settings {
   Request request(Command command) const;
   // The config file at `path` that repeats the run of `report` on any machine.
   std::string to_config_text(const Report& report, const std::string& path) const;
+  // Those with which `optimize` makes the model that `tune` chose with these.
+  Settings for_tuned_model(const TuneReport& report) const;
 
  private:
   std::map<std::string, std::vector<std::string>> values_;

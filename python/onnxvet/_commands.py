@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from . import _core
 from ._arguments import Model, encoded_path, prepare, source
-from .options import CheckOptions, CompareOptions, DoctorOptions, FilePath, OptimizeOptions, ReduceOptions
-from .results import Diagnosis, FolderReport, ModelSummary, Report, Rule, ValidationError, _decode
+from .options import CheckOptions, CompareOptions, DoctorOptions, FilePath, OptimizeOptions, ReduceOptions, TuneOptions
+from .results import Diagnosis, FolderReport, ModelSummary, Report, Rule, TuneReport, ValidationError, _decode
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,6 +30,18 @@ def optimize(model: Model, output: FilePath | None = None, **options: Unpack[Opt
         report = _report(*call.optimize_to_bytes(source(model)))
     else:
         report = _report(call.optimize(source(model), encoded_path(output)))
+    if not report.ok:
+        raise ValidationError(report)
+    return report
+
+
+def tune(model: Model, output: FilePath, **options: Unpack[TuneOptions]) -> TuneReport:
+    """Writes the fastest model that is right to `output`, and its session's settings beside it.
+
+    Raises ValidationError, and writes nothing, if the target's runtime is not here or gives no right result.
+    """
+    document, text = prepare(_core.Command.tune, options).tune(source(model), encoded_path(output))
+    report = _decode(TuneReport, document, text=text, model_bytes=None)
     if not report.ok:
         raise ValidationError(report)
     return report

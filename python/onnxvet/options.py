@@ -83,3 +83,8 @@ class OptimizeOptions(ReduceOptions, total=False):
     external_data: bool | None
     validate: bool | None
     write_config: FilePath | None
+
+
+class TuneOptions(OptimizeOptions, total=False):
+    time_limit: float | None
+    varying_shapes: bool | None

@@ -228,6 +228,52 @@ class FolderReport(_Outcome):
 
 
 @dataclass(frozen=True)
+class Workload:
+    shapes: str
+    sizes: dict[str, list[int]]
+    new_sizes: bool
+    before_ms: float | None
+    after_ms: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    outcome: Literal["kept", "no gain", "slower", "wrong", "failed", "not tried"]
+    reason: str
+    before_ms: list[float]
+    after_ms: list[float]
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Tuning:
+    provider: str
+    device: str
+    settings_path: str
+    provider_options: dict[str, str]
+    session_config: dict[str, str]
+    graph_optimization_level: str
+    workloads: list[Workload]
+    choices: list[Choice]
+    flags: list[Flag]
+    varying_shapes: bool
+    reached_time_limit: bool
+    python: str
+    cpp: str
+
+
+@dataclass(frozen=True)
+class TuneReport(Report):
+    tuning: Tuning | None = None
+
+
+@dataclass(frozen=True)
 class LibraryFile:
     path: str
     version: str
@@ -257,7 +303,7 @@ class Diagnosis(_Outcome):
 
 
 class ValidationError(Error):
-    """`optimize` made no model: the result failed validation, or `require` was not met."""
+    """`optimize` or `tune` made no model: the result failed validation, or `require` was not met."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(report)

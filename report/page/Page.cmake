@@ -1,6 +1,6 @@
 # Joins the report's page, style and scripts into the string literal that html.cc includes.
 block()
-  foreach(part report.html report.css sketch.js precision.js folder.js report.js)
+  foreach(part report.html report.css sketch.js precision.js folder.js tuning.js report.js)
     file(READ ${CMAKE_CURRENT_LIST_DIR}/${part} ${part})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${part})
   endforeach()

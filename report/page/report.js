@@ -94,7 +94,7 @@ function showFigures() {
   const figure = (name, value) => element("div", "figure", element("span", "dim", name), element("b", "", value));
   const change = (field, format) => models.map((model) => format(model[field])).join(" \u2192 ");
   byId("figures").append(figure("Nodes", change("nodes", whole)), figure("Size", change("bytes", size)));
-  if (report.command === "optimize") {
+  if (report.command === "optimize" || report.command === "tune") {
     byId("figures").append(figure("Rewrites", whole(rewrites.length)), figure("Rejected", whole(rejected.length)));
   } else {
     byId("figures").append(figure("Findings", whole(report.findings.filter((finding) => !finding.minor).length)));
@@ -296,6 +296,7 @@ byId("journal").hidden = true;
 if (report) {
   showTitle();
   showVerdict();
+  showTuning();
   showPrecision();
   showAssumptions();
   showFigures();

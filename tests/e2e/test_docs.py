@@ -19,7 +19,9 @@ def test_the_generated_tables_are_current(onnxvet):
         assert path.read_text() == content, "run scripts/update_docs.py"
 
 
-@pytest.mark.parametrize("page", ["command-line", "config", "migrating", "precision", "python", "reports", "rules"])
+@pytest.mark.parametrize(
+    "page", ["command-line", "config", "migrating", "precision", "python", "reports", "rules", "tuning"]
+)
 def test_the_examples_run(onnxvet, save_model, tmp_path, page):
     save_model((ROOT / "examples/gated_block.onnxtxt").read_text())
     variables = os.environ | {
@@ -43,7 +45,7 @@ def test_the_report_page_names_every_field(onnxvet):
             return set().union(*map(keys, value))
         if not isinstance(value, dict):
             return set()
-        by_name = {"operators", "opsets", "seconds"}
+        by_name = {"operators", "opsets", "seconds", "sizes"}
         return set(value).union(*(keys(item) for key, item in value.items() if key not in by_name))
 
     example = ROOT / "examples/gated_block.onnxtxt"
@@ -51,6 +53,7 @@ def test_the_report_page_names_every_field(onnxvet):
         onnxvet.json(example, "out.onnx", "--target", "ort-cuda", "--fuse", "always", "--report", "r.html"),
         onnxvet.json(example, "out.onnx", "--fp16", "--keep-node", "conv", "--report", "r.html"),
         onnxvet.json("bench", example, "--device", "cpu"),
+        onnxvet.json("tune", example, "fast.onnx", "--target", "ort-cpu"),
         onnxvet.json("doctor"),
         onnxvet.json("passes"),
     ]

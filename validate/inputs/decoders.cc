@@ -101,6 +101,19 @@ std::optional<TestCase> with_own_cache(const InputPlan& plan, const TestCase& in
   return result;
 }
 
+void give_own_caches(FoundCases& found, const InputPlan& plan, const Run& run) {
+  for (size_t i = 0; i < found.cases.size(); ++i) {
+    try {
+      std::optional<TestCase> inputs = with_own_cache(plan, found.cases[i], run);
+      if (!inputs) continue;
+      found.results[i] = run(inputs->feeds);
+      found.cases[i] = std::move(*inputs);
+    } catch (const runtime::BackendError&) {
+      continue;
+    }
+  }
+}
+
 LeftPadding left_padding(const InputPlan& plan, const TestCase& inputs) {
   const std::vector<std::string> masks = inputs_with(Role::Total, plan.sizer());
   if (masks.empty() || inputs.feeds.at(masks.front()).kind != ir::Kind::Tensor) return {};

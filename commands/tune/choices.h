@@ -1,0 +1,38 @@
+#pragma once
+
+#include "commands/tune/forms.h"
+
+namespace onnxvet::commands::tuning {
+
+// One thing that the search can change, in the graph or in the session.
+struct Choice {
+  std::string name;
+  std::string group = {};  // it takes the place of another choice of its group
+  Flags flags = {};
+  std::string slow_rule = {};  // is used although the target takes it for slower
+  SessionSettings settings = {};
+
+  bool changes_graph() const { return !flags.empty() || !slow_rule.empty(); }
+};
+
+// The rewrites of `optimize`. Any choice that changes the graph brings them along.
+inline constexpr const char* kRewrites = "rewrites";
+inline constexpr const char* kCudaGraph = "CUDA graph";
+inline constexpr const char* kPrecision = "precision";
+
+// A graph and a session. With no choices, it is the original in a default session.
+class Candidate {
+ public:
+  Candidate with(const Choice& choice) const;
+  Candidate without(const std::string& name) const;
+  const Choice* find(const std::string& name) const;
+
+  SessionSettings settings() const;
+  // Throws Error.
+  SharedForm draft(Forms& forms, const OptimizeOptions& options) const;
+
+ private:
+  std::vector<Choice> choices_;
+};
+
+}  // namespace onnxvet::commands::tuning

@@ -1,0 +1,49 @@
+#include "commands/tune/round.h"
+
+namespace onnxvet::commands::tuning {
+
+Candidate Change::apply_to(const Candidate& candidate) const {
+  return takes_back ? candidate.without(choice.name) : candidate.with(choice);
+}
+
+Round plan_round(const Candidate& leader, std::deque<Change>& queue, size_t width) {
+  Round round{{.candidate = leader}};
+  for (size_t top = 0; !queue.empty() && round.size() <= width; queue.pop_front()) {
+    const Change& change = queue.front();
+    const std::string& group = change.choice.group;
+    const bool is_rival = top > 0 && !group.empty() && group == round[top].change.choice.group;
+    const bool stacks = change.odds != Change::Odds::Long;
+    const size_t parent = !stacks ? 0 : is_rival ? round[top].parent : top;
+    if (stacks && !is_rival) top = round.size();
+    round.push_back({change, parent, change.apply_to(round[parent].candidate)});
+  }
+  return round;
+}
+
+void skip_empty_steps(Round& round) {
+  for (Trial& trial : round) {
+    const Trial& parent = round[trial.parent];
+    if (parent.changes_nothing || (parent.setback && parent.change.choice.name == kCudaGraph))
+      trial.parent = parent.parent;
+  }
+}
+
+bool falls_behind(const Round& round, size_t trial, std::span<const double> lead) {
+  const Ratio ratio = ratio_of(round[trial].laps, round.front().laps);
+  for (size_t i = 0; i < lead.size(); ++i) {
+    if (ratio.by_workload[i] > 1 && lead[i] * ratio.by_workload[i] > 1 + ratio.noise) return true;
+  }
+  return false;
+}
+
+size_t fastest(const Round& round, std::span<const double> lead) {
+  size_t best = 0;
+  for (size_t i = 1; i < round.size(); ++i) {
+    if (round[i].laps.empty() || falls_behind(round, i, lead)) continue;
+    const Ratio ratio = ratio_of(round[i].laps, round[best].laps);
+    if (ratio.wins() || (round[i].change.wins_ties() && round[i].parent == best && !ratio.loses())) best = i;
+  }
+  return best;
+}
+
+}  // namespace onnxvet::commands::tuning

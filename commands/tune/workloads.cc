@@ -1,0 +1,121 @@
+#include "commands/tune/workloads.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "validate/inputs/decoders.h"
+
+namespace onnxvet::commands::tuning {
+namespace {
+
+// A first run can take a second.
+constexpr int kMostFirstRuns = 5;
+
+bool looks_like_cache(const ir::Value& input) {
+  const auto is_named = [&](std::string_view word) { return validate::mentions(input.name, word); };
+  return std::ranges::any_of(std::array{"past", "cache", "kv"}, is_named) ||
+         std::ranges::any_of(input.uses(), [](const ir::Use& use) { return use.node && use.node->is("Concat"); });
+}
+
+// The length of the one dynamic axis along which an output is longer than this input, and else of its shape.
+std::optional<int64_t> length_that_grows(const ir::Value& input, const ir::Ints& dims, const runtime::RunResult& run) {
+  if (!input.declared || !input.declared->shape || !looks_like_cache(input)) return std::nullopt;
+  for (const runtime::Datum& output : run.outputs) {
+    if (output.kind != ir::Kind::Tensor || output.tensors.front().dtype() != input.declared->dtype) continue;
+    const ir::Ints& grown = output.tensors.front().dims();
+    if (grown.size() != dims.size() || grown == dims) continue;
+    const auto [own, other] = std::ranges::mismatch(dims, grown);
+    const bool is_dynamic = !(*input.declared->shape)[own - dims.begin()].is_fixed();
+    if (is_dynamic && *own < *other && std::equal(own + 1, dims.end(), other + 1)) return *own;
+  }
+  return std::nullopt;
+}
+
+// An axis of -1 is open.
+bool fits(const Shapes& given, const Shapes& sizes) {
+  return std::ranges::all_of(given, [&](const auto& entry) {
+    const auto found = sizes.find(entry.first);
+    return found == sizes.end() ||
+           std::ranges::equal(entry.second, found->second, [](int64_t a, int64_t b) { return a < 0 || a == b; });
+  });
+}
+
+}  // namespace
+
+RunOptions at_usual_sizes(RunOptions options) {
+  for (auto& [name, range] : options.dims) range.least = range.largest = range.usual;
+  return options;
+}
+
+Workloads::Workloads(validate::Side reference, const RunOptions& options, bool varying_shapes)
+    : plan_(reference.model, options) {
+  validate::Runner runner(reference.executor, reference.model);
+  const validate::Run run = [&](const runtime::Feeds& feeds) { return runner.run(feeds); };
+  found_ = plan_.users_cases().empty() ? validate::find_usual_case(plan_, run) : validate::find_cases(plan_, run);
+  // The ends of a --dim are checked, and not timed.
+  std::optional<validate::InputPlan> usual;
+  if (!options.dims.empty()) usual.emplace(reference.model, at_usual_sizes(options));
+  for (size_t i = 0; i < cases().size(); ++i) {
+    const auto asks_for_it = [&](const validate::Given& given) { return fits(given.shapes, cases()[i].sizes); };
+    const bool is_usual = i == 0 || !usual || std::ranges::any_of(usual->users_cases(), asks_for_it);
+    if (seen_.insert(cases()[i].sizes).second && is_usual) workloads_.push_back({i});
+  }
+  add_growing_cache(run);
+  validate::give_own_caches(found_, plan_, run);
+  if (!varying_shapes || !growing_cache_.empty()) return;
+  for (Workload& workload : workloads_) {
+    std::optional<NewSizes> sizes = NewSizes::near(plan_, cases()[workload.case_index], run);
+    if (!sizes) fail("--varying-shapes: the model takes no other sizes near {}", cases()[workload.case_index].shapes);
+    add_changing(workload, std::move(*sizes));
+  }
+}
+
+void Workloads::add_changing(Workload& workload, NewSizes sizes) {
+  seen_.insert(sizes.sample().sizes);
+  found_.cases.push_back(sizes.sample());
+  found_.results.push_back(sizes.sample_result());
+  workload.new_sizes = std::move(sizes);
+}
+
+// A kernel that is built for each length is the fastest at any one length, and useless for a cache. So lengths that
+// keep changing are a workload too.
+void Workloads::add_growing_cache(const validate::Run& run) {
+  int64_t longest = -1;
+  size_t longest_case = 0;
+  for (const Workload& workload : workloads_) {
+    for (const ir::Value* input : plan_.model().graph->required_inputs()) {
+      const size_t index = workload.case_index;
+      const auto length = length_that_grows(*input, cases()[index].sizes.at(input->name), results()[index]);
+      if (!length || *length <= longest) continue;
+      std::tie(longest, longest_case, growing_cache_) = std::tie(*length, index, input->name);
+    }
+  }
+  if (growing_cache_.empty()) return;
+  if (std::optional<NewSizes> sizes = NewSizes::of_cache(plan_, cases()[longest_case], longest, run))
+    add_changing(workloads_.emplace_back(Workload{cases().size()}), std::move(*sizes));
+}
+
+std::vector<Tuning::Workload> Workloads::describe() const {
+  std::vector<Tuning::Workload> described;
+  described.reserve(workloads_.size());
+  for (const Workload& workload : workloads_) {
+    const validate::TestCase& inputs = cases()[workload.case_index];
+    described.push_back({.shapes = inputs.shapes, .sizes = inputs.sizes, .new_sizes = workload.new_sizes.has_value()});
+  }
+  return described;
+}
+
+void Workloads::time(std::span<Timed> field, Effort effort) {
+  for (Timed& timed : field) timed.laps.resize(workloads_.size());
+  for (size_t i = 0; i < workloads_.size(); ++i) {
+    Workload& workload = workloads_[i];
+    if (workload.new_sizes) {
+      time_first_runs(
+          field, i, [&] { return workload.new_sizes->next(seen_).feeds; }, std::min(effort.turns, kMostFirstRuns));
+    } else {
+      time_steady(field, i, workload.case_index, effort.turns, effort.turn_ms);
+    }
+  }
+}
+
+}  // namespace onnxvet::commands::tuning

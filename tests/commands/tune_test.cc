@@ -1,0 +1,87 @@
+// The search's decisions, on made-up times.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "commands/tune/round.h"
+
+namespace onnxvet::commands::tuning {
+namespace {
+
+using Odds = Change::Odds;
+using testing::ElementsAre;
+
+Laps steady(const std::vector<double>& by_workload) {
+  Laps laps;
+  for (const double ms : by_workload) laps.emplace_back(5, ms);
+  return laps;
+}
+
+std::vector<size_t> parents_of(const Round& round) {
+  std::vector<size_t> parents;
+  for (const Trial& trial : std::span(round).subspan(1)) parents.push_back(trial.parent);
+  return parents;
+}
+
+// The root takes 1 ms at both workloads, and so does the original.
+size_t fastest_of(std::deque<Change> changes, const std::vector<std::vector<double>>& times) {
+  Round round = plan_round({}, changes, times.size());
+  round.front().laps = steady({1, 1});
+  for (size_t i = 0; i < times.size(); ++i) round[i + 1].laps = steady(times[i]);
+  return fastest(round, std::vector<double>{1, 1});
+}
+
+TEST(Stopwatch, ABusyMomentThatHitsBothIsNoNoise) {
+  const Ratio ratio = ratio_of({{0.9, 4.5, 0.9, 2.7, 0.9}}, {{1, 5, 1, 3, 1}});
+  EXPECT_NEAR(ratio.overall, 0.9, 1e-9);
+  EXPECT_TRUE(ratio.wins());
+}
+
+TEST(Stopwatch, AGainWithinTheScatterIsNone) {
+  const Ratio ratio = ratio_of({{0.9, 1.3, 0.6, 1.2, 0.7}}, steady({1}));
+  EXPECT_NEAR(ratio.overall, 0.9, 1e-9);
+  EXPECT_FALSE(ratio.wins());
+  EXPECT_FALSE(ratio_of(steady({0.99}), steady({1})).wins());
+}
+
+TEST(Round, StacksWhatShouldWinAndSetsRivalsSideBySide) {
+  std::deque<Change> queue{{{"a"}, Odds::Lever},
+                           {{"b", "layout"}, Odds::Lever},
+                           {{"c", "layout"}, Odds::Lever},
+                           {{"d"}, Odds::Won},
+                           {{"e"}},
+                           {{"f"}}};
+  const Round round = plan_round({}, queue, 5);
+  EXPECT_THAT(parents_of(round), ElementsAre(0, 1, 1, 2, 0));
+  EXPECT_TRUE(round[3].candidate.find("a") && !round[3].candidate.find("b"));
+  EXPECT_EQ(queue.size(), 1);
+}
+
+TEST(Round, ARefusedCudaGraphCostsOnlyItself) {
+  std::deque<Change> queue{
+      {{"a"}, Odds::Lever}, {{kCudaGraph}, Odds::Lever}, {{"b"}, Odds::Lever}, {{"c"}, Odds::Lever}};
+  Round round = plan_round({}, queue, 4);
+  round[2].setback = round[3].setback = Setback{Tuning::Choice::Outcome::Failed, "refused"};
+  skip_empty_steps(round);
+  EXPECT_THAT(parents_of(round), ElementsAre(0, 1, 1, 3));
+}
+
+TEST(Round, OnlyAGainBeyondTheNoiseWins) {
+  EXPECT_EQ(fastest_of({{{"a"}}, {{"b"}}}, {{0.99, 0.99}, {1.5, 1.5}}), 0);
+  EXPECT_EQ(fastest_of({{{"a"}}, {{"b"}}, {{"c"}}}, {{0.9, 0.9}, {0.7, 0.7}, {0.695, 0.695}}), 2);
+}
+
+TEST(Round, NoShapeMayFallBehindTheOriginal) { EXPECT_EQ(fastest_of({{{"a"}}, {{"b"}}}, {{0.3, 1.1}, {0.9, 1}}), 2); }
+
+TEST(Round, TheSimplerModelWinsATie) {
+  EXPECT_EQ(fastest_of({{{kRewrites}}}, {{1, 1}}), 1);
+  EXPECT_EQ(fastest_of({{{kRewrites}}}, {{1.1, 1.1}}), 0);
+  EXPECT_EQ(fastest_of({{.choice = {"a"}, .takes_back = true}}, {{1, 1}}), 1);
+}
+
+TEST(Candidate, AChoiceOfRulesBringsTheRewrites) {
+  EXPECT_TRUE(Candidate().with({"without x", {}, {{"disable", "x"}}}).find(kRewrites));
+  EXPECT_FALSE(Candidate().with({.name = "level", .settings = {{}, {}, "ORT_ENABLE_BASIC"}}).find(kRewrites));
+}
+
+}  // namespace
+}  // namespace onnxvet::commands::tuning

@@ -1,0 +1,92 @@
+"""`onnxvet.tune` and `onnxvet.session`."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import onnxvet
+import pytest
+
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/gated_block.onnxtxt"
+HAS_GPU = "CUDAExecutionProvider" in onnxruntime.get_available_providers() and Path("/dev/nvidiactl").exists()
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU and onnxruntime-gpu")
+
+
+@pytest.fixture
+def model(tmp_path):
+    onnx.save(onnx.parser.parse_model(EXAMPLE.read_text()), tmp_path / "model.onnx")
+    return tmp_path / "model.onnx"
+
+
+def write_settings(model, **settings):
+    model.with_suffix(".session.json").write_text(json.dumps(settings))
+
+
+def assert_right(session, model, batches):
+    original = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    for seed, batch in enumerate(batches):
+        inputs = {"x": np.random.default_rng(seed).normal(size=(batch, 2, 8, 8)).astype(np.float32)}
+        np.testing.assert_allclose(session.run(None, inputs)[0], original.run(None, inputs)[0], rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("target", ["ort-cpu", pytest.param("ort-cuda", marks=needs_gpu)])
+def test_a_tuned_model_is_right_at_any_shape(model, tmp_path, target):
+    shapes = [{"x": [1, 2, 8, 8]}, {"x": [4, 2, 8, 8]}]
+    report = onnxvet.tune(model.read_bytes(), tmp_path / "fast.onnx", target=target, test_shape=shapes)
+    assert report.verdict.status == "verified"
+    assert [workload.sizes for workload in report.tuning.workloads] == shapes
+    assert "Tuned on" in str(report)
+    session = onnxvet.session(tmp_path / "fast.onnx")
+    assert session.get_providers()[0] == report.tuning.provider
+    assert_right(session, model, [1, 4, 3, 1, 4])
+
+
+def test_tune_raises_where_it_cannot_measure(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(onnxvet.ValidationError) as raised:
+        onnxvet.tune(model, tmp_path / "fast.onnx")
+    assert raised.value.report.exit_status == 3
+
+
+def test_the_session_gets_the_settings(model):
+    config = {"session.disable_prepacking": 1}
+    write_settings(
+        model, provider="CPUExecutionProvider", session_config=config, graph_optimization_level="ORT_ENABLE_BASIC"
+    )
+    options = onnxvet.session(model).get_session_options()
+    assert options.graph_optimization_level == onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    assert options.get_session_config_entry("session.disable_prepacking") == "1"
+
+
+def test_settings_for_another_model_are_ignored_aloud(model):
+    write_settings(model, graph_optimization_level="ORT_DISABLE_ALL", model_bytes=1)
+    with pytest.warns(UserWarning, match="has changed"):
+        options = onnxvet.session(model).get_session_options()
+    assert options.graph_optimization_level == onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+
+
+def test_a_half_input_takes_float32(tmp_path):
+    graph = '<ir_version: 8, opset_import: ["" : 17]> g (float16[2] x) => (float16[2] y) { y = Add (x, x) }'
+    onnx.save(onnx.parser.parse_model(graph), tmp_path / "half.onnx")
+    assert onnxvet.session(tmp_path / "half.onnx").run(["y"], {"x": np.float32([1, 2])})[0].tolist() == [2, 4]
+
+
+@pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="needs a CPU build")
+def test_settings_for_a_gpu_need_its_provider(model):
+    write_settings(model, provider="CUDAExecutionProvider")
+    with pytest.raises(onnxvet.Error, match="onnxruntime-gpu"):
+        onnxvet.session(model)
+
+
+@needs_gpu
+def test_threads_share_the_graphs(model):
+    workloads = [{"shapes": {"x": [batch, 2, 8, 8]}} for batch in (1, 4)]
+    write_settings(model, provider_options={"enable_cuda_graph": 1}, measured_on={"workloads": workloads})
+    session = onnxvet.session(model)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: assert_right(session, model, [1, 4, 3] * 10), range(4)))
+    with pytest.raises(Exception, match="Unexpected input data type"):
+        session.run(None, {"x": np.zeros((1, 2, 8, 8), np.int32)})
