@@ -93,7 +93,7 @@ void Forms::forget_unused() {
 }
 
 Shapes Forms::cheapest(const RunOptions& run) const {
-  const validate::InputPlan plan(original_, {.test_shapes = run.test_shapes, .dims = run.dims});
+  const validate::InputPlan plan(original_, {.test_shapes = run.test_shapes});
   std::vector<double> costs;
   for (const validate::Given& given : plan.users_cases())
     costs.push_back(validate::predict_cost(original_, plan.sizer().propose({}, given.shapes)).operations);
