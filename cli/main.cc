@@ -1,4 +1,5 @@
 #include <new>
+#include <system_error>
 
 #include "cli/arguments.h"
 #include "cli/terminal.h"
@@ -126,6 +127,10 @@ int main(int argc, char** argv) {
     print_error(error.what());
   } catch (const std::bad_alloc&) {
     print_error("out of memory");
+  } catch (const std::system_error& error) {
+    // That is how a thread fails that gets no stack.
+    const bool is_shortage = error.code() == std::errc::resource_unavailable_try_again;
+    print_error(is_shortage ? "out of memory, or of threads" : onnxvet::text("internal error: {}", error.what()));
   } catch (const std::exception& error) {
     print_error(onnxvet::text("internal error: {}", error.what()));
   }

@@ -19,7 +19,9 @@ class CoverageGoal : public Goal {
   CoverageGoal(Side side, const ir::Model* other, const RunOptions& options)
       : model_(side.model),
         tolerances_(tolerances_for(side.model, other ? *other : side.model, options, false)),
-        own_(side) {
+        own_(side),
+        // A second model may differ anywhere. A coarser type or an absolute tolerance is not meant for large values.
+        wants_extremes_(other && !options.absolute_tolerance && coarsest_type(*other) == coarsest_type(side.model)) {
     if (other) other_.emplace(Side{side.executor, *other});
   }
 
@@ -42,6 +44,8 @@ class CoverageGoal : public Goal {
     return all;
   }
 
+  bool wants_extremes() const override { return wants_extremes_; }
+
   size_t count_blank(const FoundCases& found) const override {
     return model_.graph->outputs().size() -
            std::ranges::count(find_blank_outputs(model_, found.cases, found.results, tolerances_), "");
@@ -58,6 +62,7 @@ class CoverageGoal : public Goal {
   const ir::Model& model_;
   Tolerances tolerances_;
   Coverage own_;
+  bool wants_extremes_;
   std::optional<Coverage> other_;
 };
 

@@ -45,6 +45,15 @@ Executor executor_for(const ExecutorPlan& plan, const std::vector<Executor>& sta
   return executor;
 }
 
+// Or a mistake in the option would only turn validation off.
+void require_custom_ops(const RunOptions& options) {
+  try {
+    start_executor(BackendKind::OrtCpu, options).backend->device();
+  } catch (const runtime::BackendError& error) {
+    fail("--custom-ops: {}", error.failure.message);
+  }
+}
+
 }  // namespace
 
 runtime::BackendOptions backend_options(const RunOptions& options) {
@@ -54,7 +63,8 @@ runtime::BackendOptions backend_options(const RunOptions& options) {
   runtime::BackendOptions backend{options.ort_library, options.timeout_seconds};
   for (const std::string& library : options.custom_ops) {
     if (!is_regular_file(library)) fail("the library of custom operators {} does not exist", library);
-    backend.custom_ops.push_back(*real_path(library));  // or the loader would look for a bare name in its own folders
+    const std::string path = *real_path(library);  // or the loader would look for a bare name in its own folders
+    if (std::ranges::count(backend.custom_ops, path) == 0) backend.custom_ops.push_back(path);
   }
   return backend;
 }
@@ -67,6 +77,7 @@ Executors start_executors(const RunOptions& options, const target::Spec& target)
   if (rules_out_gpu(options) && demands_gpu(options)) {
     fail("--device, --backend and --require ask for both the CPU alone and a GPU");
   }
+  if (!options.custom_ops.empty()) require_custom_ops(options);
   Executors executors{.needs_gpu = demands_gpu(options)};
   const std::vector<const ExecutorPlan*> on_gpu = plans_on_gpu(options, target, executors.why_no_gpu);
   // The CPU is a GPU's reference, and stands in for a GPU that nobody demands.

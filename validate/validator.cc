@@ -124,8 +124,8 @@ std::optional<Mismatch> Validator::recheck(const Mismatch& mismatch, const ir::M
 void Validator::add_notes(std::vector<std::string>& notes) const {
   if (baseline().cases.empty()) return;  // then the verdict says it
   for (const auto& [inputs, failure] : baseline().refused) {
-    notes.push_back(
-        text("the original does not run with {}, so that was not checked: {}", inputs.shapes, describe(failure)));
+    notes.push_back(text("the original does not run with {}, so that was not checked: {}",
+                         inputs.shapes.empty() ? "some of the sizes" : inputs.shapes, describe(failure)));
   }
 }
 

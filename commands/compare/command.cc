@@ -2,31 +2,52 @@
 
 #include "commands/common/models.h"
 #include "commands/common/problem.h"
+#include "ir/ops/randomness.h"
 #include "onnxvet/onnxvet.h"
 #include "report/summary.h"
 #include "support/error.h"
 #include "target/registry.h"
 #include "validate/coverage/twins.h"
+#include "validate/prepare/inserter.h"
 #include "validate/validator.h"
 
 namespace onnxvet {
 namespace {
 
-// Outputs correspond by name if both models have the same names, and else by position.
+// Outputs correspond by name, and those without a namesake in their order.
 void align_outputs(const ir::Graph& first, ir::Graph& second, Report& report) {
+  std::vector<ir::Value*> others = second.outputs();
+  std::erase_if(others, [&](const ir::Value* other) {
+    return std::ranges::count(first.outputs(), other->name, &ir::Value::name) > 0;
+  });
   std::vector<ir::Value*> aligned;
+  size_t taken = 0;
   for (const ir::Value* output : first.outputs()) {
-    const auto found = std::find_if(second.outputs().begin(), second.outputs().end(),
-                                    [&](const ir::Value* other) { return other->name == output->name; });
-    if (found != second.outputs().end()) aligned.push_back(*found);
+    const auto namesake = std::ranges::find(second.outputs(), output->name, &ir::Value::name);
+    if (namesake == second.outputs().end() && taken == others.size()) return;  // too few, which the comparison tells
+    aligned.push_back(namesake != second.outputs().end() ? *namesake : others[taken++]);
   }
-  if (aligned.size() == first.outputs().size()) {
-    if (aligned.size() < second.outputs().size())
-      report.notes.emplace_back("the second model's further outputs were not compared");
-    second.set_outputs(std::move(aligned));
-  } else {
-    report.notes.emplace_back("the outputs have different names, and were compared by position");
-  }
+  if (taken > 0) report.notes.emplace_back("outputs that have different names were compared by position");
+  if (taken > 0 && taken < others.size())
+    aligned.insert(aligned.end(), others.begin() + static_cast<ptrdiff_t>(taken), others.end());
+  if (aligned.size() < second.outputs().size())
+    report.notes.emplace_back("the second model's further outputs were not compared");
+  second.set_outputs(std::move(aligned));
+}
+
+// All random nodes get the same numbers, so two of them cannot be told from one.
+void doubt_random_numbers(const ir::Model& first, const ir::Model& second, Verdict& verdict) {
+  const auto count_draws = [](const ir::Model& model) {
+    return std::ranges::count_if(validate::all_nodes(model), [](const ir::Node* node) {
+      return ir::is_random(*node) && node->output() && node->output()->is_used();
+    });
+  };
+  if (verdict.status != Verdict::Status::Verified || count_draws(first) == count_draws(second)) return;
+  verdict.status = Verdict::Status::NotChecked;
+  verdict.reason = text(
+      "the outputs agree with one table for all random numbers, but the first model draws them in {} "
+      "nodes and the second in {}",
+      count_draws(first), count_draws(second));
 }
 
 Finding finding_of(const validate::Mismatch& mismatch) {
@@ -86,6 +107,7 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
   report.verdict = validation.verdict;
   if (report.verdict.status == Verdict::Status::Verified)
     doubt_what_was_not_reached(expected, actual, validator.baseline(), report.verdict);
+  doubt_random_numbers(expected, actual, report.verdict);
   report.requirement_met = validate::meets_requirement(report.verdict, options);
   return report;
 }

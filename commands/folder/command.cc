@@ -58,6 +58,21 @@ class FolderRun {
       job = {sharer.share(options, *model->graph), {model->source_files.begin() + 1, model->source_files.end()}};
     }
     sharer.require_all_taken();
+    if (!report_.output.empty()) spare_borrowed_data_files();
+  }
+
+  // A result's data file is named after it. Where another model reads a file of that name, the result is not made.
+  void spare_borrowed_data_files() {
+    for (size_t owner = 0; owner < jobs_.size(); ++owner) {
+      const std::string name = contents_.models[owner] + ".data";
+      const auto is_it = [&](const std::string& file) { return same_file(file, within(report_.folder, name)); };
+      for (size_t reader = 0; reader < jobs_.size(); ++reader) {
+        if (reader == owner || std::ranges::none_of(jobs_[reader].data_files, is_it)) continue;
+        report_.models[owner].error = text(
+            "its result could replace {}, which {} reads; give that file another name, or take the models one by one",
+            name, contents_.models[reader]);
+      }
+    }
   }
 
   void process(FolderReport::Model& entry, Options options, Work work) const {

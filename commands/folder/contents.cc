@@ -10,6 +10,16 @@ namespace onnxvet::commands {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// A link to a folder that holds it.
+bool leads_back(const fs::path& path) {
+  const fs::path place = fs::canonical(path.parent_path()) / "";
+  return fs::is_symlink(path) && place.string().starts_with((fs::canonical(path) / "").string());
+}
+
+}  // namespace
+
 FolderContents list_folder(const std::string& folder, const std::string& output) {
   FolderContents contents;
   try {
@@ -17,7 +27,7 @@ FolderContents list_folder(const std::string& folder, const std::string& output)
     for (Walk entry(folder, fs::directory_options::follow_directory_symlink); entry != Walk(); ++entry) {
       const fs::path& path = entry->path();
       if (entry->is_directory()) {
-        if (path.filename() == ".git" || same_file(path, output)) entry.disable_recursion_pending();
+        if (path.filename() == ".git" || same_file(path, output) || leads_back(path)) entry.disable_recursion_pending();
         continue;
       }
       // A Mac leaves `._model.onnx` beside each file on a foreign disk.
@@ -46,6 +56,9 @@ void copy_content(const std::string& from, const std::string& to) {
   copy.write(Bytes::map_file(from));
   copy.finish(false);
   copy.publish();
+  constexpr fs::perms kExecutable = fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec;
+  std::error_code no_such_bits;  // on some file systems
+  fs::permissions(to, fs::status(from).permissions() & kExecutable, fs::perm_options::add, no_such_bits);
 }
 
 }  // namespace onnxvet::commands

@@ -34,6 +34,42 @@ void inline_and_fold(ir::Model& model) {
   passes::run_rules(model, passes::select_rules(passes::builtin_rules(), selection, target::portable_spec()), {});
 }
 
+// The axis of `leader`, and one of its size in each other input. A state or a cache has it second, as in
+// [layers, batch, width]. A list of one may be for each row or for all, and a flag is for all.
+ir::FixedBatch batch_like(const ir::Value& leader, int64_t leading_axis, bool with_lists) {
+  ir::FixedBatch batch{*dims_of(&leader)[leading_axis].size, {{leader.name, leading_axis}}};
+  for (const ir::Value* input : leader.graph().required_inputs()) {
+    const std::span<const ir::DeclaredDim> dims = dims_of(input);
+    if (dims.empty() || (dims.size() == 1 && (!with_lists || input->declared->dtype == ir::DType::Bool))) continue;
+    for (const int64_t axis : {leading_axis, 1 - leading_axis}) {
+      if ((axis == 0 || dims.size() > 2) && dims[axis].size == batch.size) batch.axes.emplace(input->name, axis);
+    }
+  }
+  return batch;
+}
+
+std::pair<ir::FixedBatch, ir::OutputAxes> widen_first(ir::Model& model, const std::vector<ir::FixedBatch>& guesses) {
+  std::string first_obstacle;
+  for (const ir::FixedBatch& batch : guesses) {
+    if (batch.size == 0) fail("the batch is fixed at 0, so nothing tells what a row would give");
+    try {
+      return {batch, ir::make_batch_dynamic(model, batch, free_axis_name(*model.graph))};
+    } catch (const Error& error) {
+      if (first_obstacle.empty()) first_obstacle = error.what();
+    }
+  }
+  fail("the batch of {} cannot change: {}; export the model at the size that you need", guesses.front().size,
+       first_obstacle);
+}
+
+void note_shared_inputs(const ir::Graph& graph, const ir::FixedBatch& batch, Report& report) {
+  std::vector<std::string> shared;
+  for (const ir::Value* input : graph.required_inputs()) {
+    if (!batch.axes.contains(input->name)) shared.push_back(input->name);
+  }
+  if (!shared.empty()) report.notes.push_back("all rows of the batch share these inputs: " + join(shared, ", "));
+}
+
 // The user's shapes are for the widened model, and only their other axes are of use. Test data has its own batch.
 RunOptions options_for_rows(const ir::Model& widened, const ir::FixedBatch& batch, const OptimizeOptions& given) {
   RunOptions options = given.run;
@@ -52,7 +88,7 @@ RunOptions options_for_rows(const ir::Model& widened, const ir::FixedBatch& batc
 
 }  // namespace
 
-std::optional<ir::FixedBatch> find_fixed_batch(const ir::Graph& graph, Report& report) {
+std::vector<ir::FixedBatch> guess_fixed_batch(const ir::Graph& graph, Report& report) {
   const std::vector<ir::Value*> inputs = graph.required_inputs();
   if (inputs.empty()) fail("the model has no input, and so no batch");
   const auto has_rows = [](const ir::Value* input) { return dims_of(input).size() > 1; };
@@ -62,31 +98,24 @@ std::optional<ir::FixedBatch> find_fixed_batch(const ir::Graph& graph, Report& r
   if (!dims_of(leader).front().is_fixed()) {
     report.notes.push_back(
         text("the first axis of '{}' is dynamic already, so --dynamic-batch did nothing", leader->name));
-    return std::nullopt;
+    return {};
   }
-  ir::FixedBatch batch{*dims_of(leader).front().size};
-  for (const ir::Value* input : inputs) {
-    // A recurrent state is [layers, batch, width]. A lone flag is for all rows.
-    const std::span<const ir::DeclaredDim> dims = dims_of(input);
-    const bool is_flag = dims.size() == 1 && input != leader && input->declared->dtype == ir::DType::Bool;
-    const auto axis = std::ranges::find(dims, batch.size, &ir::DeclaredDim::size) - dims.begin();
-    if (!is_flag && axis < std::min<int64_t>(std::ssize(dims), dims.size() == 3 ? 2 : 1))
-      batch.axes[input->name] = axis;
+  std::vector<ir::FixedBatch> guesses;
+  // A sequence may come first, as in [steps, 1, width].
+  const bool may_be_second = dims_of(leader).size() == 3 && dims_of(leader)[1].size == 1;
+  for (int64_t axis = 0; axis <= static_cast<int64_t>(may_be_second); ++axis) {
+    for (const bool with_lists : {true, false}) guesses.push_back(batch_like(*leader, axis, with_lists));
   }
-  return batch;
+  return guesses;
 }
 
-Verdict allow_any_batch(ir::Model& model, const ir::FixedBatch& batch, const OptimizeOptions& options, Report& report) {
-  if (batch.size == 0) fail("the batch is fixed at 0, so nothing tells what a row would give");
+Verdict allow_any_batch(ir::Model& model, const std::vector<ir::FixedBatch>& guesses, const OptimizeOptions& options,
+                        Report& report) {
   ir::settle_old_initializers(model);
   const ir::Model given = ir::copy_model(model);
   inline_and_fold(model);
-  ir::OutputAxes outputs;
-  try {
-    outputs = ir::make_batch_dynamic(model, batch, free_axis_name(*model.graph));
-  } catch (const Error& error) {
-    fail("the batch of {} cannot change: {}; export the model at the size that you need", batch.size, error.what());
-  }
+  const auto [batch, outputs] = widen_first(model, guesses);
+  note_shared_inputs(*model.graph, batch, report);
   if (!options.validate) return {.reason = "validation is off"};
 
   const ir::Model row_by_row = ir::one_batch_at_a_time(given, batch, outputs, kBatchesCompared);

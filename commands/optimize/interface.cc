@@ -37,10 +37,10 @@ std::vector<Overwrite> find_overwrites(const ir::Graph& graph, const Shapes& sha
 std::optional<ir::FixedBatch> take_batch(std::vector<Overwrite>& overwrites) {
   const auto leading = std::ranges::find(overwrites, 0, &Overwrite::axis);
   if (leading == overwrites.end()) return std::nullopt;
-  const Overwrite first = *leading;
-  ir::FixedBatch batch{first.from};
+  const int64_t wanted = leading->to;
+  ir::FixedBatch batch{leading->from};
   std::erase_if(overwrites, [&](const Overwrite& other) {
-    return other.from == first.from && other.to == first.to && batch.axes.emplace(other.input, other.axis).second;
+    return other.from == batch.size && other.to == wanted && batch.axes.emplace(other.input, other.axis).second;
   });
   return batch;
 }
@@ -84,18 +84,18 @@ std::optional<Verdict> edit_interface(ir::Model& model, const OptimizeOptions& o
   std::vector<Overwrite> overwrites = find_overwrites(*model.graph, shapes);
   std::optional<ir::FixedBatch> batch = take_batch(overwrites);
   if (batch && options.dynamic_batch) fail("--input-shape gives the batch a size, and --dynamic-batch takes it away");
-  if (options.dynamic_batch) batch = find_fixed_batch(*model.graph, report);
-  const std::optional<Verdict> rows =
-      batch ? allow_any_batch(model, *batch, options, report) : std::optional<Verdict>();
-  Shapes to_fix = shapes;
-  if (batch && options.dynamic_batch) {
-    for (const auto& [input, axis] : batch->axes) {
-      if (to_fix.contains(input) && axis < std::ssize(to_fix[input])) to_fix[input][axis] = -1;
-    }
-  }
+  std::vector<ir::FixedBatch> guesses = batch ? std::vector{*batch} : std::vector<ir::FixedBatch>();
+  if (options.dynamic_batch) guesses = guess_fixed_batch(*model.graph, report);
+  // The other sizes come first, since following the batch takes them for given.
+  Shapes other_sizes = shapes;
+  for (const auto& [input, axis] : batch.value_or(ir::FixedBatch()).axes) other_sizes[input][axis] = -1;
   ir::fix_dims(model, options.fixed_dims);
-  ir::fix_input_shapes(model, to_fix);
-  if (batch || !shapes.empty() || !options.fixed_dims.empty()) settle_sizes(model, overwrites, report);
+  ir::fix_input_shapes(model, other_sizes);
+  if (!shapes.empty() || !options.fixed_dims.empty()) settle_sizes(model, overwrites, report);
+  if (guesses.empty()) return std::nullopt;
+  const Verdict rows = allow_any_batch(model, guesses, options, report);
+  if (batch) ir::fix_input_shapes(model, shapes);
+  settle_sizes(model, {}, report);
   return rows;
 }
 

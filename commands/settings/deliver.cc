@@ -1,4 +1,6 @@
 // The files that a run writes besides its model.
+#include <algorithm>
+
 #include "onnxvet/folder.h"
 #include "onnxvet/settings.h"
 #include "support/error.h"
@@ -29,7 +31,12 @@ void Request::require_writable(std::vector<std::string> models) const {
     for (const std::string& other : models) {
       if (same_place(file, other)) fail("{} is named for two different files", file);
     }
-    onnxvet::require_writable(file);
+    // The result of a folder is made only later.
+    const auto is_its_folder = [&](const std::string& result) {
+      return !file_exists(result) && file.starts_with(result.ends_with('/') ? result : result + "/");
+    };
+    if (models.empty() || !is_folder(models.front()) || std::ranges::none_of(models, is_its_folder))
+      onnxvet::require_writable(file);
     models.push_back(file);
   }
 }

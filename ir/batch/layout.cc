@@ -4,9 +4,11 @@
 #include "ir/batch/layout.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ir/batch/axis_flow.h"
 #include "ir/ops/axes.h"
+#include "ir/ops/randomness.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "ir/symbolic/algebra.h"
@@ -17,7 +19,7 @@ namespace {
 
 constexpr size_t kViewsReconsidered = 3;
 constexpr int64_t kFirstOpsetWithRange = 11;
-constexpr const char* kMixes = "mixes the rows of the batch";
+constexpr const char* kMixes = "works along the axis that holds the batch, and so would mix its rows";
 constexpr const char* kUnknown = "is not known to keep the rows of the batch apart";
 
 // Why a node does not pass the batch on.
@@ -123,7 +125,11 @@ class Follower {
   Objection visit(size_t at) {
     const Node& node = *nodes_[at];
     const auto has_rows = [&](const Value* value) { return place_of(value) != nullptr; };
-    if (std::ranges::none_of(node.inputs(), has_rows) && std::ranges::none_of(node.captures(), has_rows)) return {};
+    if (std::ranges::none_of(node.inputs(), has_rows) && std::ranges::none_of(node.captures(), has_rows)) {
+      if (is_random(node) || reads_shared_draw(node)) shared_draws_.insert(&node);
+      return {};
+    }
+    if (reads_shared_draw(node)) return "would give every row the same random numbers";
     BatchStep& step = visits_[at].step.emplace();
     if (has_trait(node, Trait::ReadsShape)) {
       step.kind = BatchStep::Kind::ReadsShape;
@@ -143,6 +149,12 @@ class Follower {
         return "gives an output in which the rows are interleaved";
     }
     return {};
+  }
+
+  bool reads_shared_draw(const Node& node) const {
+    return !has_trait(node, Trait::ReadsShape) && std::ranges::any_of(node.inputs(), [&](const Value* input) {
+      return input && shared_draws_.contains(input->producer());
+    });
   }
 
   // Each row is one block along the axis.
@@ -268,6 +280,7 @@ class Follower {
   std::vector<Node*> nodes_;
   std::vector<Visit> visits_;  // one for each node
   std::unordered_map<const Value*, Track> tracks_;
+  std::unordered_set<const Node*> shared_draws_;  // without rows, and random or computed from what is
 };
 
 }  // namespace

@@ -276,6 +276,7 @@ void warm_up(Backend& backend) {
 
 std::unique_ptr<Backend> make_backend(const std::string& library_path, Provider provider) {
   auto backend = std::make_unique<OrtBackend>(Library::open(library_path), provider);
+  session_options(Library::open(library_path), Provider::Cpu, {});  // fails if the custom operators do not load
   if (provider == Provider::Cuda) warm_up(*backend);
   return backend;
 }

@@ -63,6 +63,7 @@ MIXING = {
     "MatMul": "(float[2,3] x) => (float[2,2] y) { t = Transpose(x) [it] y = MatMul(x, t) }",
     "Concat": "(float[1,3] x) => (float[2,3] y) { n = Neg(x) [it] y = Concat<axis=0>(x, n) }",
     "Gather": "(float[1,3] x) => (float[3] y) <int64 i = {0}> { [it] y = Gather(x, i) }",
+    "Add": "(float[1,3] x) => (float[1,3] y) { r = RandomNormal<shape=[1,3]>() [it] y = Add(x, r) }",
     "NonZero": "(float[1,3] x) => (int64[2,n] y) { [it] y = NonZero(x) }",
     "DynamicQuantizeLinear": "(float[1,3] x) => (uint8[1,3] y) { [it] y, s, z = DynamicQuantizeLinear(x) }",
 }
@@ -139,3 +140,36 @@ def test_another_fixed_size_is_taken_where_no_node_was_made_for_it(onnxvet, save
     assert any("nothing tells whether its values are meant" in note for note in report["notes"])
     flat = "(float[1,4] x) => (float[1,2,2] y) <int64[3] s = {1,2,2}> { [it] y = Reshape(x, s) }"
     assert "Reshape 'it'" in onnxvet.error(save_model(model(flat)), "out.onnx", "--input-shape", "x:1,6")
+
+
+@pytest.mark.parametrize(
+    ("graph", "flags", "ports"),
+    [
+        (
+            "(float[1,2,4,4] x) => (float[1,2,16] y) <int64[3] s = {1,2,-1}> { y = Reshape(x, s) }",
+            ["--input-shape=x:3,2,8,8"],
+            ["float[3,2,8,8]", "float[3,2,64]"],
+        ),
+        (
+            """(float[1,1,3] x, float[2,1,4,3] past) => (float[2,1,5,3] y) <int64[4] s = {2,1,1,3}>
+               { e = Expand(x, s) y = Concat<axis=2>(past, e) }""",
+            ["--dynamic-batch"],
+            ["float[batch,1,3]", "float[2,batch,4,3]", "float[2,batch,5,3]"],
+        ),
+        (
+            "(float[1,3] x, float[1] t) => (float[1,3] y) { y = Mul(x, t) }",
+            ["--dynamic-batch"],
+            ["float[batch,3]", "float[1]", "float[batch,3]"],
+        ),
+        (
+            """(float[5,1,2] x, float[1,1,2] h) => (float[1,1,2] y) <float[1,2,2] w = {1,-1,0.5,0.2}>
+               { all, y = RNN<hidden_size=2>(x, w, w, "", "", h) }""",
+            ["--dynamic-batch"],
+            ["float[5,batch,2]", "float[1,batch,2]", "float[1,batch,2]"],
+        ),
+    ],
+)
+def test_the_batch_is_found_in_each_input_that_has_it(optimize, graph, flags, ports):
+    report = optimize(graph, *flags)
+    assert report["verdict"]["status"] == "verified"
+    assert [port["type"] for port in report["after"]["inputs"] + report["after"]["outputs"]] == ports

@@ -159,10 +159,10 @@ def test_a_decoder_gets_an_empty_past_and_a_single_token(optimize):
 
 
 def test_sizes_are_chosen_by_their_cost(optimize):
-    # Every pixel attends to every other: 45 by 51 of them would take 1.3 GB.
+    # Every pixel attends to every other: 45 by 52 of them would take 1.3 GB.
     graph = """(float[N,64,H,W] x) => (float[N,64,P,1] y) <int64[4] rows = {0, 64, -1, 1}> {
         q = Reshape(x, rows) k = Transpose<perm=[0,1,3,2]>(q) s = MatMul(q, k) p = Softmax(s) y = MatMul(p, q) }"""
-    assert optimize(graph)["verdict"]["test_shapes"][0] == "x:[1,64,22,25]"
+    assert optimize(graph)["verdict"]["test_shapes"][0] == "x:[1,64,22,26]"
 
 
 @pytest.mark.parametrize(
@@ -198,3 +198,33 @@ def test_a_failure_that_no_input_could_avoid_is_an_error(onnxvet, save_model):
     graph = """(float[4] x) => (float[1] y) <float[1] far = {90}> {
         t = Sqrt(far) i = Cast<to=7>(t) y = Gather(x, i) }"""
     assert onnxvet.json("check", save_model(HEADER + graph), status=1, env=NO_GPU)["verdict"]["status"] == "failed"
+
+
+STRIDED = "(float[1,1,h,w] x) => (float[1,1,?,?] y) {{ y = MaxPool<kernel_shape=[3,3], strides=[2,2], {}>(x) }}"
+CLIPPED = "(float[64] x) => (float[64] y) <float low = {{0}}, float high = {{{}}}> {{ y = Clip(x, low, high) }}"
+WITH_PADDING_ID = """(int64[b,s] ids) => (float[b,s] y) <int64 pad = {{{}}}> {{ e = Equal(ids, pad) k = Cast<to=1>(e)
+    f = Cast<to=1>(ids) y = Add(f, k) }}"""
+CUT = """(float[1,s] x) => (float[1,?] y) <int64[1] b = {{0}}, int64[1] e = {{{}}}, int64[1] a = {{1}}>
+    {{ y = Slice(x, b, e, a) }}"""
+NOISY = "(float[64] x) => (float[64] y) {{ a = RandomNormalLike(x) {} s = Add(x, a) y = Mul(s, b) }}"
+
+
+@pytest.mark.parametrize(
+    ("graph", "first", "second", "status"),
+    [
+        (STRIDED, 'auto_pad="SAME_UPPER"', "pads=[1,1,1,1]", 1),
+        (CLIPPED, 6, 1e30, 1),
+        (WITH_PADDING_ID, 1, 2, 1),
+        (CUT, 512, 128, 1),
+        (NOISY, "b = RandomNormalLike(x)", "b = Identity(a)", 3),
+    ],
+)
+def test_what_differs_only_at_some_sizes_or_values_is_seen(compare, graph, first, second, status):
+    compare(graph.format(first), graph.format(second), status=status)
+    compare(graph.format(first), graph.format(first))
+
+
+def test_outputs_of_one_name_are_compared_though_another_was_renamed(compare):
+    first = "(float[8] x) => (float[8] p, float[8] q) { p = Relu(x) q = Neg(x) }"
+    compare(first, "(float[8] x) => (float[8] q, float[8] r) { q = Relu(x) r = Neg(x) }", status=1)
+    compare(first, "(float[8] x) => (float[8] q, float[8] r) { r = Relu(x) q = Neg(x) }")

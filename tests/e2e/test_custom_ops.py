@@ -31,6 +31,5 @@ def test_the_operator_really_runs(onnxvet, save_model, power, status):
 def test_a_library_that_does_not_load_is_named(onnxvet, save_model, tmp_path):
     assert "missing.so" in onnxvet.error(save_model(MODEL), "out.onnx", "--custom-ops", "missing.so")
     (tmp_path / "text.so").write_text("no library")
-    verdict = onnxvet.json(save_model(MODEL), "out.onnx", "--custom-ops", "text.so", env=NO_GPU)["verdict"]
-    assert verdict["status"] == "not checked"
-    assert "text.so" in verdict["reason"]
+    assert "text.so" in onnxvet.error(save_model(MODEL), "out.onnx", "--custom-ops", "text.so")
+    onnxvet("model.onnx", "out.onnx", "--custom-ops", LIBRARY, LIBRARY, "--require", "cpu", env=NO_GPU)

@@ -100,3 +100,21 @@ def test_a_leftover_does_not_replace_the_weights_of_a_result(onnxvet, export, tm
 )
 def test_what_does_not_fit_a_folder_is_refused(onnxvet, export, arguments, words):
     assert words in onnxvet.error(export, *arguments)
+
+
+@pytest.mark.parametrize("out", ["export", "out"])
+def test_a_data_file_that_two_models_read_is_not_replaced(onnxvet, export, tmp_path, out):
+    model = onnx.load(export / "decoder/model.onnx")
+    onnx.save(model, export / "a.onnx", save_as_external_data=True, location="a.onnx.data")
+    (export / "b.onnx").write_bytes((export / "a.onnx").read_bytes())
+    weights = (export / "a.onnx.data").read_bytes()
+    assert "which b.onnx reads" in onnxvet("export", out, status=2, env=NO_GPU).stdout
+    assert (tmp_path / out / "a.onnx.data").read_bytes() == weights
+
+
+def test_links_scripts_and_a_report_in_the_new_folder(onnxvet, export, tmp_path):
+    (export / "decoder/up").symlink_to("..")
+    (export / "empty.txt").chmod(0o755)
+    assert len(onnxvet.json("export", "out", "--report", "out/r.json", env=NO_GPU)["models"]) == 2
+    assert (tmp_path / "out/r.json").exists()
+    assert (tmp_path / "out/empty.txt").stat().st_mode & 0o100

@@ -46,7 +46,7 @@ def test_nans_prove_nothing(optimize):
 
 def test_dynamic_axes_get_distinct_sizes(optimize):
     shapes = verified_shapes(optimize("(float[N,3,H,W] x) => (float[N,3,H,W] y) { y = Relu(x) }"))
-    assert shapes == ["x:[1,3,45,51]", "x:[2,3,51,57]", "x:[3,3,57,63]"]
+    assert shapes == ["x:[1,3,45,52]", "x:[2,3,52,59]", "x:[3,3,59,66]"]
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,19 @@ class Search {
     if (has_past)
       add_if_new({.scale = first.recipe.scale, .batch = 2, .empty_past = true}, or_first(Style::Signed), first.given);
     for (const Recipe& recipe : extra) add_if_new(recipe, or_first(Style::Noise), first.given);
+    if (goal_ && goal_->wants_extremes()) add_extremes(first);
+  }
+
+  void add_extremes(const Kept& first) {
+    const auto is_generated_float = [&](const ir::Value* input) {
+      return input->declared && ir::is_float(input->declared->dtype) && !plan_.has_users_range(input->name);
+    };
+    if (first.style != Style::Positive &&
+        std::ranges::any_of(plan_.model().graph->required_inputs(), is_generated_float))
+      add_again(first, Style::Large);
+    Recipe longer = first.recipe;
+    longer.scale = Scale::Long;
+    if (plan_.sizer().has_sequence() && first.recipe.scale == Scale::Odd) add_if_new(longer, first.style, first.given);
   }
 
   // The model need not accept these sizes.

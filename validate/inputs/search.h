@@ -19,6 +19,8 @@ class Goal {
   virtual bool take(const TestCase& inputs) = 0;
   // Ways to settle some inputs that may reach what is left, the likeliest first.
   virtual std::vector<Given> hints() const = 0;
+  // Whether to try large values and a long sequence too, at which clamps and windows begin to act.
+  virtual bool wants_extremes() const { return false; }
   // How many outputs prove nothing after these runs.
   virtual size_t count_blank(const FoundCases& found) const = 0;
 };

@@ -35,7 +35,7 @@ Role role_of(const ir::Value& input, size_t index) {
   return index == 1 && !channels_last ? Role::Channel : Role::Spatial;
 }
 
-// The sizes at one scale are first, first + step, ...
+// The sizes at one scale are first, first + step, ... An odd step lets a strided window meet odd and even sizes.
 struct Ladder {
   int64_t first;
   int64_t step;
@@ -43,9 +43,9 @@ struct Ladder {
 
 Ladder ladder_for(const Sizer::Axis& axis, Scale scale) {
   using Ladders = std::array<Ladder, 8>;
-  constexpr Ladders kSequences{{{7, 2}, {32, 16}, {128, 32}, {3000, 1000}, {2, 1}, {1, 0}, {256, 64}, {512, 128}}};
-  constexpr Ladders kImages{{{45, 6}, {64, 32}, {224, 32}, {512, 128}, {4, 2}, {1, 0}, {128, 64}, {320, 64}}};
-  constexpr Ladders kVolumes{{{17, 2}, {32, 16}, {64, 32}, {128, 32}, {4, 2}, {1, 0}, {48, 16}, {96, 32}}};
+  constexpr Ladders kSequences{{{7, 3}, {32, 16}, {128, 32}, {3000, 1000}, {2, 1}, {1, 0}, {256, 64}, {512, 128}}};
+  constexpr Ladders kImages{{{45, 7}, {64, 32}, {224, 32}, {512, 128}, {4, 2}, {1, 0}, {128, 64}, {320, 64}}};
+  constexpr Ladders kVolumes{{{17, 3}, {32, 16}, {64, 32}, {128, 32}, {4, 2}, {1, 0}, {48, 16}, {96, 32}}};
   const auto& ladders = axis.role != Role::Spatial ? kSequences : axis.rank < 5 ? kImages : kVolumes;
   return ladders[static_cast<size_t>(scale)];
 }

@@ -38,6 +38,7 @@ class Sizer {
   Shapes propose(const Recipe& recipe, const Shapes& given = {}) const;
   // It takes a cache of keys and values.
   bool has_past() const { return first(Role::Past) && first(Role::Sequence); }
+  bool has_sequence() const { return first(Role::Sequence); }
   int64_t past_length(const Shapes& shapes) const;
   // How long the first sequence in `shapes` is.
   int64_t sequence_length(const Shapes& shapes) const;

@@ -69,6 +69,10 @@ ir::Ints spread_integers(const ir::Ints& dims, double end, bool either_sign, Ran
     value = static_cast<int64_t>(std::pow(end + 1, values.size() == 1 ? (1 + random.unit()) / 2 : random.unit())) - 1;
     if (either_sign && random.unit() < 0.5) value = -value;
   }
+  // Ids with a meaning of their own, such as that for padding, are the smallest.
+  constexpr size_t kSpecialIds = 4;
+  for (size_t id = 0; id < kSpecialIds && values.size() > 2 * kSpecialIds; ++id)
+    values[(2 * id) + 1] = static_cast<int64_t>(id);
   return values;
 }
 
