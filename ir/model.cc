@@ -26,11 +26,14 @@ void Model::set_opset(std::string_view domain, int64_t version) {
   if (!found) opsets.push_back({std::string(domain), version});
 }
 
-const Function* Model::function_called_by(const Node& node) const {
-  for (const Function& function : functions) {
-    if (node.is(function.domain, function.name) && node.overload == function.overload) return &function;
-  }
-  return nullptr;
+void Functions::push_back(Function function) {
+  places_.emplace(Key(function.name, function.domain, function.overload), all_.size());
+  all_.push_back(std::move(function));
+}
+
+const Function* Functions::called_by(const Node& node) const {
+  const auto place = places_.find(std::tie(node.op, node.domain, node.overload));
+  return place == places_.end() ? nullptr : &all_[place->second];
 }
 
 void settle_old_initializers(Model& model) {

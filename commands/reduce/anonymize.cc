@@ -153,7 +153,7 @@ void anonymize(ir::Model& model) {
     return std::find(domains.begin(), domains.end(), import.domain) == domains.end();
   });
   model.extra.clear();
-  model.functions.clear();
+  model.functions = {};
   model.had_external_data = false;
   Anonymizer().clean(*model.graph);
 }

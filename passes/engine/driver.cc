@@ -198,7 +198,7 @@ class Driver {
 void drop_uncalled_functions(ir::Model& model) {
   if (model.functions.empty()) return;
   const std::set<const ir::Function*> called = called_functions(model);
-  std::vector<ir::Function> kept;
+  ir::Functions kept;
   for (ir::Function& function : model.functions) {
     // What the inlined body used, the model must import.
     for (const ir::OpsetImport& import : function.opsets) {

@@ -99,7 +99,7 @@ TEST(Versions, AFunctionHasItsOwnOpset) {
     g (float[2] x) => (float[2] y) { a = Relu(x)  y = local.F(a) }
     <domain: "local", opset_import: ["": 30]> F (a) => (b) { b = Relu(a) })");
   EXPECT_FALSE(is_newer(*model.graph->first()));
-  EXPECT_TRUE(is_newer(*model.functions.front().body->first()));
+  EXPECT_TRUE(is_newer(*model.functions.begin()->body->first()));
 }
 
 TEST(Versions, OnlyAModelOfAKnownReleaseCanBeInvalid) {
