@@ -11,7 +11,7 @@ std::string cause_of(const target::Hazard& hazard) {
   const target::Constraint& row = *hazard.constraint;
   const std::string words = hazard.condition.words();
   const bool fails = row.effect == target::Constraint::Effect::Fails;
-  const std::string outcome = fails ? text("fails with \"{}\"", row.symptom) : "gives wrong values";
+  const std::string outcome = fails ? text("fails with \"{}\"", split(row.symptom, '|').front()) : "gives wrong values";
   if (!hazard.condition.always()) return text("{}. It {} when {}.", row.cause, outcome, words);
   return text("{}{}{}. It {}.", row.cause, words.empty() ? "" : ": ", words, outcome);
 }

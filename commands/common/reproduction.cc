@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/text.h"
+
 namespace onnxvet::commands {
 namespace {
 
@@ -21,12 +23,13 @@ bool is_on_same_provider(const Symptom& symptom, const Problem& predicted) {
   return predicted.hazard->set->on_gpu == symptom.on_gpu;
 }
 
-// The message is the provider's own, and the constraint quotes it.
+// The message is the provider's own, and the constraint quotes it. A `|` parts several.
 bool shows_listed_symptom(const runtime::Failure& failure, const Problem& predicted) {
   if (!predicted.hazard) return false;
   const std::string_view listed = predicted.hazard->constraint->symptom;
   if (failure.kind == runtime::Failure::Kind::Crashed) return failure.signal == listed;
-  return failure.message.find(listed) != std::string::npos;
+  return std::ranges::any_of(
+      split(listed, '|'), [&](const std::string& words) { return failure.message.find(words) != std::string::npos; });
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "target/registry.h"
 #include "validate/coverage/twins.h"
+#include "validate/noise/disturb.h"
 #include "validate/prepare/inserter.h"
 #include "validate/validator.h"
 
@@ -65,6 +66,28 @@ Finding finding_of(const validate::Mismatch& mismatch) {
   return finding;
 }
 
+// A model that selects, as a detector does, may drop all that a differing node gave, and keep it on other inputs.
+void doubt_what_was_dropped(const ir::Model& second, const validate::Validator& validator, Verdict& verdict) {
+  const ir::Model& first = validator.original();
+  if (verdict.status != Verdict::Status::Verified || !validate::can_jump(first) ||
+      validate::coarsest_type(first) != validate::coarsest_type(second))
+    return;
+  const validate::Executor& executor = validator.executors().all.front();
+  std::optional<validate::Divergence> at;
+  try {
+    at = validate::locate_difference({executor, first}, {executor, second}, validator.first_case()->feeds,
+                                     verdict.tolerance.value_or(0), validate::Steps::SingleNodes);
+  } catch (const runtime::BackendError& error) {
+    verdict.not_covered.push_back({"", "the values that a selection drops: " + validate::describe(error.failure)});
+  }
+  if (!at) return;
+  verdict.status = Verdict::Status::NotChecked;
+  verdict.reason = text(
+      "the outputs agree, but {} '{}' gives other values, which no output showed; give inputs on which "
+      "it matters with --test-data",
+      at->op, at->node);
+}
+
 // Equal outputs say nothing of a part that never ran. That matters if the two models differ there.
 void doubt_what_was_not_reached(const ir::Model& first, const ir::Model& second, const validate::Baseline& baseline,
                                 Verdict& verdict) {
@@ -107,6 +130,7 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
   report.verdict = validation.verdict;
   if (report.verdict.status == Verdict::Status::Verified)
     doubt_what_was_not_reached(expected, actual, validator.baseline(), report.verdict);
+  doubt_what_was_dropped(actual, validator, report.verdict);
   doubt_random_numbers(expected, actual, report.verdict);
   report.requirement_met = validate::meets_requirement(report.verdict, options);
   return report;

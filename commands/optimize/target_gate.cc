@@ -83,7 +83,7 @@ passes::Refusal refusal_for(const Hazard& hazard) {
   const std::string words = hazard.condition.words();
   std::string reason(row.cause);
   if (!words.empty()) reason += (hazard.condition.always() ? ": " : ", so it would break when ") + words;
-  return {std::string(row.id), text("{} ({})", reason, row.symptom)};
+  return {std::string(row.id), text("{} ({})", reason, split(row.symptom, '|').front())};
 }
 
 std::string assumption_for(const Hazard& hazard) {

@@ -228,3 +228,10 @@ def test_outputs_of_one_name_are_compared_though_another_was_renamed(compare):
     first = "(float[8] x) => (float[8] p, float[8] q) { p = Relu(x) q = Neg(x) }"
     compare(first, "(float[8] x) => (float[8] q, float[8] r) { q = Relu(x) r = Neg(x) }", status=1)
     compare(first, "(float[8] x) => (float[8] q, float[8] r) { r = Relu(x) q = Neg(x) }")
+
+
+def test_a_difference_that_a_selection_drops_is_not_verified(compare):
+    graph = """(float[8] x) => (float[2] y) <float far = {{{}}}, int64[1] k = {{2}}>
+        {{ s = Sin(x) low = Add(s, far) all = Concat<axis=0>(s, low) y, places = TopK(all, k) }}"""
+    compare(graph.format(-5), graph.format(-5))
+    assert "Add" in compare(graph.format(-5), graph.format(-4), status=3)["verdict"]["reason"]

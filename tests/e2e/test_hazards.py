@@ -102,7 +102,11 @@ def cuda_provider():
 @pytest.mark.parametrize("name", [name for name in BROKEN if is_provable(CASES[name])])
 def test_gpu_proves_the_constraint(onnxvet, name):
     report = onnxvet.json("check", *arguments(name), *ON_CUDA_PROVIDER, status=1)
-    assert any("reproduced on this" in finding["evidence"] for finding in errors(report))
+    # Where the CPU provider refuses the model too, the GPU is given nothing to run.
+    if "CPU provider refuses" in CASES[name].get("seen", "") and errors(report)[-1]["id"] == "cpu-failure":
+        assert errors(report)[-1]["node"] == errors(report)[0]["node"]
+    else:
+        assert any("reproduced on this" in finding["evidence"] for finding in errors(report))
 
 
 @pytest.mark.usefixtures("cuda_provider")

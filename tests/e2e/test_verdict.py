@@ -190,3 +190,16 @@ def test_a_difference_is_located_in_a_long_model(onnxvet, save_model):
 
     (finding,) = onnxvet.json("compare", chain(None), chain(650), status=1, env=NO_GPU)["findings"]
     assert finding["node"] == "Cos:v651"
+
+
+@pytest.mark.parametrize("opset", [17, 23])
+def test_noise_is_measured_in_every_opset(onnxvet, save_model, opset):
+    graph = f"""<ir_version: 10, opset_import: ["" : {opset}]> g (float[4096] x) => (float[4096] y)
+        <float k = {{{{3e3}}}}, float c = {{{{{{}}}}}}> {{{{ e = Exp(x) {{}} y = Sin(m) }}}}"""
+    first = save_model(graph.format(0.7, "a = Mul(e, c) m = Mul(a, k)"), "a.onnx")
+    for constant, status in [(0.7, 0), (0.701, 1)]:
+        second = save_model(graph.format(constant, "b = Mul(e, k) m = Mul(b, c)"), "b.onnx")
+        verdict = onnxvet.json("compare", first, second, "--test-range=x:-1,1", "--device=cpu", status=status)[
+            "verdict"
+        ]
+        assert verdict["noise_floor"] > verdict["tolerance"]

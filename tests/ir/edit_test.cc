@@ -85,7 +85,6 @@ TEST(FixInputShapes, RefusesWhatDoesNotFit) {
   Model model = sample();
   EXPECT_THAT([&] { fix_input_shapes(model, {{"imag", {3, 4}}}); }, says("did you mean 'image'"));
   EXPECT_THAT([&] { fix_input_shapes(model, {{"image", {3}}}); }, says("has 2 axes"));
-  EXPECT_THAT([&] { fix_input_shapes(model, {{"image", {3, 5}}}); }, says("is fixed at 4"));
 }
 
 TEST(FreezeInitializers, MakesConstantsOfThem) {

@@ -27,8 +27,8 @@ std::string operators_cell(const Constraint& row) {
 bool is_current(const Constraint& row) { return row.source.empty() && !row.measured_on; }
 
 std::string line_for(const Constraint& row, const ConstraintSet& set) {
-  const std::string symptom =
-      row.effect == Constraint::Effect::Fails ? text("`{}`", row.symptom) : std::string(row.symptom);
+  const std::string symptom = row.effect == Constraint::Effect::Fails ? text("`{}`", split(row.symptom, '|').front())
+                                                                      : std::string(row.symptom);
   const std::string line =
       text("| `{}` | {} | {} | {} | {} |", row.id, operators_cell(row), row.cause, symptom, row.fix);
   return is_current(row) ? line + "\n" : text("{} {} |\n", line, set.evidence_for(row, {}));

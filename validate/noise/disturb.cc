@@ -125,9 +125,7 @@ class Disturber {
     const auto scalar = [&](double number) { return in.constant(ir::Tensor::scalar(wide, number)); };
     const double sign = trial_ % 2 == 0 ? 1 : -1;
     ir::Value* x = dtype == wide ? value : in.cast(value, wide);
-    const auto pair = trial_ / 2;
-    const auto seed = static_cast<float>((++count_ * 32) + pair);
-    ir::Value* r = in.add("RandomUniformLike", {x}, {{"low", -1.0F}, {"high", 1.0F}, {"seed", seed}});
+    ir::Value* r = add_uniform_like(in, x, wide, (++count_ * 32) + (trial_ / 2), model_.opset());
     x = in.add("Mul", {x, in.add("Add", {in.add("Mul", {r, scalar(sign * relative)}), scalar(1)})});
     if (absolute > 0) x = in.add("Add", {x, in.add("Mul", {r, scalar(sign * absolute)})});
     return dtype == wide ? x : in.cast(x, dtype);

@@ -35,15 +35,14 @@ ir::Tensor table_for(const ir::Node& node, ir::DType dtype) {
   return ir::Tensor::from_doubles(dtype, {kTableSize}, values);
 }
 
-// Reshape(Slice(Tile(table, enough), 0, count), shape)
-ir::Value* read_table(Inserter& in, const ir::Node& node, int64_t opset) {
+// Reshape(Slice(Tile(table, enough), 0, count), shape), for the shape of `like` or else for `fixed`.
+ir::Value* read_table(Inserter& in, const ir::Tensor& table, ir::Value* like, const ir::Ints& fixed, int64_t opset) {
   const auto list = [&](const ir::Ints& numbers) { return in.constant(ir::Tensor::list(numbers)); };
-  const ir::Ints fixed = node.ints_or("shape", {});
-  ir::Value* shape = node.input(0) ? in.add("Shape", {node.input(0)}) : list(fixed);
-  ir::Value* count = node.input(0) ? in.add("Reshape", {in.add("Size", {node.input(0)}), list({1})})
-                                   : list({ir::element_count(fixed).value_or(0)});
+  ir::Value* shape = like ? in.add("Shape", {like}) : list(fixed);
+  ir::Value* count =
+      like ? in.add("Reshape", {in.add("Size", {like}), list({1})}) : list({ir::element_count(fixed).value_or(0)});
   ir::Value* copies = in.add("Add", {in.add("Div", {count, list({kTableSize})}), list({1})});
-  ir::Value* repeated = in.add("Tile", {in.constant(table_for(node, node.output()->dtype())), copies});
+  ir::Value* repeated = in.add("Tile", {in.constant(table), copies});
   return in.add("Reshape", {in.add("Slice", {repeated, list({0}), count}), shape},
                 opset >= 14 ? ir::Attributes{{"allowzero", int64_t{1}}} : ir::Attributes{});
 }
@@ -58,6 +57,14 @@ bool can_read_table(const ir::Node& node, int64_t opset) {
 
 }  // namespace
 
+ir::Value* add_uniform_like(Inserter& in, ir::Value* like, ir::DType dtype, int seed, int64_t opset) {
+  // ONNX Runtime has no kernel for the generators of this opset.
+  constexpr int64_t kWithoutKernel = 22;
+  if (opset >= kWithoutKernel)
+    return read_table(in, random_tensor(dtype, {kTableSize}, {-1, 1}, seed, "noise"), like, {}, opset);
+  return in.add("RandomUniformLike", {like}, {{"low", -1.0F}, {"high", 1.0F}, {"seed", static_cast<float>(seed)}});
+}
+
 bool has_open_choices(const ir::Model& model) {
   return std::ranges::any_of(all_nodes(model),
                              [](const ir::Node* node) { return ir::is_random(*node) || is_unsorted(*node); });
@@ -68,7 +75,10 @@ void settle_open_choices(ir::Model& model) {
     if (is_unsorted(*node)) node->remove_attribute("sorted");
     if (!ir::is_random(*node)) continue;
     if (can_read_table(*node, model.opset())) {
-      interpose(*node->output(), [&](Inserter& in) { return read_table(in, *node, model.opset()); });
+      interpose(*node->output(), [&](Inserter& in) {
+        return read_table(in, table_for(*node, node->output()->dtype()), node->input(0), node->ints_or("shape", {}),
+                          model.opset());
+      });
       node->graph().erase(*node);
     } else if (!node->find_attribute("seed")) {
       set_seed(*node, 1);  // all get the same, since rewriting changes the nodes' names and their order

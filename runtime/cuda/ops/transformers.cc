@@ -71,13 +71,16 @@ void multi_head_attention(const Call& call) {
   };
   Operands x{operand(Op::kQuery), operand(Op::kKey), operand(Op::kValue)};
   const int64_t past = call.has(Op::kPastKey) ? call.input(Op::kPastKey).dim(2) : 0;
+  const bool is_causal = call.flag("unidirectional") && x.queries.dim(2) > 1;
+  // ONNX Runtime's own kernels align such a mask in different ways.
+  support_only(!is_causal || x.keys.dim(2) == x.queries.dim(2),
+               "a causal mask over more or fewer new keys than queries");
   if (call.has(Op::kPastKey)) {
     x.keys = concat({call.input(Op::kPastKey), x.keys}, 2);
     x.values = concat({call.input(Op::kPastValue), x.values}, 2);
   }
   call.give(Op::Out::kPresentKey, x.keys);
   call.give(Op::Out::kPresentValue, x.values);
-  const bool is_causal = call.flag("unidirectional") && x.queries.dim(2) > 1;
   call.give(attend(call, x,
                    {given_bias(call, Op::kBias, x), key_mask_bias(call, Op::kKeyMask, x),
                     is_causal ? future_bias(x, past) : Tensor()}));

@@ -58,8 +58,8 @@ Condition pad_is_negative(const Site& site) { return has_negative_pad(site.node)
 
 void add_fused_rows(Rows& rows) {
   rows.push_back({"fusedconv-activation", kFused, activation_is_not_relu,
-                  "The CUDA provider's FusedConv takes no activation but Relu", "unsupported conv activation mode",
-                  kUnfuse});
+                  "The CUDA provider's FusedConv takes no activation but Relu",
+                  "unsupported conv activation mode|No attribute with name:'activation'", kUnfuse});
   rows.push_back({"fusedconv-addend-shape", kFused, addend_does_not_broadcast,
                   "cuDNN adds the addend into the convolution's output, so it needs the same rank and cannot be larger",
                   "cudnnAddTensor: CUDNN_STATUS_BAD_PARAM", kUnfuse});

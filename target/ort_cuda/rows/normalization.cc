@@ -127,7 +127,7 @@ void add_normalization_rows(Rows& rows) {
                   Constraint::Effect::WrongValues});
   rows.push_back({"lrn-parameters", "LRN", lrn_is_out_of_range,
                   "cuDNN needs a size up to 16, a bias of at least 1e-5 and a beta of at least 0.01",
-                  "cudnnSetLRNDescriptor: CUDNN_STATUS_BAD_PARAM",
+                  "cudnnSetLRNDescriptor: CUDNN_STATUS_BAD_PARAM|norm_desc_.Set",
                   "Write it with a sum over shifted channels and Pow."});
   rows.push_back({"lrn-empty", "LRN", first_input_is_empty, "cuDNN takes no empty tensor", kEmptyDescriptor,
                   "Write it with a sum over shifted channels and Pow."});
