@@ -178,6 +178,7 @@ def test_the_example_shows_a_fusion_a_rejection_and_the_verdict(onnxvet):
     words = [" ".join(line.split()) for line in lines]
     assert any(line.startswith("Nodes 8 5") for line in words)
     assert any(line.endswith("1 fuse-conv/batch-norm") for line in words)
+    assert "Rejected: 1 rewrite" in words
     assert "fuse-conv/add-activation at gate_conv, gate_add, gate_relu" in words
     assert any("CUDNN_STATUS_BAD_PARAM" in line for line in words)
     assert any(line.startswith("verified, CPU only") and "largest error" in line for line in words)
