@@ -78,7 +78,7 @@ Model parse_model(std::string_view onnx_text) {
   onnx::ModelProto proto;
   std::string problem;
   try {
-    onnx::OnnxParser parser(source.c_str());
+    onnx::OnnxParser parser(source);
     if (const auto status = parser.Parse(proto); !status.IsOK()) problem = status.ErrorMessage();
   } catch (const std::exception& error) {  // a number out of range, say
     problem = error.what();
