@@ -5,6 +5,10 @@ find_package(miniz REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX 1.24 REQUIRED)  # python/backend/libonnx.py builds it
 get_target_property(ONNX_INCLUDE_DIR ONNX::onnx INTERFACE_INCLUDE_DIRECTORIES)
+get_target_property(libonnx ONNX::onnx LOCATION)
+cmake_path(GET libonnx PARENT_PATH ONNX_LIBRARY_DIR)
+# CMake adds a linked library's folder by itself only if that lies outside the checkout, which .env does not.
+list(APPEND CMAKE_INSTALL_RPATH ${ONNX_LIBRARY_DIR})
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)

@@ -20,9 +20,7 @@ target_compile_features(onnxvet_shared INTERFACE cxx_std_20)
 # An installation goes on using the environment's libraries.
 set_property(TARGET onnxvet onnxvet-worker onnxvet_shared APPEND PROPERTY INSTALL_RPATH ${ENVIRONMENT_LIBRARIES})
 # conda-forge's linker looks for a library's own search path under its sysroot.
-get_target_property(libonnx ONNX::onnx LOCATION)
-cmake_path(GET libonnx PARENT_PATH onnx_libraries)
-target_link_options(onnxvet_shared INTERFACE LINKER:-rpath-link,${ENVIRONMENT_LIBRARIES}:${onnx_libraries})
+target_link_options(onnxvet_shared INTERFACE LINKER:-rpath-link,${ENVIRONMENT_LIBRARIES}:${ONNX_LIBRARY_DIR})
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnxvetConfigVersion.cmake COMPATIBILITY SameMinorVersion)
