@@ -54,14 +54,19 @@ bool is_not_one_row(const ir::Shape& input, size_t axis, const ir::Shape* parame
   return false;
 }
 
-// The kernel has a path for [batch or 1, position or 1, row...], with scale and bias alike.
+// The kernel has a path for [batch or 1, position or 1, row...], with scale and bias alike. From 1.32 their leading
+// ones may be left out.
 bool has_row_per_position(const Site& site, int64_t axis) {
-  if (axis != 2 || site.rank(ir::Normalization::kGain) != site.rank() ||
-      (site.shape(ir::Normalization::kBias) &&
-       *site.shape(ir::Normalization::kBias) != *site.shape(ir::Normalization::kGain)))
-    return false;
-  return std::equal(site.shape(0)->begin() + axis, site.shape(0)->end(),
-                    site.shape(ir::Normalization::kGain)->begin() + axis);
+  if (axis != 2 || !site.shape(ir::Normalization::kGain)) return false;
+  const auto as_read = [&](size_t input) {
+    ir::Shape shape = *site.shape(input);
+    if (site.stack.ort >= Version{1, 32} && site.rank(input) < site.rank())
+      shape.insert(shape.begin(), site.rank() - site.rank(input), 1);
+    return shape;
+  };
+  const ir::Shape gain = as_read(ir::Normalization::kGain);
+  if (site.shape(ir::Normalization::kBias) && as_read(ir::Normalization::kBias) != gain) return false;
+  return std::ssize(gain) == site.rank() && std::equal(gain.begin() + axis, gain.end(), site.shape(0)->begin() + axis);
 }
 
 Condition parameters_are_broadcast(const Site& site) {
