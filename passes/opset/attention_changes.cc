@@ -1,6 +1,5 @@
-#include <cmath>
-
 #include "ir/ops/operands.h"
+#include "passes/common/attention_window.h"
 #include "passes/opset/adapters.h"
 
 // Attention, and the layers that carry a state in its place.
@@ -23,52 +22,15 @@ void attention_without_lengths(Site& site) {
   site.keep_inputs(Attention::kKeyLengths);
 }
 
-// The length of the sequence in an input, as a list of one.
-Value* length_of(Site& site, size_t input) { return site.size_of(site.input(input), -2); }
-
-Value* count_up_to(Site& site, Value* length) {
-  return site.add("Range", {site.scalar(DType::Int64, 0), site.add("Squeeze", {length, site.ints({0})}),
-                            site.scalar(DType::Int64, 1)});
-}
-
-// As many as the mask has, which may be fewer than there are keys.
-Value* masked_key_count(Site& site) {
-  if (site.node.input(Attention::kMask)) return site.size_of(site.input(Attention::kMask), -1);
-  Value* fresh = length_of(site, Attention::kKey);
-  return site.node.input(Attention::kPastKey) ? site.add("Add", {length_of(site, Attention::kPastKey), fresh}) : fresh;
-}
-
-// Where each query lies among the keys: after the cache, or at the end of the valid keys. [queries, 1], or
-// [batch, 1, queries, 1].
-Value* query_positions(Site& site) {
-  Value* count = length_of(site, Attention::kQuery);
-  Value* rows = site.add("Unsqueeze", {count_up_to(site, count), site.ints({1})});
-  if (site.node.input(Attention::kPastKey)) return site.add("Add", {rows, length_of(site, Attention::kPastKey)});
-  if (!site.node.input(Attention::kKeyLengths)) return rows;
-  Value* lengths = site.add("Unsqueeze", {site.input(Attention::kKeyLengths), site.ints({1, 2, 3})});
-  return site.add("Add", {rows, site.add("Sub", {lengths, count})});
-}
-
 // The window goes into the mask, so that the node stays one that runtimes have a kernel for.
 void window_to_mask(Site& site) {
-  const int64_t left = site.node.int_or("left_window_size", -1);
-  const int64_t right = site.node.int_or("right_window_size", -1);
+  const AttentionWindow window = read_attention_window(site.node);
   site.node.remove_attribute("left_window_size");
   site.node.remove_attribute("right_window_size");
-  if (left < 0 && right < 0) return;
-  Value* ahead = site.add("Sub", {count_up_to(site, masked_key_count(site)), query_positions(site)});
-  Value* seen = left >= 0 ? site.add("GreaterOrEqual", {ahead, site.ints({-left})}) : nullptr;
-  if (right >= 0) {
-    Value* near = site.add("LessOrEqual", {ahead, site.ints({right})});
-    seen = seen ? site.add("And", {seen, near}) : near;
-  }
-  if (Value* mask = site.node.input(Attention::kMask)) {
-    const DType type = site.dtype(Attention::kMask);
-    if (type != DType::Bool && !ir::is_float(type)) refuse("a mask of integers cannot hold its window");
-    seen = type == DType::Bool ? site.add("And", {seen, mask})
-                               : site.add("Where", {seen, mask, site.scalar(type, -INFINITY)});
-  }
-  site.node.set_input(Attention::kMask, seen);
+  if (window.is_open()) return;
+  if (!site.node.input(Attention::kQuery) || !site.node.input(Attention::kKey)) refuse("it lacks queries or keys");
+  if (!mask_can_hold_window(site.node)) refuse("a mask of integers or of an unknown type cannot hold its window");
+  site.node.set_input(Attention::kMask, add_windowed_mask(site, site.node, site.opset, window));
 }
 
 void convolution_without_dilation(Site& site) {

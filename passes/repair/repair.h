@@ -23,6 +23,7 @@ using Repairs = std::vector<Repair>;
 
 void add_convolution_repairs(Repairs& repairs);
 void add_normalization_repairs(Repairs& repairs);
+void add_attention_repairs(Repairs& repairs);
 void add_arithmetic_repairs(Repairs& repairs);
 void add_layout_repairs(Repairs& repairs);
 void add_rank_repairs(Repairs& repairs);

@@ -70,6 +70,7 @@ void add_repair_rules(Rules& rules) {
   repair::Repairs repairs;
   add_convolution_repairs(repairs);
   add_normalization_repairs(repairs);
+  add_attention_repairs(repairs);
   add_arithmetic_repairs(repairs);
   add_layout_repairs(repairs);
   add_rank_repairs(repairs);

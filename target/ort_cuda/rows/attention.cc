@@ -52,6 +52,11 @@ Condition caches_ragged_heads(const Site& site) {
 
 Condition is_causal(const Site& site) { return site.node.int_or("is_causal", 0) != 0; }
 
+Condition masks_by_position(const Site& site) {
+  return is_causal(site) |
+         Condition(site.node.int_or("left_window_size", -1) >= 0 || site.node.int_or("right_window_size", -1) >= 0);
+}
+
 // For a node with a cache: whether the provider takes its flash or memory-efficient kernel, and not the unfused one.
 bool takes_fused_kernel(const Site& site) {
   using ir::Attention;
@@ -103,8 +108,9 @@ void add_attention_rows(Rows& rows) {
 
 void add_expansion_rows(Rows& rows) {
   rows.push_back(
-      {"attention-expanded-causal", "Attention", is_causal,
-       "The provider has no kernel for this opset or type, and crashes on the nodes that define a causal mask",
+      {"attention-expanded-causal", "Attention", masks_by_position,
+       "The provider has no kernel for this opset or type, and crashes on the nodes that define a causal mask or a "
+       "window",
        "Segmentation fault", "Convert the model to opset 24 (optimize --opset 24), or give the mask as attn_mask."});
 }
 
