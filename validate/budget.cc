@@ -122,17 +122,18 @@ void clear_padding(const LeftPadding& padding, runtime::Datum& expected, runtime
 
 }  // namespace
 
-BudgetAgreement find_agreement_within(double budget, const Results& expected, const Results& actual,
+BudgetAgreement find_agreement_within(std::span<const double> budgets, const Results& expected, const Results& actual,
                                       std::span<const std::string> blanks, const RunOptions& options,
                                       std::span<const LeftPadding> paddings) {
   const ir::Model& original = expected.side.model;
   const Tolerances coarse = tolerances_for(original, actual.side.model, options, false);
   const Tolerances fine = tolerances_for(original, original, options, false);
-  BudgetAgreement result{.loads = std::vector<double>(actual.runs.size())};
+  BudgetAgreement result{.loads = std::vector<double>(actual.runs.size()),
+                         .output_loads = std::vector<double>(budgets.size())};
   Load worst{1};
   for (size_t i = 0; i < original.graph->outputs().size(); ++i) {
     const ir::Value& output = *original.graph->outputs()[i];
-    const Allowance allowance{budget, coarse.outputs[i], fine.outputs[i].absolute};
+    const Allowance allowance{budgets[i], coarse.outputs[i], fine.outputs[i].absolute};
     OutputVerdict& verdict = result.agreement.outputs.emplace_back(
         OutputVerdict{.name = output.name,
                       .tolerance = allowance.tolerance.is_users ? allowance.tolerance.relative : INFINITY,
@@ -151,6 +152,7 @@ BudgetAgreement find_agreement_within(double budget, const Results& expected, co
       rows += all;
       const Load load = load_of(wanted, got, comparison, allowance, verdict);
       result.loads[run] = std::max(result.loads[run], load.share);
+      result.output_loads[i] = std::max(result.output_loads[i], load.share);
       if (load.share <= worst.share) continue;
       worst = load;
       result.agreement.difference = text("output '{}': {}", output.name, load.cause);

@@ -13,12 +13,13 @@ namespace onnxvet::validate {
 // It is infinite where shapes, infinities or the places of NaNs differ.
 struct BudgetAgreement {
   Agreement agreement;
-  std::vector<double> loads;  // one for each run
+  std::vector<double> loads;         // one for each run
+  std::vector<double> output_loads;  // for each output, the largest over the runs
 };
 
-// `blanks` are those of the Baseline. An output may have become half precision. What a decoder gives at the left
-// padding of a run means nothing, and need only be finite.
-BudgetAgreement find_agreement_within(double budget, const Results& expected, const Results& actual,
+// Each output has its budget. `blanks` are those of the Baseline. An output may have become half precision. What a
+// decoder gives at the left padding of a run means nothing, and need only be finite.
+BudgetAgreement find_agreement_within(std::span<const double> budgets, const Results& expected, const Results& actual,
                                       std::span<const std::string> blanks, const RunOptions& options,
                                       std::span<const LeftPadding> paddings = {});
 

@@ -112,7 +112,8 @@ BudgetAgreement Validator::hold_to(double budget, const Results& expected, const
                                    std::span<const TestCase> cases) const {
   std::vector<LeftPadding> paddings;
   for (const TestCase& inputs : cases) paddings.push_back(left_padding(plan_, inputs));
-  return find_agreement_within(budget, expected, actual, baseline().blanks, options_, paddings);
+  const std::vector budgets(original_.graph->outputs().size(), budget);
+  return find_agreement_within(budgets, expected, actual, baseline().blanks, options_, paddings);
 }
 
 std::optional<Mismatch> Validator::recheck(const Mismatch& mismatch, const ir::Model& candidate) const {

@@ -57,16 +57,20 @@ validate::Agreement Judge::judge(validate::Side side, runtime::Session& session,
   const std::vector<runtime::RunResult> runs = run_cases(side, session, feeds);
   const validate::Results actual{side, runs};
   const bool in_tf32 = side.executor.multiplies_in_tf32();
-  if (budget_ && (in_half || in_tf32)) return within(*budget_, actual).agreement;
+  if (budget_ && (in_half || in_tf32)) return within(for_each_output(*budget_), actual).agreement;
   const bool is_coarser = validate::default_tolerance(side.model) > kLeastTf32Budget;
   return in_tf32 && !is_coarser ? judge_tf32(actual) : within_tolerance(actual);
 }
 
-validate::BudgetAgreement Judge::within(double budget, const validate::Results& actual) const {
+std::vector<double> Judge::for_each_output(double budget) const {
+  return std::vector(reference_.model.graph->outputs().size(), budget);
+}
+
+validate::BudgetAgreement Judge::within(std::span<const double> budgets, const validate::Results& actual) const {
   std::vector<validate::LeftPadding> paddings;
   for (const validate::TestCase& inputs : workloads_.cases())
     paddings.push_back(validate::left_padding(workloads_.plan(), inputs));
-  return validate::find_agreement_within(budget, {reference_, workloads_.results()}, actual, blanks_, options_,
+  return validate::find_agreement_within(budgets, {reference_, workloads_.results()}, actual, blanks_, options_,
                                          paddings);
 }
 
@@ -82,33 +86,44 @@ validate::Agreement Judge::within_tolerance(const validate::Results& actual) {
 }
 
 validate::Agreement Judge::judge_tf32(const validate::Results& actual) {
-  validate::Agreement agreement = within(kLeastTf32Budget, actual).agreement;
+  validate::Agreement agreement = within(for_each_output(kLeastTf32Budget), actual).agreement;
   if (!agreement.difference) return agreement;
   std::unique_lock lock(mutex_);
-  if (!tf32_budget_) tf32_budget_ = measure_tf32_budget();
+  if (!tf32_budgets_) tf32_budgets_ = measure_tf32_budgets();
   lock.unlock();
-  if (*tf32_budget_ > kLeastTf32Budget) agreement = within(*tf32_budget_, actual).agreement;
-  // A budget knows nothing of ties, which reorder a detector's boxes. The noise floor does.
-  return agreement.difference && validate::can_jump(reference_.model) ? within_tolerance(actual) : agreement;
+  const validate::BudgetAgreement budgeted = within(*tf32_budgets_, actual);
+  if (!budgeted.agreement.difference || !validate::can_jump(reference_.model)) return budgeted.agreement;
+  // A budget knows nothing of ties, which reorder a detector's boxes. The noise floor does. But an output that is over
+  // its budget with no element far off has met no tie.
+  const validate::Agreement with_ties = within_tolerance(actual);
+  for (size_t i = 0; i < with_ties.outputs.size(); ++i) {
+    if (budgeted.output_loads[i] > 1 && !with_ties.outputs[i].noise_floor) return budgeted.agreement;
+  }
+  return with_ties;
 }
 
 // The original's error in a default session is TF32's doing only if it is gone without TF32.
-double Judge::measure_tf32_budget() {
+std::vector<double> Judge::measure_tf32_budgets() {
   validate::Executor worker = workers_.take();
   worker.options = {.tf32 = true, .optimize = true};
   const validate::Side original{worker, reference_.model};
+  const std::vector<double> least = for_each_output(kLeastTf32Budget);
+  std::vector<double> budgets = least;
   validate::Runs runs = worker.run(original.model, workloads_.cases());
-  double budget = kLeastTf32Budget;
-  if (!runs.failure)
-    budget *= kOverOriginalsError * std::ranges::max(within(kLeastTf32Budget, {original, runs.results}).loads);
-  bool is_tf32s = budget > kLeastTf32Budget && budget <= kMostTf32Budget;
-  if (is_tf32s) {
+  if (!runs.failure) {
+    const std::vector<double> loads = within(least, {original, runs.results}).output_loads;
+    for (size_t i = 0; i < budgets.size(); ++i) {
+      const double needed = kLeastTf32Budget * kOverOriginalsError * loads[i];
+      if (needed <= kMostTf32Budget) budgets[i] = std::max(needed, kLeastTf32Budget);
+    }
+  }
+  if (budgets != least) {
     worker.options.tf32 = false;
     runs = worker.run(original.model, workloads_.cases());
-    is_tf32s = !runs.failure && !within_tolerance({original, runs.results}).difference;
+    if (runs.failure || within_tolerance({original, runs.results}).difference) budgets = least;
   }
   workers_.give_back(std::move(worker), !runs.failure);
-  return is_tf32s ? budget : kLeastTf32Budget;
+  return budgets;
 }
 
 }  // namespace onnxvet::commands::tuning

@@ -11,7 +11,7 @@ namespace onnxvet::commands::tuning {
 // Holds what a session gives to what the original gives on the reference. Threads may share it.
 //
 // Float32 is held to its tolerance, and half precision to the error budget. TF32 has the digits of float16, so it is
-// held to a budget too: the user's, or else one that follows from what TF32 does to the original itself.
+// held to a budget too: the user's, or else one that follows from what TF32 does to that output of the original.
 class Judge {
  public:
   // All must outlive it. `budget` is the relative L2 error that the options allow, if they do.
@@ -25,10 +25,11 @@ class Judge {
                             bool in_half);
 
  private:
-  validate::BudgetAgreement within(double budget, const validate::Results& actual) const;
+  std::vector<double> for_each_output(double budget) const;
+  validate::BudgetAgreement within(std::span<const double> budgets, const validate::Results& actual) const;
   validate::Agreement within_tolerance(const validate::Results& actual);
   validate::Agreement judge_tf32(const validate::Results& actual);
-  double measure_tf32_budget();
+  std::vector<double> measure_tf32_budgets();
 
   validate::Side reference_;
   const Workloads& workloads_;
@@ -38,7 +39,7 @@ class Judge {
   std::vector<std::string> blanks_;
   validate::NoiseFloor noise_;
   std::mutex mutex_;
-  std::optional<double> tf32_budget_;
+  std::optional<std::vector<double>> tf32_budgets_;
 };
 
 }  // namespace onnxvet::commands::tuning
