@@ -97,15 +97,24 @@ void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vec
   }
 }
 
+// Sums of 1 (flash), 2 (memory-efficient), 8 (cuDNN) and 16 (unfused). The default depends on the GPU.
+void add_attention_kernels(const Situation& situation, std::vector<Choice>& likely) {
+  const Choice without_cudnn = provider_choice({{"sdpa_kernel", "19"}}, "attention");
+  likely.push_back(without_cudnn);
+  if (situation.growing_cache.empty() && !situation.options.varying_shapes)
+    return likely.push_back(provider_choice({{"sdpa_kernel", "27"}}, "attention"));
+  // cuDNN builds a kernel for each length. The rule avoids that by the unfused kernel, and the setting leaves the fused
+  // ones. So neither change wins without the other.
+  const auto unsteady = std::ranges::find(likely, "without attention/steady-kernel", &Choice::name);
+  if (unsteady == likely.end()) return;
+  unsteady->name = text("{} {}", without_cudnn.name, unsteady->name);
+  unsteady->group = without_cudnn.group;
+  unsteady->settings = without_cudnn.settings;
+}
+
 void add_gpu_settings(const Situation& situation, const Form& form, std::vector<Choice>& likely,
                       std::vector<Choice>& unlikely) {
-  // Sums of 1 (flash), 2 (memory-efficient), 8 (cuDNN) and 16 (unfused). The default depends on the GPU.
-  // cuDNN builds a kernel for each length.
-  if (has(form, kAttentions)) {
-    likely.push_back(provider_choice({{"sdpa_kernel", "19"}}, "attention"));
-    if (situation.growing_cache.empty() && !situation.options.varying_shapes)
-      likely.push_back(provider_choice({{"sdpa_kernel", "27"}}, "attention"));
-  }
+  if (has(form, kAttentions)) add_attention_kernels(situation, likely);
   if (has_convolution(form, 3)) likely.push_back(provider_choice({{"cudnn_conv1d_pad_to_nc1d", "1"}}));
   if (has(form, kConvolutions) && !situation.options.varying_shapes) {
     likely.push_back(provider_choice({{"fuse_conv_bias", "1"}}, "layout"));

@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "commands/tune/menu.h"
 #include "commands/tune/round.h"
+#include "ir/io/io.h"
 
 namespace onnxvet::commands::tuning {
 namespace {
@@ -76,6 +78,24 @@ TEST(Round, TheSimplerModelWinsATie) {
   EXPECT_EQ(fastest_of({{{kRewrites}}}, {{1, 1}}), 1);
   EXPECT_EQ(fastest_of({{{kRewrites}}}, {{1.1, 1.1}}), 0);
   EXPECT_EQ(fastest_of({{.choice = {"a"}, .takes_back = true}}, {{1, 1}}), 1);
+}
+
+TEST(Menu, AGrowingCacheLosesItsSteadyKernelOnlyWithCudnnOff) {
+  Form form{.model = ir::parse_model(R"(<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
+      g (float16[1,n,8] x) => (float16[1,n,8] y) { y = com.microsoft.MultiHeadAttention<num_heads = 1>(x, x, x) })")};
+  form.report.rewrites.push_back({.rule = "attention/steady-kernel"});
+  TuneOptions options;
+  options.optimize.target = Target::OrtCuda;
+  const auto kernels_without_the_rule = [&](const std::string& growing_cache) {
+    std::vector<std::string> kernels;
+    for (Choice& choice : refinements({options, true, growing_cache}, form)) {
+      if (choice.flags == Flags{{"disable", "attention/steady-kernel"}})
+        kernels.push_back(choice.settings.provider_options["sdpa_kernel"]);
+    }
+    return kernels;
+  };
+  EXPECT_THAT(kernels_without_the_rule("past"), ElementsAre("19"));
+  EXPECT_THAT(kernels_without_the_rule(""), ElementsAre(""));
 }
 
 TEST(Candidate, AChoiceOfRulesBringsTheRewrites) {
