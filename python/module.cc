@@ -1,5 +1,6 @@
 // onnxvet._core. Paths and option values arrive as bytes, because a name need not be UTF-8. Results leave as JSON.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -10,6 +11,7 @@
 #include "commands/common/session_file.h"
 #include "onnxvet/folder.h"
 #include "onnxvet/settings.h"
+#include "python/halves.h"
 #include "support/text.h"
 
 namespace nb = nanobind;
@@ -144,6 +146,13 @@ std::pair<std::string, std::vector<std::string>> session_settings(const nb::byte
   return {file ? to_json(*file) : "{}", notes};
 }
 
+void narrow(const nb::ndarray<const float, nb::c_contig, nb::device::cpu>& floats,
+            const nb::ndarray<uint16_t, nb::c_contig, nb::device::cpu>& halves) {
+  if (floats.size() != halves.size()) throw nb::value_error("the arrays differ in size");
+  const nb::gil_scoped_release released;
+  narrow_to_halves({floats.data(), floats.size()}, {halves.data(), halves.size()});
+}
+
 std::vector<std::string> option_names(Command command) {
   std::vector<std::string> names;
   for (const Option& option : options()) {
@@ -199,6 +208,7 @@ void define(nb::module_& module) {
   module.def("info", info_json);
   module.def("rules", [] { return to_json(rules()); });
   module.def("session_settings", session_settings);
+  module.def("narrow", narrow);
   module.def("option_names", option_names);
   module.def("version", version);
 }

@@ -46,6 +46,14 @@ def _run_options(graph_id: int) -> Any:
     return options
 
 
+def _as_float16(array: Any) -> Any:
+    import numpy
+
+    halves = numpy.empty(array.shape, numpy.float16)
+    _core.narrow(numpy.require(array, requirements="CA"), halves.view(numpy.uint16))
+    return halves
+
+
 class _Replay:
     """A CUDA graph for one set of input shapes, with the buffers that it reads and writes."""
 
@@ -107,7 +115,7 @@ class Session:
 
     def _converted(self, name: str, value: Any) -> Any:
         is_too_wide = self._types.get(name) == "tensor(float16)" and getattr(value, "dtype", None) == "float32"
-        return value.astype("float16") if is_too_wide else value
+        return _as_float16(value) if is_too_wide else value
 
     def _tuned_shapes_of(self, inputs: Inputs) -> int | None:
         """Their index. Inputs of a wrong type have none, and so get ONNX Runtime's own error."""

@@ -74,6 +74,20 @@ def test_a_half_input_takes_float32(tmp_path):
     assert onnxvet.session(tmp_path / "half.onnx").run(["y"], {"x": np.float32([1, 2])})[0].tolist() == [2, 4]
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_float32_is_rounded_as_numpy_does(tmp_path):
+    graph = '<ir_version: 8, opset_import: ["" : 17]> g (float16[a,b] x) => (float16[a,b] y) { y = Identity (x) }'
+    onnx.save(onnx.parser.parse_model(graph), tmp_path / "half.onnx")
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    exact = np.sort(halves[np.isfinite(halves)]).astype(np.float32)
+    ties = (exact[1:] + exact[:-1]) / 2
+    edges = np.float32([np.nan, np.inf, -np.inf, 65519, 65520, 1e30, 1e-30])
+    row = np.concatenate([edges, exact, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties), edges])
+    session = onnxvet.session(tmp_path / "half.onnx")
+    for x in row[None], np.stack([row, -row]).T, row[None, ::-3], row[None, :0]:
+        np.testing.assert_array_equal(session.run(None, {"x": x})[0], x.astype(np.float16))
+
+
 @pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="needs a CPU build")
 def test_settings_for_a_gpu_need_its_provider(model):
     write_settings(model, provider="CUDAExecutionProvider")
