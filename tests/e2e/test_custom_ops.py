@@ -1,7 +1,9 @@
 """Models with operators from a library of their own, which tests/custom_ops builds."""
 
+import numpy as np
 import pytest
 from conftest import NO_GPU, PROGRAM
+from onnxvet import session
 
 LIBRARY = PROGRAM.parents[1] / "lib/libcube_operator.so"
 MODEL = """<ir_version: 8, opset_import: ["" : 17, "example" : 1]> g (float[n,3] x) => (float[n,3] y)
@@ -26,6 +28,13 @@ def test_the_operator_really_runs(onnxvet, save_model, power, status):
     )
     models = save_model(MODEL, "a.onnx"), save_model(plain, "b.onnx")
     onnxvet("compare", *models, "--custom-ops", LIBRARY, status=status, env=NO_GPU)
+
+
+def test_a_tuned_model_opens_with_the_library(onnxvet, save_model, tmp_path):
+    report = onnxvet.json("tune", save_model(MODEL), "fast.onnx", "--target", "ort-cpu", "--custom-ops", LIBRARY)
+    assert report["verdict"]["status"] == "verified"
+    x = np.float32([[1, 2, 3]])
+    assert session(tmp_path / "fast.onnx", custom_ops=[LIBRARY]).run(None, {"x": x})[0].tolist() == [[1, 8, 27]]
 
 
 def test_a_library_that_does_not_load_is_named(onnxvet, save_model, tmp_path):

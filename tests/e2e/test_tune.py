@@ -88,6 +88,20 @@ def test_half_precision_beyond_the_budget_is_not_kept(onnxvet, save_model):
     assert report["precision"] is None or report["precision"]["half_nodes"] == 0
 
 
+def test_a_wrong_draft_is_mended_and_tried_again(onnxvet, save_model, tmp_path):
+    # In float16 the two offsets are one number.
+    model = save_model(
+        HEADER + "(float[8,64] x) => (float[8,64] y) <float up = {1000.1}, float down = {1000}> {"
+        " s = Tanh (x) high = Add (s, up) peak = Abs (high) back = Sub (peak, down) y = Tanh (back) }"
+    )
+    x = np.random.default_rng(0).uniform(-1, 1, (8, 64)).astype("f")
+    onnxvet("optimize", model, "draft.onnx", *CPU, "--fp16", "--no-validate")
+    assert np.abs(run(tmp_path / "draft.onnx", {"x": x})[0] - run(model, {"x": x})[0]).max() > 0.05
+    report = onnxvet.json("tune", model, "fast.onnx", *CPU, "--error-budget", "0.01")
+    assert choices(report)["float16"]["outcome"] != "wrong"
+    np.testing.assert_allclose(run(tmp_path / "fast.onnx", {"x": x})[0], run(model, {"x": x})[0], atol=0.01)
+
+
 def test_at_the_time_limit_it_keeps_what_it_has(onnxvet, save_model, tmp_path):
     model = save_model(wasteful())
     flags = (*CPU, *SHAPES, "--time-limit", "0.001", "--write-config", "fast.toml")
@@ -103,6 +117,19 @@ def test_a_range_of_sizes_is_checked_and_its_usual_size_timed(onnxvet):
     report = onnxvet.json("tune", EXAMPLE, "fast.onnx", *CPU, "--dim", "N=1:4:9")
     assert [one["sizes"] for one in report["tuning"]["workloads"]] == [{"x": [4, 2, 8, 8]}]
     assert set(report["verdict"]["test_shapes"]) == {f"x:[{batch},2,8,8]" for batch in (1, 4, 9)}
+
+
+def test_a_fixed_batch_is_tuned_for_others(onnxvet, save_model, tmp_path):
+    fixed = HEADER + (
+        "(float[1,2,8] x) => (float[1,16] y) <int64[2] flat = {1, 16}> { row = Reshape (x, flat) y = Softmax (row) }"
+    )
+    model = save_model(fixed)
+    report = onnxvet.json("tune", model, "fast.onnx", *CPU, "--dynamic-batch", "--test-shape", "x:6,2,8")
+    assert report["verdict"]["status"] == "verified"
+    assert [one["sizes"] for one in report["tuning"]["workloads"]] == [{"x": [6, 2, 8]}]
+    x = np.random.default_rng(0).normal(size=(3, 2, 8)).astype("f")
+    rows = [run(model, {"x": row[None]})[0][0] for row in x]
+    np.testing.assert_allclose(run(tmp_path / "fast.onnx", {"x": x})[0], rows, rtol=1e-5)
 
 
 def test_varying_shapes_are_sizes_that_the_model_takes(onnxvet, save_model):
