@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "ir/io/encode.h"
 #include "ir/io/external_data.h"
@@ -24,10 +25,27 @@ bool replaces_input(const Model& model, const std::string& path) {
   return name_in_folder(input) == name_in_folder(path) && same_file(folder_of(input), folder_of(path));
 }
 
+// Models may share a data file, as a copy of a model does with its original.
+bool is_read_by_neighbor(const std::string& data_path, const std::string& path) {
+  if (!file_exists(data_path)) return false;
+  std::error_code unlisted;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_of(path), unlisted)) {
+    const std::string other = entry.path().string();
+    if (!other.ends_with(".onnx") || !is_regular_file(other) || real_path(other) == real_path(path)) continue;
+    try {
+      if (is_source(load_model(other), data_path)) return true;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what does not load has nothing to lose
+    }
+  }
+  return false;
+}
+
 std::string choose_data_path(const Model& model, const std::string& path) {
+  const auto is_needed = [&](const std::string& file) {
+    return (is_source(model, file) && !replaces_input(model, path)) || is_read_by_neighbor(file, path);
+  };
   std::string data_path = path + ".data";
-  if (replaces_input(model, path)) return data_path;
-  for (int n = 1; is_source(model, data_path); ++n) data_path = text("{}.{}.data", path, n);
+  for (int n = 1; is_needed(data_path); ++n) data_path = text("{}.{}.data", path, n);
   return data_path;
 }
 

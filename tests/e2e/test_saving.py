@@ -151,6 +151,21 @@ def test_a_data_file_that_the_input_needs_is_spared(onnxvet, tmp_path):
     assert "holds the input's weights" in onnxvet.error("backup.onnx", "out.onnx.data", *FAST)
 
 
+@pytest.mark.parametrize("source", ["out.onnx", "other.onnx"])
+def test_a_data_file_that_a_neighbor_reads_is_spared(onnxvet, tmp_path, source):
+    save_with_data(weighted_model(1), tmp_path / "out.onnx")
+    save_with_data(weighted_model(2), tmp_path / "other.onnx")
+    (tmp_path / "copy.onnx").write_bytes((tmp_path / "out.onnx").read_bytes())
+    (tmp_path / "broken.onnx").write_text("no model")
+    (tmp_path / "latest.onnx").symlink_to("out.onnx")
+    wanted = stored_weights(tmp_path / source)
+    for _ in range(2):
+        onnxvet(source, "out.onnx", *FAST)
+        assert stored_weights(tmp_path / "copy.onnx") == weights_of(weighted_model(1))
+        assert stored_weights(tmp_path / "latest.onnx") == wanted
+        assert {path.name for path in tmp_path.glob("out.*data")} == {"out.onnx.data", "out.onnx.1.data"}
+
+
 def test_external_data_is_aligned_and_repeats_exactly(onnxvet, save_model, tmp_path):
     save_model(weighted_model(1))
     onnxvet("model.onnx", "out.onnx", "--external-data", *FAST)
