@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "commands/optimize/any_batch.h"
+#include "ir/copy.h"
 #include "ir/edit/edit.h"
 #include "ir/edit/input_names.h"
 #include "ir/infer/inference.h"
@@ -55,16 +56,33 @@ void forget_declared_sizes(ir::Model& model) {
   });
 }
 
+// A node of the main graph always runs.
+const ir::Contradiction* find_fatal(const ir::Inference& inference) {
+  const auto& all = inference.contradictions();
+  const auto found = std::ranges::find_if(all, [](const auto& one) { return !one.node->graph().parent(); });
+  return found == all.end() ? nullptr : &*found;
+}
+
+bool may_run(ir::Model model) {
+  ir::Inference inference(model);
+  inference.infer_model();
+  return !find_fatal(inference);
+}
+
 // The outputs' sizes follow, even if no rule fires.
-void settle_sizes(ir::Model& model, const std::vector<Overwrite>& overwrites, Report& report) {
+void settle_sizes(ir::Model& model, ir::Model unsettled, const std::vector<Overwrite>& overwrites, Report& report) {
   if (!overwrites.empty()) forget_declared_sizes(model);
   ir::Inference inference(model);
   inference.infer_model();
-  for (const auto& [input, axis, from, to] : overwrites) {
-    for (const auto& [node, cause] : inference.contradictions()) {
-      if (node->graph().parent()) continue;
+  if (const ir::Contradiction* fatal = find_fatal(inference)) {
+    const auto& [node, cause] = *fatal;
+    for (const auto& [input, axis, from, to] : overwrites) {
       fail("axis {} of input '{}' cannot go from {} to {}: {} '{}' was made for the old size ({})", axis, input, from,
            to, node->op, node->label(), cause);
+    }
+    if (may_run(std::move(unsettled))) {
+      fail("the model cannot run at the sizes of --fix-dim and --input-shape: at {} '{}', {}", node->op, node->label(),
+           cause);
     }
   }
   ir::declare_facts(model);
@@ -89,13 +107,17 @@ std::optional<Verdict> edit_interface(ir::Model& model, const OptimizeOptions& o
   // The other sizes come first, since following the batch takes them for given.
   Shapes other_sizes = shapes;
   for (const auto& [input, axis] : batch.value_or(ir::FixedBatch()).axes) other_sizes[input][axis] = -1;
-  ir::fix_dims(model, options.fixed_dims);
-  ir::fix_input_shapes(model, other_sizes);
-  if (!shapes.empty() || !options.fixed_dims.empty()) settle_sizes(model, overwrites, report);
+  if (!shapes.empty() || !options.fixed_dims.empty()) {
+    ir::Model unsettled = ir::copy_model(model);
+    ir::fix_dims(model, options.fixed_dims);
+    ir::fix_input_shapes(model, other_sizes);
+    settle_sizes(model, std::move(unsettled), overwrites, report);
+  }
   if (guesses.empty()) return std::nullopt;
   const Verdict rows = allow_any_batch(model, guesses, options, report);
+  ir::Model any_batch = ir::copy_model(model);
   if (batch) ir::fix_input_shapes(model, shapes);
-  settle_sizes(model, {}, report);
+  settle_sizes(model, std::move(any_batch), {}, report);
   return rows;
 }
 

@@ -77,3 +77,14 @@ def test_config_takes_a_table_and_is_written_back(onnxvet, save_model, tmp_path)
 )
 def test_mistakes_are_named(onnxvet, save_model, flag, words):
     assert words in onnxvet.error(save_model(HEADER + NORM), "out.onnx", flag)
+
+
+@pytest.mark.parametrize("flag", ["--fix-dim=seq=5", "--input-shape=x:5"])
+def test_a_size_at_which_the_model_cannot_run_is_not_written_into_it(onnxvet, save_model, flag):
+    model = save_model(HEADER + "(float[seq] x) => (float[3] y) <float[3] table = {1,2,3}> { [add] y = Add(x, table) }")
+    before = model.read_bytes()
+    message = onnxvet.error(model, model, flag)
+    assert flag.partition("=")[0] in message
+    assert "'add'" in message
+    assert model.read_bytes() == before
+    assert onnxvet.json(model, "out.onnx", flag.replace("5", "3"))["verdict"]["status"] == "verified"
