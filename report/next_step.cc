@@ -30,6 +30,8 @@ std::string next_step(const Report& report) {
   if (status == kNotCheckedHere) return after_no_check(report.verdict);
   if (report.command == "check") return after_check(report);
   if (report.command == "reduce") return "give the inputs on which it fails, with --test-data or --test-shape";
+  if (report.command == "compare" && report.findings.size() == 1 && !report.findings.front().fix.empty())
+    return "follow the fix above";
   if (report.command == "compare")
     return "look at the first step that differs; if the difference is meant, allow it with --tolerance or --atol";
   return "`onnxvet check IN` tells whether the model itself is at fault; if not, leave out the conversion that is "

@@ -36,6 +36,54 @@ void align_outputs(const ir::Graph& first, ir::Graph& second, Report& report) {
   second.set_outputs(std::move(aligned));
 }
 
+// Casts at the second model's ports give it the first one's float types, as after --half-io, so that the values can be
+// compared. Returns what differed, such as "'x' is float16 instead of float".
+std::vector<std::string> align_float_types(const ir::Graph& first, ir::Graph& second) {
+  std::vector<std::string> differences;
+  const auto differs = [&](const ir::Value& wanted, const ir::Value& port) {
+    if (!wanted.declared || !port.declared || wanted.declared->dtype == port.declared->dtype) return false;
+    const auto holds_floats = [](const ir::Declaration& type) {
+      return type.kind == ir::Kind::Tensor && ir::is_float(type.dtype);
+    };
+    if (!holds_floats(*wanted.declared) || !holds_floats(*port.declared)) return false;
+    differences.push_back(text("'{}' is {} instead of {}", port.name, ir::name_of(port.declared->dtype),
+                               ir::name_of(wanted.declared->dtype)));
+    return true;
+  };
+  for (const ir::Value* wanted : first.required_inputs()) {
+    ir::Value& input = **std::ranges::find(second.inputs(), wanted->name, &ir::Value::name);
+    if (!differs(*wanted, input)) continue;
+    validate::interpose(input, [&](validate::Inserter& in) { return in.cast(&input, input.declared->dtype); });
+    input.declared->dtype = wanted->declared->dtype;
+  }
+  for (size_t i = 0; i < std::min(first.outputs().size(), second.outputs().size()); ++i) {
+    const ir::Value& wanted = *first.outputs()[i];
+    ir::Value* output = second.outputs()[i];
+    if (!differs(wanted, *output)) continue;
+    ir::Value* converted = validate::Inserter(second).cast(output, wanted.declared->dtype);
+    converted->declared = output->declared;
+    converted->declared->dtype = wanted.declared->dtype;
+    second.set_output(i, converted);
+  }
+  return differences;
+}
+
+// Neither model can stand in for the other, whatever the values are.
+void fail_for_types(const std::vector<std::string>& differences, Report& report) {
+  if (differences.empty()) return;
+  const std::string which =
+      differences.front() + (differences.size() > 1 ? text(", and {} more differ so", differences.size() - 1) : "");
+  Verdict& verdict = report.verdict;
+  report.findings.push_back({.id = "types-differ",
+                             .cause = "In the second model, " + which,
+                             .fix = "If that is meant, as after --half-io, convert the inputs and outputs for it."});
+  if (verdict.status == Verdict::Status::Failed) return;
+  verdict.reason = verdict.status == Verdict::Status::Verified
+                       ? "the values agree once they are converted, but " + which
+                       : text("{}; also, {}", which, verdict.reason);
+  verdict.status = Verdict::Status::Failed;
+}
+
 // All random nodes get the same numbers, so two of them cannot be told from one.
 void doubt_random_numbers(const ir::Model& first, const ir::Model& second, Verdict& verdict) {
   const auto count_draws = [](const ir::Model& model) {
@@ -116,6 +164,7 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
                 .after = report::summarize(actual, second.path)};
   commands::require_same_inputs(expected, actual);
   align_outputs(*expected.graph, *actual.graph, report);
+  const std::vector<std::string> other_types = align_float_types(*expected.graph, *actual.graph);
 
   if (options.progress) options.progress("running both models");
   const validate::Validator validator(expected, options, target::portable_spec(), &actual);
@@ -132,6 +181,7 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
     doubt_what_was_not_reached(expected, actual, validator.baseline(), report.verdict);
   doubt_what_was_dropped(actual, validator, report.verdict);
   doubt_random_numbers(expected, actual, report.verdict);
+  fail_for_types(other_types, report);
   report.requirement_met = validate::meets_requirement(report.verdict, options);
   return report;
 }
