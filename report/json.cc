@@ -369,7 +369,7 @@ Json tuning_of(const TuneReport& report) {
       .add("flags", tuning.flags)
       .add("varying_shapes", tuning.varying_shapes)
       .add("reached_time_limit", tuning.reached_time_limit)
-      .add("python", report.after ? report::python_for(report.after->path, tuning) : "")
+      .add("python", report.after ? report::python_for(*report.after, tuning) : "")
       .add("cpp", report.after ? report::cpp_for(report.after->path, tuning) : "")
       .done();
 }

@@ -1,5 +1,7 @@
 #include "report/session_code.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace onnxvet::report {
@@ -20,6 +22,11 @@ std::string literal(std::string_view content) {
   }
   return result + '"';
 }
+
+constexpr const char* kPythonHalves =
+    R"py(halves = {info.name for info in session.get_inputs() if info.type == "tensor(float16)"}
+inputs = {name: array.astype("float16") if name in halves else array for name, array in inputs.items()}
+)py";
 
 constexpr const char* kPythonReplay =
     R"(# A CUDA graph replays on fixed buffers. Make these once for each set of shapes, with an id of its own.
@@ -48,7 +55,7 @@ session.Run(run, binding);
 
 }  // namespace
 
-std::string python_for(const std::string& model_path, const Tuning& tuning) {
+std::string python_for(const ModelSummary& model, const Tuning& tuning) {
   const SessionSettings& settings = tuning.settings;
   std::string code = "import onnxruntime as ort\noptions = ort.SessionOptions()\n";
   if (has_own_level(settings))
@@ -61,7 +68,9 @@ std::string python_for(const std::string& model_path, const Tuning& tuning) {
   for (const auto& [key, value] : settings.provider_options)
     options.push_back(text("{}: {}", literal(key), literal(value)));
   code += text("provider = ({}, {{{}}})\n", literal(tuning.provider), join(options, ", "));
-  code += text("session = ort.InferenceSession({}, options, [provider])\n", literal(model_path));
+  code += text("session = ort.InferenceSession({}, options, [provider])\n", literal(model.path));
+  const auto is_half = [](const ModelSummary::Port& port) { return port.type.starts_with("float16"); };
+  if (std::ranges::any_of(model.inputs, is_half)) code += kPythonHalves;
   return code + (settings.uses_cuda_graph() ? kPythonReplay : "outputs = session.run(None, inputs)\n");
 }
 

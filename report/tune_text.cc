@@ -97,7 +97,7 @@ std::string to_text(const TuneReport& report, const TextStyle& style) {
     screen.paragraph(
         0, Ink::Plain, "",
         text("The session's settings are in {}. In Python, onnxvet.session() applies them.", tuning.settings_path));
-    print_code(screen, "Python, without onnxvet", report::python_for(report.after->path, tuning));
+    print_code(screen, "Python, without onnxvet", report::python_for(*report.after, tuning));
     print_code(screen, "C++", report::cpp_for(report.after->path, tuning));
   }
   return rewriting + "\n" + std::move(screen).finish();

@@ -41,7 +41,7 @@ std::vector<BenchReport::Node> slowest_nodes(const ir::Model& model, runtime::Ti
 SessionSettings settings_for(const ModelSource& source, BackendKind kind, BenchOptions& options, BenchReport& report) {
   const std::optional<commands::SessionFile> file = commands::read_session_file(source, report.notes);
   if (!file) return {};
-  commands::use_tuned_shapes(*file, options.run);
+  commands::use_tuned_inputs(*file, options.run);
   if (kind != (file->for_gpu ? BackendKind::OrtCuda : BackendKind::OrtCpu)) {
     report.notes.push_back(
         text("{} is not applied: it is for --backend {}", file->path, file->for_gpu ? "ort-cuda" : "ort-cpu"));
@@ -73,11 +73,12 @@ void measure(BenchReport& report, const std::vector<ir::Model>& models, const st
 
   std::vector<validate::Contender> contenders;
   contenders.reserve(sessions.size());
-  for (const auto& session : sessions) contenders.push_back({session.get(), inputs.feeds});
+  for (size_t i = 0; i < models.size(); ++i)
+    contenders.push_back({sessions[i].get(), validate::feeds_in_types_of(models[i], inputs.feeds)});
   const std::vector<double> medians = validate::time_in_turns(contenders, options.runs);
   for (size_t i = 0; i < models.size(); ++i) {
     report.models[i].median_ms = medians[i];
-    report.models[i].slowest = slowest_nodes(models[i], sessions[i]->time(inputs.feeds, 1, true));
+    report.models[i].slowest = slowest_nodes(models[i], sessions[i]->time(contenders[i].feeds, 1, true));
   }
   report.measured = true;
 }

@@ -1,7 +1,9 @@
 #include "commands/common/session_file.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "onnxvet/onnxvet.h"
@@ -15,10 +17,12 @@ using Json = nlohmann::ordered_json;
 
 constexpr int64_t kFormatVersion = 1;
 
-uint64_t size_of_file(const std::string& path) {
-  std::error_code error;
-  const uint64_t size = std::filesystem::file_size(path, error);
-  return error ? 0 : size;
+constexpr std::array kKeys = {"format_version",           "provider",   "provider_options", "session_config",
+                              "graph_optimization_level", "model_xxh3", "measured_on"};
+
+std::string hash_of_file(const std::string& path) {
+  const Bytes content = Bytes::map_file(path);
+  return text("{:016x}", XXH3_64bits(content.view().data(), content.size()));
 }
 
 Json json_of(const std::string& provider, const SessionSettings& settings) {
@@ -63,6 +67,8 @@ SessionFile read(const Json& file) {
                                {"ORT_ENABLE_ALL", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_BASIC", "ORT_DISABLE_ALL"})}};
   for (const Json& workload : file.value(Json::json_pointer("/measured_on/workloads"), Json::array()))
     result.tuned_shapes.push_back(workload.at("shapes").get<Shapes>());
+  const Json ranges = file.value(Json::json_pointer("/measured_on/ranges"), Json::object());
+  for (const auto& [name, ends] : ranges.items()) result.tuned_ranges[name] = {ends.at(0), ends.at(1)};
   return result;
 }
 
@@ -75,10 +81,14 @@ std::string_view cause_of(const Json::exception& error) {
 }  // namespace
 
 std::string session_file_for(const std::string& model_path) {
-  return std::filesystem::path(model_path).replace_extension(".session.json").string();
+  constexpr std::string_view kEnding = ".onnx";
+  return model_path.substr(0, model_path.size() - (model_path.ends_with(kEnding) ? kEnding.size() : 0)) +
+         ".session.json";
 }
 
-void write_session_file(const std::string& model_path, const Tuning& tuning) {
+void write_session_file(const std::string& model_path, const Tuning& tuning, const RunOptions& run) {
+  Json ranges = Json::object();
+  for (const auto& [name, range] : run.test_ranges) ranges[name] = {range.low, range.high};
   Json workloads = Json::array();
   for (const Tuning::Workload& workload : tuning.workloads) {
     workloads.push_back({{"shapes", workload.sizes},
@@ -88,10 +98,11 @@ void write_session_file(const std::string& model_path, const Tuning& tuning) {
   }
   Json file = {{"format_version", kFormatVersion}};
   file.update(json_of(tuning.provider, tuning.settings));
-  file["model_bytes"] = size_of_file(model_path);
+  file["model_xxh3"] = hash_of_file(model_path);
   file["measured_on"] = {{"device", tuning.device},
                          {"onnxvet_version", version()},
                          {"varying_shapes", tuning.varying_shapes},
+                         {"ranges", ranges},
                          {"workloads", workloads}};
   write_file(session_file_for(model_path), file.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
 }
@@ -106,8 +117,11 @@ std::optional<SessionFile> read_session_file(const ModelSource& model, std::vect
     const Json file = Json::parse(content.view());
     SessionFile result = read(file);
     result.path = path;
-    const uint64_t size = size_of_file(model.path);
-    if (file.value("model_bytes", size) == size) return result;
+    for (const auto& [key, value] : file.items()) {
+      if (std::ranges::count(kKeys, key) == 0)
+        notes.push_back(text("{}: the key '{}' is not known, and ignored", path, key));
+    }
+    if (!file.contains("model_xxh3") || file["model_xxh3"] == hash_of_file(model.path)) return result;
   } catch (const Json::exception& error) {
     fail("{}: {}", path, cause_of(error));
   } catch (const Error& error) {
@@ -118,9 +132,18 @@ std::optional<SessionFile> read_session_file(const ModelSource& model, std::vect
   return std::nullopt;
 }
 
-void use_tuned_shapes(const SessionFile& file, RunOptions& run) {
+void use_tuned_inputs(const SessionFile& file, RunOptions& run) {
+  if (run.test_ranges.empty()) run.test_ranges = file.tuned_ranges;
   if (run.test_shapes.empty() && run.test_data.empty() && run.test_inputs.empty() && run.dims.empty())
     run.test_shapes = file.tuned_shapes;
+}
+
+void note_outdated_session_file(const std::string& model_path, std::vector<std::string>& notes) {
+  try {
+    read_session_file({model_path}, notes);
+  } catch (const Error& error) {
+    notes.emplace_back(error.what());
+  }
 }
 
 std::string to_json(const SessionFile& file) {

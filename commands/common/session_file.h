@@ -17,19 +17,23 @@ struct SessionFile {
   bool for_gpu = false;
   SessionSettings settings;
   std::vector<Shapes> tuned_shapes;
+  std::map<std::string, Range> tuned_ranges;
 };
 
 std::string session_file_for(const std::string& model_path);
 
 // For the model that is at `model_path` by now.
-void write_session_file(const std::string& model_path, const Tuning& tuning);
+void write_session_file(const std::string& model_path, const Tuning& tuning, const RunOptions& run);
 
 // Nothing if the model has none, or if that was made for another model, which `notes` is told. Throws Error if it
 // cannot be read.
 std::optional<SessionFile> read_session_file(const ModelSource& model, std::vector<std::string>& notes);
 
-// Where the user names no inputs.
-void use_tuned_shapes(const SessionFile& file, RunOptions& run);
+// For a model that has just replaced a tuned one.
+void note_outdated_session_file(const std::string& model_path, std::vector<std::string>& notes);
+
+// Where the user names none.
+void use_tuned_inputs(const SessionFile& file, RunOptions& run);
 
 // What was read, in one spelling.
 std::string to_json(const SessionFile& file);

@@ -5,6 +5,7 @@
 #include "commands/common/release.h"
 #include "commands/common/reproduction.h"
 #include "commands/common/result_writer.h"
+#include "commands/common/session_file.h"
 #include "commands/common/stage.h"
 #include "commands/optimize/conversion.h"
 #include "commands/optimize/idle_options.h"
@@ -147,7 +148,8 @@ Report optimize(const ModelSource& model, const std::string& output_path, const 
   Report report;
   if (const auto [result, writer] = make_result(model, options, report); result) {
     const Stage stage("saving", report, options.run);
-    writer.write(*result, output_path, {.external_data = options.external_data}, report);
+    if (writer.write(*result, output_path, {.external_data = options.external_data}, report))
+      note_outdated_session_file(output_path, report.notes);
   }
   return report;
 }

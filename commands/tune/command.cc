@@ -47,6 +47,8 @@ void require_usable(const TuneOptions& options, const target::Spec& target, cons
     fail("the target ort-cpu is timed on the CPU; to tune for a GPU, pass --target ort-cuda");
   if (options.time_limit_seconds && !(*options.time_limit_seconds > 0)) fail("the time limit must be above 0");
   if (is_stream(output_path)) fail("tune writes a second file beside OUT, so {} will not do", output_path);
+  if (output_path.ends_with(".onnxtxt"))
+    fail("tune writes a model for ONNX Runtime, which reads no text: write a .onnx file");
   require_model_path(output_path);
   require_writable(session_file_for(output_path));
 }
@@ -71,6 +73,28 @@ Verdict verdict_on(const Winner& winner, const Workloads& workloads, BackendKind
     if (std::isfinite(output.tolerance)) verdict.tolerance = std::max(verdict.tolerance.value_or(0), output.tolerance);
   }
   return verdict;
+}
+
+// With --half-io the stopwatch decides what the caller must pass.
+void note_types_of_ports(Report& report) {
+  constexpr size_t kMostNamed = 4;
+  const auto element_type = [](const ModelSummary::Port& port) { return port.type.substr(0, port.type.find('[')); };
+  std::vector<std::string> changed;
+  for (const auto ports : {&ModelSummary::inputs, &ModelSummary::outputs}) {
+    const auto& old_ports = report.before.*ports;
+    for (const ModelSummary::Port& port : (*report.after).*ports) {
+      const auto old = std::ranges::find(old_ports, port.name, &ModelSummary::Port::name);
+      if (old != old_ports.end() && element_type(*old) != element_type(port)) changed.push_back(port.name);
+    }
+  }
+  const size_t count = changed.size();
+  if (count > kMostNamed) {
+    changed.resize(kMostNamed);
+    changed.emplace_back("...");
+  }
+  report.notes.push_back(count == 0 ? "the inputs and outputs keep their types, in spite of --half-io"
+                                    : text("{} of the inputs and outputs turned {}: {}", count, report.precision->type,
+                                           join(changed, ", ")));
 }
 
 // One call of `tune`.
@@ -111,10 +135,11 @@ class Tuner {
     const std::optional<Winner> winner = find_winner({situation, forms_, workers, workloads, judge, ledger}, width);
     if (!winner) return;
     stage.emplace("saving", report_, run());
-    const auto write_settings = [&] { write_session_file(path, *report_.tuning); };
+    const auto write_settings = [&] { write_session_file(path, *report_.tuning, run()); };
     if (writer.write(*winner->form->model, path, {.external_data = options_.optimize.external_data}, report_,
                      write_settings)) {
       report_.tuning->settings_path = session_file_for(path);
+      if (options_.optimize.half_io) note_types_of_ports(report_);
     }
   }
 
@@ -144,6 +169,7 @@ class Tuner {
                validate::describe(failure));
       if (workloads.cases().empty()) {
         give_up(refusal + "; if the inputs are at fault, give --test-shape, --test-range or --test-data");
+        if (!inputs.shapes.empty()) report_.verdict.test_shapes = {inputs.shapes};
         return false;
       }
       report_.notes.push_back(refusal);

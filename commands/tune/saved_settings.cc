@@ -22,7 +22,7 @@ std::optional<std::string> why_not_here(BackendKind kind, const CheckOptions& op
 }
 
 std::optional<Setback> try_session(const ir::Model& model, const SessionFile& file, BackendKind kind, RunOptions run) {
-  use_tuned_shapes(file, run);
+  use_tuned_inputs(file, run);
   Workers workers(kind, run, 1);
   const validate::Executor reference = validate::start_executor(run.cpu_reference ? BackendKind::OrtCpu : kind, run);
   const Workloads workloads({reference, model}, run, false);

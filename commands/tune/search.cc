@@ -126,8 +126,13 @@ void Search::enter(Trial& trial, const Candidate* parent) const {
   SharedForm form;
   try {
     form = trial.candidate.draft(shop_.forms, shop_.options());
-    trial.changes_nothing = parent && parent->settings() == trial.candidate.settings() &&
-                            parent->draft(shop_.forms, shop_.options())->fingerprint == form->fingerprint;
+    const auto is_like = [&](const Candidate& other) {
+      return other.settings() == trial.candidate.settings() &&
+             other.draft(shop_.forms, shop_.options())->fingerprint == form->fingerprint;
+    };
+    // A choice of rules brings the rewrites along, which were tried by themselves.
+    const bool brings_rewrites = parent && trial.change.choice.name != kRewrites && trial.candidate.find(kRewrites);
+    trial.changes_nothing = parent && (is_like(*parent) || (brings_rewrites && is_like(parent->with({kRewrites}))));
   } catch (const Error& error) {
     if (!parent) throw;
     trial.setback = {Outcome::Failed, error.what()};

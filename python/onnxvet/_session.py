@@ -83,6 +83,10 @@ class Session:
     """A tuned model, ready to run. It has the methods of an onnxruntime.InferenceSession, and threads may share it."""
 
     def __init__(self, path: FilePath, device_id: int = 0, custom_ops: Sequence[FilePath] = ()) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise _core.Error("a session needs the model's path, since its settings lie beside it")
+        if not os.path.isfile(path):
+            raise _core.Error(f"cannot read {path}: there is no such file")
         self._custom_ops = [custom_ops] if isinstance(custom_ops, str | os.PathLike) else custom_ops
         self._path, self._device_id = os.fspath(path), device_id
         self._settings = _read_settings(path)

@@ -179,6 +179,18 @@ def test_half_io(convert):
     assert result.error(x=noise(5, 16)) < 0.01
 
 
+def test_half_io_can_be_timed_and_compared_beside_its_original(onnxvet, convert, save_model):
+    convert(CALM, "--fp16", "--half-io")
+    for pair in ("model.onnx", "out.onnx"), ("out.onnx", "model.onnx"):
+        assert all(model["median_ms"] > 0 for model in onnxvet.json("bench", *pair, env=NO_GPU)["models"])
+        report = onnxvet.json("compare", *pair, status=1, env=NO_GPU)
+        assert [finding["id"] for finding in report["findings"]] == ["types-differ"]
+        assert "the values agree" in report["verdict"]["reason"]
+    other = save_model(model_of(f"(float[n,16] x) => (float[n,16] y) {{ {layers('x', 'y', 2)} }}", w=(0.25, 16, 16)))
+    report = onnxvet.json("compare", other, "out.onnx", status=1, env=NO_GPU)
+    assert [finding["id"] for finding in report["findings"]] == ["values-differ", "types-differ"]
+
+
 def test_half_io_keeps_a_time_step_and_what_the_user_names(convert):
     graph = """(float[n,16] x, float[n,1] t) => (float[n,16] y, float[n,16] z) {
         a = Mul(t, rates) s = Sin(a) h = MatMul(x, w) y = Add(h, s) z = Tanh(y) }"""

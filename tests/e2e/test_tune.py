@@ -181,6 +181,7 @@ def test_without_a_gpu_it_exits_with_3(onnxvet, tmp_path):
         (("fast.onnx", *CPU, "--test-shape", "y:1"), "'y'"),
         (("fast.onnx", *CPU, "--input-shape", "x:1,2,8,8", "--varying-shapes"), "no other sizes"),
         (("fast.onnx", *CPU, "--report", "fast.session.json"), "two different files"),
+        (("fast.onnxtxt", *CPU), "reads no text"),
         (("/dev/null", *CPU), "a second file"),
     ],
 )
@@ -220,6 +221,29 @@ def test_the_printed_python_runs_whatever_the_name(onnxvet, tmp_path):
     code = onnxvet.json("tune", EXAMPLE, name, *CPU)["tuning"]["python"]
     script = f"import numpy\ninputs = {{'x': numpy.ones((1, 2, 8, 8), 'f')}}\n{code}assert len(outputs) == 1"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_the_printed_python_takes_the_originals_inputs(onnxvet, save_model, tmp_path):
+    half = save_model(HEADER + "(float16[4] x) => (float16[4] y) { y = Abs (x) }")
+    report = onnxvet.json("tune", half, "fast.onnx", *CPU, "--error-budget", "0.01", "--half-io")
+    assert any("keep their types" in note for note in report["notes"])
+    script = f"import numpy\ninputs = {{'x': numpy.ones(4, 'f')}}\n{report['tuning']['python']}"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_settings_do_not_outlive_their_model(onnxvet, tmp_path):
+    onnxvet("tune", EXAMPLE, "fast.onnx", *CPU, "--fix-dim", "N=1", "--time-limit", "0.001")
+    size = (tmp_path / "fast.onnx").stat().st_size
+    report = onnxvet.json(EXAMPLE, "fast.onnx", "--fix-dim", "N=4", "--disable", "*")
+    assert (tmp_path / "fast.onnx").stat().st_size == size
+    for notes in report["notes"], onnxvet.json("check", "fast.onnx", *CPU)["notes"]:
+        assert any("has changed" in note for note in notes)
+
+
+def test_bench_takes_the_branch_that_was_tuned(onnxvet, save_model):
+    model = save_model(HEADER + "(float[4] x, int64 rate) => (float[4] y) { r = Cast <to = 1> (rate) y = Mul (x, r) }")
+    onnxvet("tune", model, "fast.onnx", *CPU, "--test-range", "rate:16000,16000")
+    assert "rate:[]=16000" in onnxvet.json("bench", "fast.onnx", env=NO_GPU)["test_shapes"]
 
 
 class TestSettingsBesideAModel:
@@ -265,12 +289,16 @@ class TestSettingsBesideAModel:
 
     @pytest.mark.parametrize(
         ("settings", "why"),
-        [({"provider": "CPUExecutionProvider", "model_bytes": 1}, "has changed"), ({}, "--backend ort-cuda")],
+        [({"provider": "CPUExecutionProvider", "model_xxh3": "0"}, "has changed"), ({}, "--backend ort-cuda")],
     )
     def test_those_for_another_model_or_provider_are_left_aside(self, onnxvet, beside, settings, why):
         report = onnxvet.json("bench", beside(settings), env=NO_GPU)
         assert report["models"][0]["settings"] == ""
         assert why in report["notes"][0]
+
+    def test_a_misspelled_key_is_named(self, onnxvet, beside):
+        settings = {"provider": "CPUExecutionProvider", "graph_optimisation_level": "ORT_DISABLE_ALL"}
+        assert "graph_optimisation_level" in onnxvet.json("bench", beside(settings), env=NO_GPU)["notes"][0]
 
     def test_an_editors_byte_order_mark_and_bare_numbers_are_read(self, onnxvet, beside):
         settings = {"provider": "CPUExecutionProvider", "session_config": {"session.disable_prepacking": True, "a": 1}}

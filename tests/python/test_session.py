@@ -62,10 +62,16 @@ def test_the_session_gets_the_settings(model):
 
 
 def test_settings_for_another_model_are_ignored_aloud(model):
-    write_settings(model, graph_optimization_level="ORT_DISABLE_ALL", model_bytes=1)
+    write_settings(model, graph_optimization_level="ORT_DISABLE_ALL", model_xxh3="0")
     with pytest.warns(UserWarning, match="has changed"):
         options = onnxvet.session(model).get_session_options()
     assert options.graph_optimization_level == onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+
+
+def test_a_session_needs_a_file(model):
+    for given, cause in (model.read_bytes(), "path"), (model.with_name("other.onnx"), "other.onnx"):
+        with pytest.raises(onnxvet.Error, match=cause):
+            onnxvet.session(given)
 
 
 def test_a_half_input_takes_float32(tmp_path):
