@@ -219,7 +219,11 @@ Checked<Block> read_spelled_out(const Node& root, int64_t opset) {
   const auto axis = ir::read_axis(**softmax, opset < 13 ? 1 : -1);
   if (!axis || *axis + 1 != ir::input_rank(**softmax)) return Unfit{"the Softmax does not run over the keys"};
   const Node* first = scores->sole_user() ? find_scores(scores, block) : nullptr;
-  if (!first) return Unfit{"no product of queries and keys gives the scores, or they are used elsewhere"};
+  if (!first) {
+    return Unfit{
+        "the scores are used elsewhere, or more than a scale, masks and biases lies between them and the product of "
+        "queries and keys"};
+  }
   if (reads_dequantized(*first) || reads_dequantized(root)) return Unfit{kQuantized};
   const auto scoring = read_product(*first);
   if (!scoring) return scoring.unfit();
@@ -239,7 +243,7 @@ Checked<Block> read_spelled_out(const Node& root, int64_t opset) {
   block.query = *query;
   block.key = *key;
   block.value = *value;
-  block.trusts_names = is_stored(*key) || is_reshaped_to_other_batch(*root.output());
+  block.trusts_names = is_stored(*key) || is_stored(*value) || is_reshaped_to_other_batch(*root.output());
   return block;
 }
 
@@ -280,10 +284,16 @@ Checked<Block> read_standard(const Node& node, const target::Spec& target) {
 }  // namespace
 
 std::vector<std::string> spelled_out_patterns() {
-  return {"MatMul|Einsum(&Softmax|Where|Cast|Reshape|Squeeze|Unsqueeze(...), _)"};
+  // The last takes all that the others do. They let --explain find a block by its Softmax.
+  return {"MatMul|Einsum(&Where(_, _, &Softmax(_)), _)", "MatMul|Einsum(&Cast|Reshape(&Softmax(_), ...), _)",
+          "MatMul|Einsum(&Softmax|Where|Cast|Reshape|Squeeze|Unsqueeze(...), _)"};
 }
 
-std::vector<std::string> block_patterns() { return {spelled_out_patterns().front(), "Attention(...)"}; }
+std::vector<std::string> block_patterns() {
+  std::vector<std::string> patterns = spelled_out_patterns();
+  patterns.emplace_back("Attention(...)");
+  return patterns;
+}
 
 Checked<Block> read_block(const Match& m) {
   const Node& root = m.root();
@@ -298,8 +308,10 @@ Checked<Block> read_block(const Match& m) {
   if (block->key.heads != block->value.heads || (block->key.heads != block->query.heads && block->key.heads != 1)) {
     return Unfit{"query, key and value do not share batch and heads"};
   }
-  // A mask could otherwise widen the scores of a single key.
-  if (!block->terms.empty() && !agree_by_name(m.context().model(), block->key.length, block->value.length)) {
+  // A mask could otherwise widen the scores of a single key. Nobody feeds a cache so, and the kernels would refuse it.
+  const bool is_growing_cache = (is_stored(block->key) || is_stored(block->value)) && !block->key.length.is_number();
+  if (!block->terms.empty() && !is_growing_cache &&
+      !agree_by_name(m.context().model(), block->key.length, block->value.length)) {
     return Unfit{"keys and values may differ in number"};
   }
   Block simplified = *block;

@@ -27,4 +27,7 @@ struct FlagHint {
   }
 };
 
+// For --assume right-padded.
+using LengthsHint = FlagHint<struct Lengths>;
+
 }  // namespace onnxvet::passes::attention

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/ops/axes.h"
+#include "passes/attention/flag_hint.h"
 #include "passes/attention/level_reader.h"
 #include "passes/attention/sizes.h"
 
@@ -114,7 +115,10 @@ Checked<Mask> read_mask(const Match& m, const Block& block) {
   };
   if (mask.blind.can_occur && std::ranges::any_of(mask.hiding, is_small_fill) &&
       (mask.hiding.size() > 1 || !block.terms.front().fill)) {
-    return Unfit{"a query that sees no key would mix replaced scores with others"};
+    constexpr const char* kMixes = "a query that sees no key would mix replaced scores with others";
+    if (sum[Levels::Real].lowest() > kHidden)
+      m.context().state<LengthsHint>().reason = text("{}: --assume right-padded rules such queries out", kMixes);
+    return Unfit{kMixes};
   }
   const Numbers future = sum[Levels::Future] | sum[Levels::FuturePadding];
   const bool hides_future = future.are_hidden() && (!mask.blind.can_occur || future.are_all(-INFINITY));

@@ -45,7 +45,6 @@ bool stay_by_head(const Block& block) {
 }
 
 enum class Hiding : uint8_t { Bias, Lengths };
-using LengthsHint = FlagHint<struct Lengths>;
 
 Rewrite write_without_cache(const Match& m, const Block& block, const Mask& mask, Hiding hiding) {
   Patch patch = start_patch(m, block);

@@ -2,6 +2,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
+#include "ir/ops/traits.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/attention/sizes.h"
 
@@ -26,8 +27,9 @@ const Value* before_gather(const Value& repeated) {
 
 // The x of [B,H,1,S,D] -> [B,H,n,S,D] -> [B,H*n,S,D].
 std::optional<Operand> before_expand(const Value& repeated) {
-  const Node* join = repeated.produced_by("Reshape");
-  const Node* expand = join && join->input(0) ? join->input(0)->produced_by("Expand") : nullptr;
+  const Node* join = repeated.producer();
+  const Node* expand =
+      join && ir::is_any(*join, "Reshape|Squeeze") && join->input(0) ? join->input(0)->produced_by("Expand") : nullptr;
   if (!expand || ir::input_rank(*expand) != 5 || expand->output()->rank() != 5) return std::nullopt;
   const Shape& x = *expand->input(0)->shape();
   const Shape& copies = *expand->output()->shape();

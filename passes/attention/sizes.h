@@ -9,8 +9,8 @@ namespace onnxvet::passes::attention {
 bool agree_by_name(const ir::Model& model, const ir::Dim& a, const ir::Dim& b);
 
 inline constexpr const char* kNamesAgree =
-    "The inputs of an attention have one batch, and its caches one length, where their axes have one name. Else the "
-    "run fails";
+    "The inputs of an attention have one batch and length where their axes have one name, and its caches have as "
+    "many keys as values. Else the run fails";
 
 // The size of an axis, as a list of one. It is read from the earliest value that has it, so that all layers share it.
 const Value* add_size(Patch& patch, const Value* value, int64_t axis);

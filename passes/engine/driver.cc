@@ -169,8 +169,12 @@ class Driver {
       return std::nullopt;
     }
     Rewrite rewrite = ask(site.rule, Match(context_, *found.nodes.front(), found.bindings));
+    if (!rewrite.patch() && !rewrite.notable() && is_hindsight(site.rule)) return std::nullopt;
     return editor_.consider(site, rewrite);
   }
+
+  // The target's fusions take apart what a rule of recognition looks for, so its reason from before is the true one.
+  bool is_hindsight(const Rule& rule) const { return rule.phase == Phase::Recognize && newest_ > rule.phase; }
 
   // A malformed node, such as one with too short a constant, is left as it is for the checker to name.
   static Rewrite ask(const Rule& rule, const Match& match) {

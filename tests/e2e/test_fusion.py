@@ -101,3 +101,21 @@ def test_groups_that_the_kernel_refuses_stay_spelled_out(optimize):
     report = optimize(GROUP_NORM.format(6), "--target=ort-cuda")
     assert "channels-last/group-norm" not in rules(report)
     assert "groupnorm-group-size" in {rejection["constraint"] for rejection in report["rejections"]}
+
+
+def test_explain_finds_a_block_by_its_softmax_and_gives_the_first_reason(optimize):
+    guarded = MASKED.replace("w = Softmax(m)", "[weigh] u = Softmax(m) nan = IsNaN(u) w = Where(nan, zero, u)")
+    report = optimize(guarded.replace("b,2,s,8", "b,h,s,8"), "--target", "ort-cuda", "--explain", "weigh")
+    reasons = {entry["rule"]: entry["reason"] for entry in report["explanations"]}
+    assert reasons["attention/multi-head"] == "the heads are not of fixed number and size"
+
+
+def test_the_report_names_the_flag_that_would_fuse_two_weak_masks(optimize):
+    graph = MASKED.replace("-3.4028235e38", "-10000").replace(",s", ",3").replace("m = Add(p, bias)", "%s")
+    graph %= (
+        "earlier = Constant<value = bool[3,3] {1,0,0, 1,1,0, 1,1,1}>() c = Where(earlier, p, lowest) m = Add(c, bias)"
+    )
+    report = optimize(graph, "--target", "ort-cuda")
+    assert "Softmax" in report["after"]["operators"]
+    assert any("--assume right-padded" in rejection["reason"] for rejection in report["rejections"])
+    assert "Softmax" not in optimize(graph, "--target", "ort-cuda", "--assume", "right-padded")["after"]["operators"]
