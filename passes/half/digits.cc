@@ -1,9 +1,13 @@
 #include "passes/half/digits.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <set>
 #include <unordered_set>
 
+#include "ir/ops/attention.h"
+#include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "passes/half/operators.h"
 
@@ -15,6 +19,11 @@ using Values = std::vector<const ir::Value*>;
 using ValueSet = std::unordered_set<const ir::Value*>;
 
 constexpr int64_t kLongestSizeList = 16;
+constexpr int kMostCountingSteps = 10;
+constexpr int64_t kLeastRankOfScores = 3;
+constexpr size_t kMostMaskLevels = 8;
+// Beside it, float16 still holds a score to 1/32.
+constexpr double kLargestHarmlessBias = 64;
 
 // The values that `starts` are made from, and they themselves, as far as `enters` lets the walk go.
 ValueSet cone_of(Values starts, const std::function<bool(const ir::Value&)>& enters) {
@@ -86,7 +95,69 @@ bool may_grow(const ir::Value* value) {
   return value->producer() ? ir::is_any(*value->producer(), "Cast|CumSum|Range") : !value->initializer();
 }
 
+// What is added to the scores, with the scores themselves where they are spelled out. Else null.
+const ir::Value* scores_or_bias_of(const ir::Node& node) {
+  if (node.is("Softmax")) return node.input(0);
+  if (node.is("Attention")) return node.input(ir::Attention::kMask);
+  if (ir::is_any(node, "com.microsoft.Attention")) return node.input(ir::ProjectingAttention::kBias);
+  if (ir::is_any(node, "com.microsoft.MultiHeadAttention")) return node.input(ir::MultiHeadAttention::kBias);
+  return ir::is_any(node, "com.microsoft.GroupQueryAttention") ? node.input(ir::GroupQueryAttention::kBias) : nullptr;
+}
+
+// The activations and the normalizations of a layer lie beyond it, and so do sines.
+bool is_step_of_a_bias(const ir::Value& value) {
+  const ir::Node* node = value.producer();
+  return is_float32(&value) && (!node || is_outer_product(*node) || ir::has_trait(*node, Trait::MovesData) ||
+                                ir::is_any(*node, "Abs|Add|Cast|CumSum|Div|Max|Min|Mul|Neg|Range|Sub|Where"));
+}
+
+// Whether its elements are counted up, and are no mere choice by such a count.
+bool counts_positions(const ir::Value& value, int steps = kMostCountingSteps) {
+  const ir::Node* node = value.producer();
+  if (!node)
+    return !value.initializer() && ir::is_integer(value.dtype()) && value.name.find("pos") != std::string::npos;
+  if (value.dtype() == ir::DType::Bool || steps == 0) return false;
+  if (ir::is_any(*node, "CumSum|Range")) return true;
+  const auto counts = [&](const ir::Value* input) { return input && counts_positions(*input, steps - 1); };
+  if (ir::is_any(*node, "Abs|Add|Cast|Concat|Max|Min|Mul|Neg|Sub|Where"))
+    return std::ranges::any_of(node->inputs(), counts);
+  return ir::has_trait(*node, Trait::MovesData) && counts(node->input(0));
+}
+
+// A mask has a level or two, and a learned bias stays small.
+bool is_steep_table(const ir::Tensor& table) {
+  std::set<double> levels;
+  for (int64_t i = 0; i < table.count() && levels.size() <= kMostMaskLevels; ++i) {
+    const double size = std::abs(table.at(i));
+    if (size > kLargestHarmlessBias && std::isfinite(size)) levels.insert(size);
+  }
+  return levels.size() > kMostMaskLevels;
+}
+
+bool grows_with_position(const ir::Value* value) {
+  if (value->constant()) return is_steep_table(*value->constant());
+  return value->producer() && ir::is_any(*value->producer(), "Cast|CumSum|Range") && counts_positions(*value);
+}
+
 }  // namespace
+
+NodeReasons find_position_biases(const ir::Graph& graph) {
+  NodeReasons found;
+  std::unordered_map<const ir::Value*, bool> verdicts;  // the layers share their bias
+  const auto grows = [&](const ir::Value* value) {
+    const auto known = verdicts.find(value);
+    return known != verdicts.end() ? known->second : verdicts[value] = grows_with_position(value);
+  };
+  ir::for_each_node(graph, [&](const ir::Node& node) {
+    const ir::Value* biased = scores_or_bias_of(node);
+    if (!biased || biased->rank().value_or(kLeastRankOfScores) < (node.is("Softmax") ? kLeastRankOfScores : 0)) return;
+    const ValueSet steps = cone_of({biased}, is_step_of_a_bias);
+    if (std::ranges::none_of(steps, grows)) return;
+    add_producers(steps, Reason::PositionBias, found);
+    found.emplace(&node, Reason::PositionBias);
+  });
+  return found;
+}
 
 NodeReasons find_size_arithmetic(const ir::Graph& graph) {
   NodeReasons found;

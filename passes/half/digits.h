@@ -10,5 +10,7 @@ namespace onnxvet::passes::half {
 NodeReasons find_size_arithmetic(const ir::Graph& graph);
 // Nodes that turn a position or a time into an angle, with its sine or cosine, and those that make a sampling grid.
 NodeReasons find_angles_and_coordinates(const ir::Graph& graph);
+// Nodes that make a bias that grows with the position, as ALiBi does, and the Softmax or attention that it goes into.
+NodeReasons find_position_biases(const ir::Graph& graph);
 
 }  // namespace onnxvet::passes::half

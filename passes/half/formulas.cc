@@ -26,7 +26,7 @@ bool has_stored_operand(const Node& node) {
 }
 
 // [x - mean(x)] -> square -> `variance` -> + epsilon -> root -> divide -> [* gain] -> [+ bias]
-void add_normalization(const Node& variance, NodeSet& found) {
+void add_normalization(const Node& variance, ir::DType half_type, NodeSet& found) {
   const Node* square = source_of(&variance, 0, "Pow|Mul");
   const Node* guard = reader_of(&variance, "Add");
   const Node* root = reader_of(guard, "Sqrt|Pow");
@@ -34,7 +34,11 @@ void add_normalization(const Node& variance, NodeSet& found) {
   if (!square || !last || (square->is("Mul") && square->input(0) != square->input(1))) return;
   found.insert({square, &variance, guard, root, last});
   const Node* centering = source_of(square, 0, "Sub");
-  if (const Node* mean = source_of(centering, 1, "ReduceMean")) found.insert({centering, mean});
+  const Node* mean = source_of(centering, 1, "ReduceMean");
+  if (mean) found.insert({centering, mean});
+  // ONNX Runtime fuses a Cast in front into the normalization, and then has no kernel for bfloat16 beside a float gain.
+  const ir::Value* x = (mean ? centering : square)->input(0);
+  if (half_type == ir::DType::BFloat16 && x && x->producer()) found.insert(x->producer());
 
   const bool only_inverts = last->is("Reciprocal") || (last->is("Div") && has_stored_operand(*last));
   if (const Node* product = only_inverts ? reader_of(last, "Mul") : nullptr) found.insert(last = product);
@@ -59,11 +63,11 @@ void add_dequantization(const Node& product, NodeSet& found) {
 
 }  // namespace
 
-NodeReasons find_wide_formulas(const ir::Graph& graph) {
+NodeReasons find_wide_formulas(const ir::Graph& graph, ir::DType half_type) {
   NodeSet normalizations;
   NodeSet dequantizations;
   ir::for_each_node(graph, [&](const Node& node) {
-    if (node.is("ReduceMean")) add_normalization(node, normalizations);
+    if (node.is("ReduceMean")) add_normalization(node, half_type, normalizations);
     if (ir::is_any(node, "MatMulInteger|ConvInteger")) add_dequantization(node, dequantizations);
   });
   NodeReasons found;

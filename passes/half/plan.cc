@@ -91,7 +91,8 @@ std::span<const Exit> Plan::exits_of(const ir::Value& value) const {
 void Plan::choose_nodes(const Settings& settings) {
   // Of several reasons, the first one stays.
   NodeReasons known = find_angles_and_coordinates(*model_.graph);
-  known.merge(find_wide_formulas(*model_.graph));
+  known.merge(find_position_biases(*model_.graph));
+  known.merge(find_wide_formulas(*model_.graph, forms_.type));
   known.merge(NodeReasons(ranges_.reasons()));
   known.merge(find_size_arithmetic(*model_.graph));
   const Names kept(settings.keep_float32.begin(), settings.keep_float32.end());
@@ -116,7 +117,8 @@ void Plan::choose_ports(const Settings& settings) {
   };
   const auto wants_all_digits = [&](const ir::Use& use) {
     const std::optional<Reason> reason = why_float32(*use.node);
-    return needs_all_digits(reason) || reason == Reason::Size;
+    return needs_all_digits(reason) || reason == Reason::Size ||
+           (reason == Reason::Variance && forms_.type == ir::DType::BFloat16);
   };
   for (const ir::Value* input : model_.graph->required_inputs()) {
     if (may_turn(input) && !input->is_output() && std::ranges::none_of(input->uses(), wants_all_digits))

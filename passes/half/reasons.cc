@@ -20,6 +20,8 @@ ReasonWords words_for(Reason reason) {
       return {"size", "it computes on sizes, or a size is computed from it"};
     case Reason::Angle:
       return {"angle", "an angle that grows with a position or a time needs all its digits"};
+    case Reason::PositionBias:
+      return {"position-bias", "a bias of attention scores that grows with the position would swallow their digits"};
     case Reason::LongSum:
       return {"long-sum", "a sum over many elements, or over an axis of any size, may overflow"};
     case Reason::Variance:

@@ -18,6 +18,7 @@ enum class Reason : uint8_t {
   Counts,
   Size,
   Angle,
+  PositionBias,
   LongSum,
   Variance,
   Constant,

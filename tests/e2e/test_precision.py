@@ -152,6 +152,28 @@ def test_angles_are_known_with_no_run(convert):
     assert result.error(x=noise(1, 50, 4), at=np.arange(30000, 30050)[None]) < 0.002
 
 
+SLOPED = {
+    "counted": "n = Shape<start = 1, end = 2>(k) count = Squeeze(n) place = Range(zero, count, one)"
+    " far = Cast<to = 1>(place) bias = Mul(far, slope)",
+    "table": "n = Shape<start = 1, end = 2>(k) bias = Slice(table, first, n)",
+    "mask": "n = Shape<start = 1, end = 2>(k) count = Squeeze(n) place = Range(zero, count, one)"
+    " odd = Less(place, one) hidden = Cast<to = 1>(odd) bias = Mul(hidden, slope)",
+}
+
+
+@pytest.mark.parametrize("kind", SLOPED)
+def test_a_bias_that_grows_with_the_position_holds_at_lengths_that_were_not_tried(convert, kind):
+    graph = f"""(float[1,2,16] q, float[1,s,16] k) => (float[1,2,16] y)
+        <int64 zero = {{0}}, int64 one = {{1}}, int64[1] first = {{0}}, float slope = {{0.7}}> {{
+        {SLOPED[kind]} kt = Transpose<perm = [0,2,1]>(k) p = MatMul(q, kt) b = Add(p, bias)
+        [weigh] w = Softmax<axis = -1>(b) y = MatMul(w, k) }}"""
+    model = model_of(graph)
+    model.graph.initializer.append(numpy_helper.from_array(0.7 * np.arange(4096, dtype="f"), "table"))
+    result = convert(model, "--fp16")
+    assert ("weigh" in result.kept.get("position-bias", [])) == (kind != "mask")
+    assert result.error(q=noise(1, 2, 16), k=noise(1, 4000, 16)) < 0.01
+
+
 def test_a_sum_holds_at_sizes_that_were_not_tried(convert):
     graph = """(float[n,4] x) => (float[1,4] y) <int64[1] rows = {0}> {
         e = Exp(x) [sum] s = ReduceSum(e, rows) f = Sigmoid(x) t = ReduceSum(f, rows) y = Div(s, t) }"""
@@ -233,6 +255,16 @@ def test_bf16_is_really_rounded_on_the_cpu(convert):
     assert "needs the CUDA provider" in result.report["notes"][-1]
     assert result.precision["error"] == pytest.approx(result.error(x=noise(50, 16)), rel=0.5)
     assert "shift" in convert(CANCELS, "--bf16", "--error-budget", 0.05).kept["budget"]
+
+
+def test_no_cast_from_bf16_leads_into_a_spelled_out_normalization(convert):
+    graph = """(float[n,16] x) => (float[n,16] y) <float two = {2}, float tiny = {1e-6}> {
+        a = MatMul(x, w) h = Relu(a) s = Pow(h, two) m = ReduceMean<axes = [-1]>(s) e = Add(m, tiny) r = Sqrt(e)
+        d = Div(h, r) g = Mul(gain, d) t = Tanh(g) y = MatMul(t, w) }"""
+    result = convert(model_of(graph, w=(0.25, 16, 16), gain=(1, 16)), "--bf16", "--error-budget", "0.05")
+    makers = {output: node.op_type for node in result.model.graph.node for output in node.output}
+    assert [makers[node.input[0]] for node in result.model.graph.node if node.op_type == "Pow"] == ["Relu"]
+    assert result.precision["half_nodes"] > 0
 
 
 def test_bf16_asks_the_opset_and_the_target(convert):
