@@ -4,6 +4,7 @@
 #include <future>
 
 #include "validate/inputs/decoders.h"
+#include "validate/lost_kernel.h"
 #include "validate/outputs/blanks.h"
 
 namespace onnxvet::validate {
@@ -127,7 +128,10 @@ void assess(Baseline& baseline, const Executors& executors, size_t index, const 
   const Runs& runs = original_run.runs;
   if (runs.failure) {
     original_run.why = describe(*runs.failure);
-    if (is_inconclusive(*runs.failure) || runs.failure->kind == Failure::Kind::TimedOut) return;
+    // The reference ran, so it is the runtime's own fusions that made a node without a kernel.
+    const Executor& executor = executors.all[index];
+    const bool lost_kernel = executor.options.optimize && runtime_lacks_kernel(executor, *runs.failure);
+    if ((is_inconclusive(*runs.failure) && !lost_kernel) || runs.failure->kind == Failure::Kind::TimedOut) return;
     original_run.kind = Kind::Faulty;
     add_once(baseline.symptoms,
              symptom_on(executors, index, Symptom::Kind::Fails, baseline.cases[runs.results.size()], *runs.failure));

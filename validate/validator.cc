@@ -5,6 +5,7 @@
 
 #include "ir/expand/expand.h"
 #include "support/error.h"
+#include "validate/lost_kernel.h"
 #include "validate/prepare/half_rounding.h"
 
 namespace onnxvet::validate {
@@ -37,10 +38,9 @@ bool is_inherited(const Failure& failure, const ir::Model& candidate, const ir::
   });
 }
 
-// A CPU provider that ran the original and has no kernel for the candidate speaks against the candidate.
+// A runtime that ran the original and has no kernel for the candidate speaks against the candidate.
 bool is_excused(const Failure& failure, const Executor& executor) {
-  const bool lost_kernel = failure.kind == Failure::Kind::Unsupported && !executor.on_gpu();
-  return is_inconclusive(failure) && !lost_kernel;
+  return is_inconclusive(failure) && !runtime_lacks_kernel(executor, failure);
 }
 
 void mention_expansions(const ir::Model& candidate, Verdict& verdict) {

@@ -68,6 +68,10 @@ Problems problems_of(const validate::Baseline& baseline, const validate::Executo
   for (const Symptom& symptom : baseline.symptoms) {
     Problem& problem = problems.emplace_back(problem_seen(symptom, pin_down(symptom, flat, executors)));
     if (symptom.kind != Symptom::Kind::Fails || symptom.on_gpu || baseline.cases.empty()) continue;
+    if (executors.all[symptom.executor].options.optimize && symptom.failure.kind != runtime::Failure::Kind::Failed) {
+      problem.fix = "It runs without ONNX Runtime's own optimizations: lower the session's graph_optimization_level.";
+      continue;
+    }
     problem.fix =
         "The model runs with other inputs. If it is meant to take these, the exporter has probably fixed a size that "
         "is declared dynamic: export it again, with an example whose dynamic axes are all over 1.";
