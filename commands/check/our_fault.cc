@@ -1,6 +1,7 @@
 #include "commands/check/our_fault.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "ir/symbolic/symbols.h"
@@ -73,12 +74,20 @@ bool sizes_may_be_at_fault(const ir::Model& model, bool ran_other_cases) {
   return ran_other_cases ? has_unnamed_axis && dynamic_inputs.size() > 1 : !dynamic_inputs.empty();
 }
 
+// As ONNX Runtime words it where a kernel's form exists only for other providers.
+bool names_the_cpu(std::string_view message) {
+  return std::ranges::any_of(std::array{"not implemented for CPU", "on CPU does not support"},
+                             [&](const char* sign) { return message.find(sign) != std::string_view::npos; });
+}
+
 }  // namespace
 
 std::optional<std::string> why_not_the_models_fault(const Problem& refusal, const ir::Model& model,
                                                     bool ran_other_cases, const target::Spec& target) {
   using Kind = runtime::Failure::Kind;
   const validate::Symptom& symptom = refusal.symptoms.front();
+  if (!symptom.on_gpu && target.on_gpu && names_the_cpu(symptom.failure.message))
+    return "the CPU provider lacks this form, which says nothing of the " + target.provider + " provider";
   if (symptom.failure.kind == Kind::Refused) return std::nullopt;  // at load, before any input
   if (symptom.failure.kind == Kind::Crashed && !symptom.on_gpu && target.on_gpu) {
     return "the CPU provider crashed, which says nothing of the " + target.provider + " provider";

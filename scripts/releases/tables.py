@@ -152,7 +152,13 @@ def kernel_rows(releases: dict[int, Release]) -> Iterator[str]:
         for minor, table in tables.items():
             for since, kernels in table.get(key, {}).items():
                 by_release[since][minor] = kernels
-        # A release that lacks a version does not load its opset either, so the first stretch may begin before it.
+        # ONNX adds versions to old opsets too. A release from before that serves the opset with the version before.
+        for since in sorted(by_release):
+            for minor, table in tables.items():
+                older = [version for version in table.get(key, {}) if version < since]
+                if older and since <= releases[minor]["opset"]:
+                    by_release[since].setdefault(minor, table[key][max(older)])
+        # Any other release that lacks a version does not load its opset, so the first stretch may begin before it.
         histories = {
             since: tuple((0 if first == min(cells) else first, last, kernels) for first, last, kernels in runs(cells))
             for since, cells in by_release.items()

@@ -21,6 +21,15 @@ inline Condition has_one_causal_query(const Site& site) {
   return queries == keys ? false : is_one(queries) & exceeds(keys, 1);
 }
 
+// ONNX added them to opset 25 after these releases had taken that opset in.
+inline Condition has_window_attribute(const Site& site) {
+  return site.node.find_attribute("left_window_size") || site.node.find_attribute("right_window_size");
+}
+inline constexpr Versions kWithoutWindows{.last = {1, 31}};
+inline constexpr std::string_view kWindowsAreUnknown =
+    "This release's Attention has no windows, so the model does not load";
+inline constexpr std::string_view kWindowAsMask = "Use ONNX Runtime 1.32 or later, or give the window as attn_mask.";
+
 inline constexpr std::string_view kDropCausal =
     "Use ONNX Runtime 1.28 or later, or give the mask as attn_mask in place of is_causal.";
 inline constexpr std::string_view kSkipEmptyAttention =

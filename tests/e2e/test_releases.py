@@ -134,3 +134,18 @@ def test_a_written_config_holds_the_default_release(onnxvet, save_model, tmp_pat
     onnxvet(path, "first.onnx", *flags, env={"ONNXVET_ORT_LIBRARY": str(old)})
     onnxvet(path, "second.onnx", "--config=run.toml")
     assert operators(tmp_path / "first.onnx") == operators(tmp_path / "second.onnx") == ["Sigmoid", "Mul"]
+
+
+ATTENTION_25 = """<ir_version: 13, opset_import: ["" : 25]>
+    g (float[1,2,4,8] q) => (float[1,2,4,8] y) { y = Attention<%s>(q, q, q) }"""
+
+
+@pytest.mark.parametrize("target", ["ort-cuda", "ort-cpu"])
+def test_a_version_that_came_to_an_old_opset_later_leaves_the_releases_before_their_kernel(onnxvet, save_model, target):
+    flags = ("--target", target, "--ort-version", "1.31", "--device", "cpu")
+    causal = onnxvet.json("check", save_model(ATTENTION_25 % "is_causal = 1"), *flags)
+    assert causal["findings"] == []
+    window = save_model(ATTENTION_25 % "left_window_size = 1")
+    report = onnxvet.json("check", window, *flags, "--repair", "out.onnx")
+    assert [finding["id"].removeprefix("cpu-") for finding in report["findings"]] == ["attention-window"]
+    assert onnxvet.json("check", "out.onnx", *flags)["findings"] == []

@@ -274,3 +274,31 @@ def test_a_result_for_cuda_says_that_the_cpu_provider_would_misplace_its_addend(
 
 def test_a_version_that_cannot_be_read_is_refused(onnxvet, save_model):
     assert "'new'" in onnxvet.error("check", save_model(BATCH_NORM), "--ort-version", "new")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "block", "rows", "found"),
+    [
+        (onnx.TensorProto.INT8, 32, 1, [("quantize-blocks", "note")]),
+        (onnx.TensorProto.INT8, 8, 1, [("quantize-blocks", "error")]),
+        (onnx.TensorProto.INT4, 256, 1, [("matmulnbits-block-size", "error")]),
+        (onnx.TensorProto.INT4, 256, 2, []),
+        (onnx.TensorProto.INT4, 128, 1, []),
+    ],
+)
+def test_blocked_weights_are_judged_as_a_session_fuses_them(onnxvet, save_model, dtype, block, rows, found):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["" : 21]>
+        g (float[{rows},256] x) => (float[{rows},8] y) {{
+          w = DequantizeLinear<axis = 0, block_size = {block}>(codes, scales) y = MatMul(x, w) }}""")
+    model.graph.initializer.append(onnx.helper.make_tensor("codes", dtype, [256, 8], [i % 7 for i in range(2048)]))
+    scales = [0.5] * (2048 // block)
+    model.graph.initializer.append(onnx.helper.make_tensor("scales", onnx.TensorProto.FLOAT, [256 // block, 8], scales))
+    report = onnxvet.json("check", save_model(model), "--device", "cpu", status=None)
+    assert [(finding["id"], finding["severity"]) for finding in report["findings"]] == found
+
+
+def test_a_form_that_only_the_cpu_provider_lacks_is_an_error_only_there(onnxvet, save_model):
+    model = save_model("""<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+        g (float16[1,4,2,3,8] x) => (float16[1,4,16] y) { y = com.microsoft.MultiHeadAttention<num_heads = 2>(x) }""")
+    assert onnxvet.json("check", model, "--device", "cpu")["verdict"]["status"] == "not checked"
+    onnxvet("check", model, "--target", "ort-cpu", status=1)

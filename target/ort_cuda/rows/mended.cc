@@ -88,7 +88,7 @@ void add_mended_rows(Rows& rows) {
                   pools_unevenly,
                   "The provider hands cuDNN only the leading pads, and no dilations",
                   "Wrong values",
-                  "Use ONNX Runtime 1.29 or later, or pad with a Pad.",
+                  "Use ONNX Runtime 1.29 or later. A Pad in front does not help, since a session fuses it.",
                   Effect::WrongValues,
                   {.last = {1, 28}},
                   {},
@@ -114,6 +114,14 @@ void add_mended_rows(Rows& rows) {
                   {{1, 24}, {1, 27}},
                   {},
                   "onnxruntime issue 29020; the CPU provider was run on 1.24, 1.27 and 1.28"});
+  rows.push_back({.id = "attention-window",
+                  .operators = "Attention",
+                  .broken = has_window_attribute,
+                  .cause = kWindowsAreUnknown,
+                  .symptom = "Unrecognized attribute",
+                  .fix = kWindowAsMask,
+                  .ort = kWithoutWindows,
+                  .source = "the wheels of 1.30 and 1.31, which refuse it before they use the GPU"});
   rows.push_back({"gqa-bias",
                   kGrouped,
                   has_score_bias,

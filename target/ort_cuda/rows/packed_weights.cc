@@ -2,6 +2,7 @@
 
 #include "ir/ops/axes.h"
 #include "target/ort/contrib_operands.h"
+#include "target/ort_cuda/rows/fused_weights.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -23,17 +24,27 @@ Condition groups_partial_block(const Site& site) {
   return length && *length % block != 0;
 }
 
+Condition has_one_row(const ir::Value* left) {
+  if (!left || left->rank().value_or(0) < 1) return false;
+  Condition one_row = true;
+  for (int64_t axis = 0; axis + 1 < left->rank(); ++axis) one_row = one_row & is_one((*left->shape())[axis]);
+  return one_row;
+}
+
 // Which is each step of decoding. The kernel for a single row takes the node if 8 divides both sizes of the weight.
 Condition has_one_row_and_long_blocks(const Site& site) {
   const ir::Node& node = site.node;
+  if (node.int_or("block_size", 0) <= 128) return false;
+  if (node.is("DequantizeLinear")) {
+    const ir::Node* product = ir::bits_of(site.dtype()) == 4 ? product_fused_at_load(site) : nullptr;
+    const auto is_aligned = [](const ir::Dim& size) { return size.number().value_or(1) % 8 == 0; };
+    return product && std::ranges::all_of(*site.shape(0), is_aligned) ? has_one_row(product->input(0)) : false;
+  }
   const bool has_float_zeros = ir::is_float(site.dtype(MatMulNBits::kZeroPoints));
-  if (node.int_or("bits", 4) != 4 || node.int_or("block_size", 0) <= 128 || site.rank() < 1) return false;
-  if (node.int_or("N", 1) % 8 != 0 || node.int_or("K", 1) % 8 != 0 || has_float_zeros ||
+  if (node.int_or("bits", 4) != 4 || node.int_or("N", 1) % 8 != 0 || node.int_or("K", 1) % 8 != 0 || has_float_zeros ||
       node.input(MatMulNBits::kGroups))
     return false;
-  Condition one_row = true;
-  for (int64_t axis = 0; axis + 1 < site.rank(); ++axis) one_row = one_row & is_one((*site.shape(0))[axis]);
-  return one_row;
+  return has_one_row(node.input(0));
 }
 
 Condition quantizes_inner_axis(const Site& site) {
@@ -55,9 +66,10 @@ void add_packed_weight_rows(Rows& rows) {
   rows.push_back({"matmulnbits-groups-length", kProduct, groups_partial_block,
                   "The provider needs group indices for whole blocks, and the block size does not divide K",
                   "K_padded != g_idx->Shape()[0]", "Pad g_idx to a multiple of the block size."});
-  rows.push_back({"matmulnbits-block-size", kProduct, has_one_row_and_long_blocks,
-                  "The 4-bit kernel for a single row takes blocks of 128 at most", "is not supported",
-                  "Quantize with a block size of 128 or less."});
+  rows.push_back({"matmulnbits-block-size", std::string(kProduct) + "|DequantizeLinear", has_one_row_and_long_blocks,
+                  "The 4-bit kernel for a single row takes blocks of 128 at most, and a session fuses a "
+                  "DequantizeLinear with its MatMul into that",
+                  "is not supported", "Quantize with a block size of 128 or less."});
   rows.push_back({"gatherblock-axis", "com.microsoft.GatherBlockQuantized", quantizes_inner_axis,
                   "The kernel takes only a table that is quantized along its last axis",
                   "requires quantize_axis to be the last axis",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/ops/operands.h"
+#include "target/ort_cuda/rows/fused_weights.h"
 #include "target/ort_cuda/rows/rows.h"
 
 namespace onnxvet::target {
@@ -11,7 +12,8 @@ namespace {
 Condition has_blocks_of_wide_type(const Site& site) {
   const ir::Value* quantized = site.node.is("QuantizeLinear") ? site.node.output() : site.node.input(0);
   if (site.node.int_or("block_size", 0) <= 0 || !quantized) return false;
-  return quantized->dtype() == ir::DType::Int8 || quantized->dtype() == ir::DType::UInt8;
+  if (quantized->dtype() != ir::DType::Int8 && quantized->dtype() != ir::DType::UInt8) return false;
+  return product_fused_at_load(site) ? violated_if("the session's graph optimizations are off") : true;
 }
 
 Condition has_zero_point_per_column(const Site& site) {
