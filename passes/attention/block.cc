@@ -243,7 +243,8 @@ Checked<Block> read_spelled_out(const Node& root, int64_t opset) {
   block.query = *query;
   block.key = *key;
   block.value = *value;
-  block.trusts_names = is_stored(*key) || is_stored(*value) || is_reshaped_to_other_batch(*root.output());
+  block.trusts_names =
+      is_stored(*key) || read_cache(before_repeat(*value)) || is_reshaped_to_other_batch(*root.output());
   return block;
 }
 
@@ -309,7 +310,8 @@ Checked<Block> read_block(const Match& m) {
     return Unfit{"query, key and value do not share batch and heads"};
   }
   // A mask could otherwise widen the scores of a single key. Nobody feeds a cache so, and the kernels would refuse it.
-  const bool is_growing_cache = (is_stored(block->key) || is_stored(block->value)) && !block->key.length.is_number();
+  const bool is_growing_cache = (read_cache(before_repeat(block->key)) || read_cache(before_repeat(block->value))) &&
+                                !block->key.length.is_number();
   if (!block->terms.empty() && !is_growing_cache &&
       !agree_by_name(m.context().model(), block->key.length, block->value.length)) {
     return Unfit{"keys and values may differ in number"};

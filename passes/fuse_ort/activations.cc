@@ -8,6 +8,7 @@ namespace {
 Rewrite fuse_gelu(const Match& m) {
   const auto form = read_gelu(m);
   if (!form) return form.declined();
+  if (m.value("x")->rank() == 0) return decline("the kernels take no scalar");
   return replace_by(m, *form == GeluForm::Exact ? "Gelu" : "FastGelu", {m.value("x")});
 }
 

@@ -19,6 +19,8 @@ Rewrite compute_in_float(const Match& match) {
   const DType narrow = node.input(0)->dtype();
   if (narrow == DType::Undefined || ir::bits_of(narrow) > 16)
     return decline_aloud("float does not hold all its values");
+  if (node.is("Resize") && node.int_or("antialias", 0) != 0 && ir::is_integer(narrow))
+    return decline_aloud("with antialias, the CPU provider rounds integers after each axis");
   Patch patch = match.patch();
   Inputs inputs = inputs_of(node);
   for (const Value*& input : inputs) {

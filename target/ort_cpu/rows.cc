@@ -77,6 +77,12 @@ std::vector<Constraint> all_rows() {
        .cause = "The CPU provider takes no empty batch or sequence",
        .symptom = "must be greater than 0",
        .fix = kSkipEmptyAttention},
+      {.id = "cpu-gqa-empty",
+       .operators = "com.microsoft.GroupQueryAttention",
+       .broken = [](const Site& site) { return is_empty(site.node.input(0)); },
+       .cause = "The CPU provider divides by zero on an empty batch",
+       .symptom = "Floating point exception",
+       .fix = "Skip the model for an empty input. Where optimize made this node, --disable attention/grouped-query."},
   };
   for (Constraint& row : old_attention_rows(false)) rows.push_back(std::move(row));
   return rows;

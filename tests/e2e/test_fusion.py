@@ -119,3 +119,10 @@ def test_the_report_names_the_flag_that_would_fuse_two_weak_masks(optimize):
     assert "Softmax" in report["after"]["operators"]
     assert any("--assume right-padded" in rejection["reason"] for rejection in report["rejections"])
     assert "Softmax" not in optimize(graph, "--target", "ort-cuda", "--assume", "right-padded")["after"]["operators"]
+
+
+@pytest.mark.parametrize("flags", [["--target=ort-cpu"], HALF_ON_CUDA])
+def test_shared_heads_take_no_empty_batch_and_the_report_says_so(optimize, flags):
+    report = optimize(SHARED_CACHE.replace("float[1,", "float[n,"), *flags)
+    assert "attention/grouped-query" in rules(report)
+    assert any("not run when n = 0" in assumption["condition"] for assumption in report["assumptions"])

@@ -34,8 +34,10 @@ void add_transformer_rows(Rows& rows) {
                   outgrows_attention_grid, "The kernels take a batch of at most 65535",
                   "CUDA failure 1: invalid argument",
                   "Feed smaller batches, or write it out with MatMul and Softmax."});
-  rows.push_back({"multi-head-empty", "com.microsoft.MultiHeadAttention|com.microsoft.Attention", has_no_queries,
-                  "The kernels take no empty batch or sequence", "CUDA failure 1: invalid argument",
+  rows.push_back({"multi-head-empty",
+                  "com.microsoft.MultiHeadAttention|com.microsoft.Attention|com.microsoft.GroupQueryAttention",
+                  has_no_queries, "The kernels take no empty batch or sequence",
+                  "CUDA failure 1: invalid argument|must be positive",
                   "Skip the model for an empty input. Where optimize made this node, --disable 'attention/*'."});
   rows.push_back({"grouped-query-head-size", "com.microsoft.GroupQueryAttention", has_odd_head_size,
                   "The kernel takes only heads of a size that 8 divides", "head_size must be a multiple of 8",

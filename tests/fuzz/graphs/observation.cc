@@ -63,8 +63,28 @@ bool is_forbidden_window(const Node& node, const Observation& seen) {
          (node.input(3) && ir::element_count(result) == 0 && dims_of(node.input(3), seen) != result);
 }
 
+// ONNX broadcasts only the mask, and only to the scores. Where ONNX Runtime expands the node, all operands broadcast.
+bool has_misfitting_operands(const Node& attention, const Observation& seen) {
+  const auto dims = [&](size_t input) {
+    return attention.input(input) ? dims_of(attention.input(input), seen) : Ints();
+  };
+  const auto length = [&](size_t input) { return dims(input).size() < 2 ? 1 : dims(input).end()[-2]; };
+  const auto outgrows = [](int64_t size, int64_t of_scores) { return size != 1 && size != of_scores; };
+  const bool outgrows_batch = dims(3).size() == 4 && !dims(0).empty() && outgrows(dims(3).front(), dims(0).front());
+  return length(1) != length(2) || length(4) != length(5) || outgrows(length(3), length(0)) || outgrows_batch;
+}
+
+bool has_zero_beside_open_axis(const Node& reshape, const Observation& seen) {
+  const Value* target = reshape.input(1);
+  if (!target || (!target->constant() && !seen.values.contains(target->name))) return false;
+  const Ints sizes = (target->constant() ? *target->constant() : seen.values.at(target->name).tensors.front()).ints();
+  return std::ranges::count(sizes, 0) > 0 && std::ranges::count(sizes, -1) > 0;
+}
+
 // Other operands on which some version of ONNX Runtime departs from ONNX, mostly by taking what is forbidden.
 bool has_disputed_operand(const Node& node, int64_t opset, const Observation& seen) {
+  // With allowzero, ONNX forbids a -1 beside a 0.
+  if (node.is("Reshape")) return node.int_or("allowzero", 0) != 0 && has_zero_beside_open_axis(node, seen);
   if (node.is("ConstantOfShape")) return dims_of(node.input(0), seen).size() > 1;
   if (node.is("LayerNormalization") && node.input(2)) {
     const Ints bias = dims_of(node.input(2), seen);
@@ -73,6 +93,7 @@ bool has_disputed_operand(const Node& node, int64_t opset, const Observation& se
   // Up to release 1.26 at least, it caps the scores after the mask, and numbers the outputs of those stages in that
   // order.
   if (node.is("Attention")) {
+    if (has_misfitting_operands(node, seen)) return true;
     const bool is_masked = node.input(3) || node.int_or("is_causal", 0) != 0;
     return is_masked &&
            (node.float_or("softcap", 0) != 0 || (node.output(3) && node.int_or("qk_matmul_output_mode", 0) != 0));

@@ -57,10 +57,12 @@ const passes::Rules& selected_rules(bool all, const target::Spec& target) {
   return rules;
 }
 
-// ONNX allows it and ONNX Runtime refuses it, which the constraint attention-empty tells the user.
+// ONNX allows it and ONNX Runtime refuses it, which the report lists as an assumption.
 bool meets_empty_attention(const ir::Model& model, const Observation& seen) {
   bool attends = false;
-  ir::for_each_node(*model.graph, [&](const Node& node) { attends = attends || node.is("Attention"); });
+  ir::for_each_node(*model.graph, [&](const Node& node) {
+    attends = attends || node.is("Attention") || node.op == "GroupQueryAttention";
+  });
   return attends &&
          (std::ranges::any_of(seen.inputs, has_empty_tensor) || std::ranges::any_of(seen.values, has_empty_tensor));
 }
