@@ -70,14 +70,17 @@ bool has_misfitting_operands(const Node& attention, const Observation& seen) {
   };
   const auto length = [&](size_t input) { return dims(input).size() < 2 ? 1 : dims(input).end()[-2]; };
   const auto outgrows = [](int64_t size, int64_t of_scores) { return size != 1 && size != of_scores; };
-  const bool outgrows_batch = dims(3).size() == 4 && !dims(0).empty() && outgrows(dims(3).front(), dims(0).front());
-  return length(1) != length(2) || length(4) != length(5) || outgrows(length(3), length(0)) || outgrows_batch;
+  const auto batch = [&](size_t input) { return dims(input).empty() ? 1 : dims(input).front(); };
+  return length(1) != length(2) || length(4) != length(5) || batch(1) != batch(0) || batch(2) != batch(0) ||
+         outgrows(length(3), length(0)) || (dims(3).size() == 4 && outgrows(batch(3), batch(0)));
 }
 
 bool has_zero_beside_open_axis(const Node& reshape, const Observation& seen) {
   const Value* target = reshape.input(1);
-  if (!target || (!target->constant() && !seen.values.contains(target->name))) return false;
-  const Ints sizes = (target->constant() ? *target->constant() : seen.values.at(target->name).tensors.front()).ints();
+  if (!target) return false;
+  const runtime::Feeds& known = target->is_input() ? seen.inputs : seen.values;
+  if (!target->constant() && !known.contains(target->name)) return false;
+  const Ints sizes = (target->constant() ? *target->constant() : known.at(target->name).tensors.front()).ints();
   return std::ranges::count(sizes, 0) > 0 && std::ranges::count(sizes, -1) > 0;
 }
 
