@@ -171,6 +171,25 @@ void bitwise_not(Site& site) {
   site.replace({site.add("Sub", {site.constant(all_ones), site.input(0)})});
 }
 
+// Each step multiplies by the products so far, moved twice as far as in the step before.
+void cumulative_product(Site& site) {
+  const int64_t axis = site.positive(site.required(1, "axis").int_at(0));
+  const std::optional<int64_t> length = site.shape()[axis].number();
+  if (!length) refuse("CumProd along a dynamic axis needs opset 26");
+  const bool is_reversed = site.node.int_or("reverse", 0) != 0;
+  const auto moved = [&](Value* x, int64_t distance) {
+    Ints pads(2 * site.rank());
+    pads[axis + (is_reversed ? site.rank() : 0)] = distance;
+    Value* padded = site.add("Pad", {x, site.ints(pads), number(site, 1)});
+    const int64_t first = is_reversed ? distance : 0;
+    return site.slice(padded, axis, first, first + *length);
+  };
+  Value* products = site.node.int_or("exclusive", 0) != 0 ? moved(site.input(0), 1) : site.input(0);
+  for (int64_t distance = 1; distance < *length; distance += std::min(distance, *length - distance))
+    products = site.add("Mul", {products, moved(products, distance)});
+  site.replace({site.add("Identity", {products})});
+}
+
 void by_standard_definition(Site& site) {
   const std::optional<ir::Model> definition = ir::standard_definition(site.node, site.opset);
   if (!definition) refuse("{} needs opset {}", site.node.op, site.opset);
@@ -184,6 +203,7 @@ void expand(Site& site) {
   static constexpr std::pair<std::string_view, Adapt> kFormulas[] = {
       {"BitwiseNot", bitwise_not},
       {"CastLike", cast_like},
+      {"CumProd", cumulative_product},
       {"Expm1", expand_expm1},
       {"Gelu", gelu},
       {"GreaterOrEqual", compare_or_equal},
