@@ -24,12 +24,35 @@ Values computed_values(const ir::Graph& graph) {
   return values;
 }
 
+// Pairs the values by their place, if the second graph begins with a copy of the first one's wiring. Else nothing.
+Values twins_by_place(const ir::Graph& first, const ir::Graph& second) {
+  Values twins;
+  const auto are_twins = [&](const ir::Value* own, const ir::Value* other) {
+    if (!own || !other || !own->producer() || !other->producer())
+      return (own && own->producer()) == (other && other->producer());
+    return twins.contains(other->name) && twins.at(other->name) == own;
+  };
+  const ir::Node* other = second.first();
+  for (const ir::Node& node : first) {
+    if (!other || node.outputs().size() != other->outputs().size() ||
+        !std::ranges::equal(node.inputs(), other->inputs(), are_twins))
+      return {};
+    for (const ir::Value* value : node.outputs()) {
+      if (value && other->output(value->index())) twins[other->output(value->index())->name] = value;
+    }
+    other = other->next();
+  }
+  return twins;
+}
+
 // By the name in the second graph, the value of the first that should equal it. Outputs correspond by position.
 Values twins_of(const ir::Graph& first, const ir::Graph& second) {
   const Values in_first = computed_values(first);
   Values twins;
+  const Values by_place = twins_by_place(first, second);
   for (const auto& [name, value] : computed_values(second)) {
-    if (in_first.contains(name)) twins[name] = in_first.at(name);
+    const std::string& namesake = by_place.contains(name) && !in_first.contains(name) ? by_place.at(name)->name : name;
+    if (in_first.contains(namesake)) twins[name] = in_first.at(namesake);
   }
   for (size_t i = 0; i < first.outputs().size(); ++i) {
     if (in_first.contains(first.outputs()[i]->name)) twins[second.outputs()[i]->name] = first.outputs()[i];
@@ -40,7 +63,7 @@ Values twins_of(const ir::Graph& first, const ir::Graph& second) {
 class Locator {
  public:
   Locator(Side expected, Side actual, const Feeds& feeds)
-      : first_(expected, feeds), second_(actual, feeds), twins_(twins_of(*expected.model.graph, *actual.model.graph)) {
+      : first_(expected, feeds), second_(actual, feeds), twins_(twins_of(first_.graph(), second_.graph())) {
     for (const auto& [name, twin] : twins_) ++demand_[twin->name];
     for (const auto& [name, datum] : feeds) remember_shape(name, datum);
   }
@@ -89,7 +112,13 @@ class Locator {
                return !input || !input->producer() || input->constant() || shared.contains(input->name);
              });
     };
-    return reads_only(*value.producer(), twins_) && reads_only(*twins_.at(value.name)->producer(), demand_);
+    const ir::Value& twin = *twins_.at(value.name);
+    // In another type, a node gives other values.
+    const bool keeps_types =
+        value.dtype() == twin.dtype() && std::ranges::all_of(value.producer()->inputs(), [&](const ir::Value* input) {
+          return !input || !twins_.contains(input->name) || twins_.at(input->name)->dtype() == input->dtype();
+        });
+    return keeps_types && reads_only(*value.producer(), twins_) && reads_only(*twin.producer(), demand_);
   }
 
   static std::string shape_text(const ir::Tensor& tensor) {

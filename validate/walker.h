@@ -12,6 +12,9 @@ class Walker {
  public:
   Walker(Side side, runtime::Feeds feeds);
 
+  // Its own copy, with facts.
+  const ir::Graph& graph() const { return *model_.graph; }
+
   // The nodes that `step` will run. Empty at the end.
   std::span<const ir::Node* const> next_nodes() const;
   // Runs them, and gives what they make. Wherever `given` has a value, its readers get that one. Throws BackendError.

@@ -116,15 +116,17 @@ Finding finding_of(const validate::Mismatch& mismatch) {
 
 // A model that selects, as a detector does, may drop all that a differing node gave, and keep it on other inputs.
 void doubt_what_was_dropped(const ir::Model& second, const validate::Validator& validator, Verdict& verdict) {
+  constexpr size_t kCasesLookedInto = 3;  // the first may select nothing
   const ir::Model& first = validator.original();
-  if (verdict.status != Verdict::Status::Verified || !validate::can_jump(first) ||
-      validate::coarsest_type(first) != validate::coarsest_type(second))
-    return;
+  if (verdict.status != Verdict::Status::Verified || !validate::can_jump(first)) return;
   const validate::Executor& executor = validator.executors().all.front();
   std::optional<validate::Divergence> at;
   try {
-    at = validate::locate_difference({executor, first}, {executor, second}, validator.first_case()->feeds,
-                                     verdict.tolerance.value_or(0), validate::Steps::SingleNodes);
+    const std::vector<validate::TestCase>& cases = validator.baseline().cases;
+    for (size_t i = 0; i < std::min(cases.size(), kCasesLookedInto) && !at; ++i) {
+      at = validate::locate_difference({executor, first}, {executor, second}, cases[i].feeds,
+                                       verdict.tolerance.value_or(0), validate::Steps::SingleNodes);
+    }
   } catch (const runtime::BackendError& error) {
     verdict.not_covered.push_back({"", "the values that a selection drops: " + validate::describe(error.failure)});
   }

@@ -235,3 +235,10 @@ def test_a_difference_that_a_selection_drops_is_not_verified(compare):
         {{ s = Sin(x) low = Add(s, far) all = Concat<axis=0>(s, low) y, places = TopK(all, k) }}"""
     compare(graph.format(-5), graph.format(-5))
     assert "Add" in compare(graph.format(-5), graph.format(-4), status=3)["verdict"]["reason"]
+    renamed = graph.replace("low", "under").replace("all", "joined")
+    rounded = graph.replace("y, places", "top, places").replace(
+        "k) }}", "k) h = Cast<to = 10>(top) y = Cast<to = 1>(h) }}"
+    )
+    for guise in renamed, rounded:
+        compare(graph.format(-5), guise.format(-5))
+        compare(graph.format(-5), guise.format(-4), status=3)
