@@ -70,8 +70,10 @@ void declare_inner(Value& value, Names& names) {
 
 // A subgraph's inputs and outputs may stay undeclared, and keep what they claim.
 void declare_interface(Value& value) {
-  if (value.declared || !is_described(value.facts)) return;
-  value.declared = {.kind = Kind::Tensor, .dtype = value.dtype()};
+  if ((value.declared && value.declared->kind != Kind::Unknown) || !is_described(value.facts)) return;
+  if (!value.declared) value.declared.emplace();
+  value.declared->kind = Kind::Tensor;
+  value.declared->dtype = value.dtype();
 }
 
 // A name that the author gave stays, unless the size is a number.

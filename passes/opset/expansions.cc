@@ -190,6 +190,23 @@ void cumulative_product(Site& site) {
   site.replace({site.add("Identity", {products})});
 }
 
+void tensor_scatter(Site& site) {
+  const int64_t axis = site.positive(site.node.int_or("axis", -2));
+  const auto along = [&](Value* list, int64_t kept) {
+    Ints shape(site.rank(), 1);
+    shape[kept] = -1;
+    return site.add("Reshape", {list, site.ints(shape)});
+  };
+  Value* update = site.input(1);
+  Value* count = site.add("Squeeze", {site.size_of(update, axis), site.ints({0})});
+  Value* places = along(site.add("Range", {site.scalar(DType::Int64, 0), count, site.scalar(DType::Int64, 1)}), axis);
+  if (site.node.input(2)) places = site.add("Add", {places, along(site.input(2), 0)});
+  if (site.node.string_or("mode", "linear") == "circular")
+    places = site.add("Mod", {places, site.size_of(site.input(0), axis)});
+  places = site.add("Expand", {places, site.add("Shape", {update})});
+  site.replace({site.add("ScatterElements", {site.input(0), places, update}, {{"axis", axis}})});
+}
+
 void by_standard_definition(Site& site) {
   const std::optional<ir::Model> definition = ir::standard_definition(site.node, site.opset);
   if (!definition) refuse("{} needs opset {}", site.node.op, site.opset);
@@ -215,6 +232,7 @@ void expand(Site& site) {
       {"Range", range},
       {"Round", round_to_even},
       {"ScatterElements", scatter_elements},
+      {"TensorScatter", tensor_scatter},
       {"Trilu", trilu},
   };
   for (const auto& [op, formula] : kFormulas) {

@@ -16,6 +16,7 @@ from onnx.reference import ReferenceEvaluator
 NEWEST = onnx.defs.onnx_opset_version()
 SHARDS = 4
 RANDOM = {"Bernoulli", "Dropout", "RandomUniformLike"}
+UNTYPED_BRANCHES = {"test_affine_grid_3d_align_corners_expanded"}
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -103,8 +104,8 @@ def node_tests(shard):
         graph = test.model.graph
         if any(not value.type.HasField("tensor_type") for value in [*graph.input, *graph.output]):
             continue
-        is_new = test.opset >= 28 or "window" in test.name
-        is_chosen = (is_new and "expanded" not in test.name) or index % 21 == 0
+        is_new = test.opset >= 28 or "window" in test.name or "tensorscatter" in test.name
+        is_chosen = (is_new and "expanded" not in test.name) or index % 21 == 0 or test.name in UNTYPED_BRANCHES
         if (is_chosen or os.environ.get("ONNXVET_ALL_NODE_TESTS")) and not RANDOM & {n.op_type for n in graph.node}:
             yield test
 
@@ -134,8 +135,8 @@ def test_optimized_and_folded(optimize, shard):
 
 
 def may_be_refused(test, message):
-    """No older opset has these types, nor an equal of these operators."""
-    has_no_equal = any(part in test.name for part in ("dequantizepacked", "cumprod", "mean_integer"))
+    """No older opset has these types, nor an equal of these operators. CumProd's axis is an input in these tests."""
+    has_no_equal = any(part in test.name for part in ("bitcast", "dequantizepacked", "cumprod", "mean_integer"))
     return "does not take" in message or has_no_equal or test.opset < 7
 
 
