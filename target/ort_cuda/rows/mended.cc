@@ -151,7 +151,8 @@ void add_mended_rows(Rows& rows) {
                   Effect::WrongValues,
                   {.last = {1, 22}},
                   {},
-                  "onnxruntime pull request 25057; which later release has the mend is not known"});
+                  "onnxruntime/core/providers/cuda/math/clip_impl.cu before pull request 25057; which later release "
+                  "has the mend is not known"});
   rows.push_back({"gatherblock-no-zero-points",
                   kGather,
                   lacks_zero_points,
@@ -161,7 +162,8 @@ void add_mended_rows(Rows& rows) {
                   Effect::WrongValues,
                   {{1, 23}, {1, 28}},
                   {},
-                  "onnxruntime issue 31692; which later release has the mend is not known"});
+                  "onnxruntime/contrib_ops/cuda/quantization/gather_block_quantized.cu and issue 31692; which later "
+                  "release has the mend is not known"});
   rows.push_back(
       {"gatherblock-partial-block",
        kGather,
@@ -173,7 +175,8 @@ void add_mended_rows(Rows& rows) {
        Effect::WrongValues,
        {{1, 23}, {1, 30}},
        {},
-       "onnxruntime issue 32663; which later release has the mend is not known"});
+       "onnxruntime/contrib_ops/cuda/quantization/gather_block_quantized.cu and issue 32663; which later release has "
+       "the mend is not known"});
   rows.push_back({"matmulnbits-two-bits",
                   "com.microsoft.MatMulNBits",
                   has_two_bits,
