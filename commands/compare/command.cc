@@ -115,17 +115,20 @@ Finding finding_of(const validate::Mismatch& mismatch) {
 }
 
 // A model that selects, as a detector does, may drop all that a differing node gave, and keep it on other inputs.
-void doubt_what_was_dropped(const ir::Model& second, const validate::Validator& validator, Verdict& verdict) {
+void doubt_what_was_dropped(const ir::Model& second, const validate::Validator& validator, const RunOptions& options,
+                            Verdict& verdict) {
   constexpr size_t kCasesLookedInto = 3;  // the first may select nothing
   const ir::Model& first = validator.original();
   if (verdict.status != Verdict::Status::Verified || !validate::can_jump(first)) return;
   const validate::Executor& executor = validator.executors().all.front();
+  // Only nodes that keep their type are judged, so a coarser type elsewhere is no excuse.
+  const double tolerance = validate::tolerances_for(first, first, options, executor.on_gpu()).relative;
   std::optional<validate::Divergence> at;
   try {
     const std::vector<validate::TestCase>& cases = validator.baseline().cases;
     for (size_t i = 0; i < std::min(cases.size(), kCasesLookedInto) && !at; ++i) {
-      at = validate::locate_difference({executor, first}, {executor, second}, cases[i].feeds,
-                                       verdict.tolerance.value_or(0), validate::Steps::SingleNodes);
+      at = validate::locate_difference({executor, first}, {executor, second}, cases[i].feeds, tolerance,
+                                       validate::Steps::SingleNodes);
     }
   } catch (const runtime::BackendError& error) {
     verdict.not_covered.push_back({"", "the values that a selection drops: " + validate::describe(error.failure)});
@@ -181,7 +184,7 @@ Report compare(const ModelSource& first, const ModelSource& second, const RunOpt
   report.verdict = validation.verdict;
   if (report.verdict.status == Verdict::Status::Verified)
     doubt_what_was_not_reached(expected, actual, validator.baseline(), report.verdict);
-  doubt_what_was_dropped(actual, validator, report.verdict);
+  doubt_what_was_dropped(actual, validator, options, report.verdict);
   doubt_random_numbers(expected, actual, report.verdict);
   fail_for_types(other_types, report);
   report.requirement_met = validate::meets_requirement(report.verdict, options);

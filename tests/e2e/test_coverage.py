@@ -241,4 +241,4 @@ def test_a_difference_that_a_selection_drops_is_not_verified(compare):
     )
     for guise in renamed, rounded:
         compare(graph.format(-5), guise.format(-5))
-        compare(graph.format(-5), guise.format(-4), status=3)
+        compare(graph.format(-5), guise.format(-4.99), status=3)
