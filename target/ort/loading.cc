@@ -21,7 +21,8 @@ bool is_for_a_provider(const ir::Model& model, const ir::Node& node, Version rel
   // Where the opset is too new, that is all that can be said.
   if (node.domain == kMlDomain) return model.opset(kMlDomain) <= release_for(release).ml_opset;
   if (!node.domain.empty() || model.opset() > release_for(release).opset) return false;
-  return ir::find_schema(node.op, model.opset()) || has_any_kernel(node.op, model.opset());
+  // ONNX's schemas come last, since registering them takes as long as a small model's whole run.
+  return has_any_kernel(node.op, model.opset()) || ir::find_schema(node.op, model.opset());
 }
 
 bool has_unknown_type(const ir::Node& node) {
