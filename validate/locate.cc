@@ -46,10 +46,10 @@ Values twins_by_place(const ir::Graph& first, const ir::Graph& second) {
 }
 
 // By the name in the second graph, the value of the first that should equal it. Outputs correspond by position.
-Values twins_of(const ir::Graph& first, const ir::Graph& second) {
+Values twins_of(const ir::Graph& first, const ir::Graph& second, Pairing pairing) {
   const Values in_first = computed_values(first);
   Values twins;
-  const Values by_place = twins_by_place(first, second);
+  const Values by_place = pairing == Pairing::AlsoByPlace ? twins_by_place(first, second) : Values();
   for (const auto& [name, value] : computed_values(second)) {
     const std::string& namesake = by_place.contains(name) && !in_first.contains(name) ? by_place.at(name)->name : name;
     if (in_first.contains(namesake)) twins[name] = in_first.at(namesake);
@@ -62,8 +62,8 @@ Values twins_of(const ir::Graph& first, const ir::Graph& second) {
 
 class Locator {
  public:
-  Locator(Side expected, Side actual, const Feeds& feeds)
-      : first_(expected, feeds), second_(actual, feeds), twins_(twins_of(first_.graph(), second_.graph())) {
+  Locator(Side expected, Side actual, const Feeds& feeds, Pairing pairing)
+      : first_(expected, feeds), second_(actual, feeds), twins_(twins_of(first_.graph(), second_.graph(), pairing)) {
     for (const auto& [name, twin] : twins_) ++demand_[twin->name];
     for (const auto& [name, datum] : feeds) remember_shape(name, datum);
   }
@@ -150,8 +150,8 @@ class Locator {
 }  // namespace
 
 std::optional<Divergence> locate_difference(Side expected, Side actual, const Feeds& feeds, double tolerance,
-                                            Steps steps) {
-  return Locator(expected, actual, feeds).locate(tolerance, steps);
+                                            Steps steps, Pairing pairing) {
+  return Locator(expected, actual, feeds, pairing).locate(tolerance, steps);
 }
 
 }  // namespace onnxvet::validate

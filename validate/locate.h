@@ -18,9 +18,15 @@ enum class Steps : uint8_t {
   SingleNodes,  // only the values that one node makes from shared values, in both models
 };
 
+enum class Pairing : uint8_t {
+  ByName,
+  // Also by their place in two graphs of the same wiring. That is a guess: (x * a) * b is wired as (x * b) * a is.
+  AlsoByPlace,
+};
+
 // The first value that the two main graphs have under one name and disagree on. The second model computes each from
 // the first one's values, so no error carries over, and a fault shows at the node that makes it. Throws BackendError.
 std::optional<Divergence> locate_difference(Side expected, Side actual, const runtime::Feeds& feeds, double tolerance,
-                                            Steps steps);
+                                            Steps steps, Pairing pairing = Pairing::ByName);
 
 }  // namespace onnxvet::validate

@@ -128,7 +128,7 @@ void doubt_what_was_dropped(const ir::Model& second, const validate::Validator& 
     const std::vector<validate::TestCase>& cases = validator.baseline().cases;
     for (size_t i = 0; i < std::min(cases.size(), kCasesLookedInto) && !at; ++i) {
       at = validate::locate_difference({executor, first}, {executor, second}, cases[i].feeds, tolerance,
-                                       validate::Steps::SingleNodes);
+                                       validate::Steps::SingleNodes, validate::Pairing::AlsoByPlace);
     }
   } catch (const runtime::BackendError& error) {
     verdict.not_covered.push_back({"", "the values that a selection drops: " + validate::describe(error.failure)});

@@ -50,7 +50,7 @@ def _as_float16(array: Any) -> Any:
     import numpy
 
     halves = numpy.empty(array.shape, numpy.float16)
-    _core.narrow(numpy.require(array, requirements="CA"), halves.view(numpy.uint16))
+    _core.narrow(numpy.require(array, requirements=["C_CONTIGUOUS", "ALIGNED"]), halves.view(numpy.uint16))
     return halves
 
 
