@@ -22,6 +22,7 @@ constexpr int64_t kLongestSizeList = 16;
 constexpr int kMostCountingSteps = 10;
 constexpr int64_t kLeastRankOfScores = 3;
 constexpr size_t kMostMaskLevels = 8;
+constexpr double kWidthOfLevel = 16;
 // Beside it, float16 still holds a score to 1/32.
 constexpr double kLargestHarmlessBias = 64;
 
@@ -124,12 +125,12 @@ bool counts_positions(const ir::Value& value, int steps = kMostCountingSteps) {
   return ir::has_trait(*node, Trait::MovesData) && counts(node->input(0));
 }
 
-// A mask has a level or two, and a learned bias stays small.
+// A mask has a level or two, also with a learned bias on top, which stays small.
 bool is_steep_table(const ir::Tensor& table) {
   std::set<double> levels;
   for (int64_t i = 0; i < table.count() && levels.size() <= kMostMaskLevels; ++i) {
     const double size = std::abs(table.at(i));
-    if (size > kLargestHarmlessBias && std::isfinite(size)) levels.insert(size);
+    if (size > kLargestHarmlessBias && std::isfinite(size)) levels.insert(std::floor(size / kWidthOfLevel));
   }
   return levels.size() > kMostMaskLevels;
 }

@@ -156,6 +156,7 @@ SLOPED = {
     "counted": "n = Shape<start = 1, end = 2>(k) count = Squeeze(n) place = Range(zero, count, one)"
     " far = Cast<to = 1>(place) bias = Mul(far, slope)",
     "table": "n = Shape<start = 1, end = 2>(k) bias = Slice(table, first, n)",
+    "window": "n = Shape<start = 1, end = 2>(k) bias = Slice(shifted, first, n)",
     "mask": "n = Shape<start = 1, end = 2>(k) count = Squeeze(n) place = Range(zero, count, one)"
     " odd = Less(place, one) hidden = Cast<to = 1>(odd) bias = Mul(hidden, slope)",
 }
@@ -169,8 +170,11 @@ def test_a_bias_that_grows_with_the_position_holds_at_lengths_that_were_not_trie
         [weigh] w = Softmax<axis = -1>(b) y = MatMul(w, k) }}"""
     model = model_of(graph)
     model.graph.initializer.append(numpy_helper.from_array(0.7 * np.arange(4096, dtype="f"), "table"))
+    model.graph.initializer.append(
+        numpy_helper.from_array(noise(4096) - 100 * (np.arange(4096, dtype="f") % 2), "shifted")
+    )
     result = convert(model, "--fp16")
-    assert ("weigh" in result.kept.get("position-bias", [])) == (kind != "mask")
+    assert ("weigh" in result.kept.get("position-bias", [])) == (kind in ("counted", "table"))
     assert result.error(q=noise(1, 2, 16), k=noise(1, 4000, 16)) < 0.01
 
 
