@@ -8,7 +8,7 @@
 #include "ir/schema/schema.h"
 #include "passes/engine/calls.h"
 #include "passes/opset/adapters.h"
-#include "support/error.h"
+#include "support/text.h"
 
 namespace onnxvet::passes::opset {
 namespace {
@@ -179,13 +179,15 @@ class Converter {
 
 void check_range(int64_t from, int64_t target) {
   if (target < kOldestSource || target > ir::kNewestOpset) {
-    fail("cannot convert to opset {}: the opsets from {} to {} are known", target, kOldestSource, ir::kNewestOpset);
+    throw NoConversion(text("cannot convert to opset {}: the opsets from {} to {} are known", target, kOldestSource,
+                            ir::kNewestOpset));
   }
   if (from < kOldestSource || from > ir::kNewestOpset) {
-    fail("cannot convert from opset {}: the opsets from {} to {} are known", from, kOldestSource, ir::kNewestOpset);
+    throw NoConversion(text("cannot convert from opset {}: the opsets from {} to {} are known", from, kOldestSource,
+                            ir::kNewestOpset));
   }
   if (target < from && target < kOldestGoingDown) {
-    fail("cannot convert down to opset {}: the oldest target is {}", target, kOldestGoingDown);
+    throw NoConversion(text("cannot convert down to opset {}: the oldest target is {}", target, kOldestGoingDown));
   }
 }
 
@@ -205,8 +207,8 @@ bool convert_model(ir::Model& model, Context& context, int64_t target) {
   }
   model.set_opset({}, target);
   if (const size_t count = converter.obstacles().size(); count > 0) {
-    fail("cannot convert {} node{} from opset {} to {}: {}", count, count == 1 ? "" : "s", from, target,
-         join(converter.obstacles(), "; "));
+    throw NoConversion(text("cannot convert {} node{} from opset {} to {}: {}", count, count == 1 ? "" : "s", from,
+                            target, join(converter.obstacles(), "; ")));
   }
   settle_ir_version(model);
   return true;

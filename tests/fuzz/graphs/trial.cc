@@ -9,6 +9,7 @@
 #include "ir/infer/inference.h"
 #include "ir/io/io.h"
 #include "passes/engine/driver.h"
+#include "passes/opset/convert.h"
 #include "support/error.h"
 #include "target/registry.h"
 #include "tests/fuzz/graphs/observation.h"
@@ -125,9 +126,10 @@ class Trial {
     passes::Journal journal;
     try {
       journal = optimize(result);
+    } catch (const passes::opset::NoConversion&) {
+      return;
     } catch (const Error& error) {
-      if (!std::string_view(error.what()).starts_with("cannot convert"))
-        outcome.fault = report("error", error.what(), original_);
+      outcome.fault = report("error", error.what(), original_);
       return;
     }
     for (const passes::Entry& entry : journal.applied) outcome.rules_fired.push_back(entry.rule);
