@@ -15,6 +15,7 @@ using target::BackendKind;
 using ::testing::Contains;
 using ::testing::Field;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 target::Spec toy_spec(const Deployment& deployment) {
   static const target::ConstraintSet rows{
@@ -36,7 +37,16 @@ target::Spec toy_spec(const Deployment& deployment) {
   return spec;
 }
 
+// Every build of ONNX Runtime can add this provider by its name.
+target::Spec running_toy_spec(const Deployment& deployment) {
+  target::Spec spec = toy_spec(deployment);
+  spec.name = "running-toy";
+  spec.executors.back().provider = "CPU";
+  return spec;
+}
+
 const Target kToy = target::add_target(toy_spec);
+const Target kRunningToy = target::add_target(running_toy_spec);
 
 ModelSource source_of(const std::string& body) {
   return {
@@ -77,6 +87,12 @@ TEST(ToyTarget, CheckKnowsItsRowsAndNoOthers) {
 TEST(ToyTarget, OnnxRuntimeIsAskedForItsProvider) {
   const Verdict verdict = check(source_of("y = Add(x, w)"), {.target = kToy}).verdict;
   EXPECT_THAT(verdict.reason, HasSubstr("ONNX Runtime's Toy provider with its own optimizations: "));
+}
+
+TEST(ToyTarget, AProviderThatOnnxRuntimeHasRunsTheModel) {
+  const Verdict verdict = check(source_of("y = Add(x, w)"), {.target = kRunningToy}).verdict;
+  EXPECT_EQ(verdict.status, Verdict::Status::Verified);
+  EXPECT_THAT(verdict.reason, Not(HasSubstr("provider")));
 }
 
 }  // namespace
