@@ -81,6 +81,14 @@ void record_right_padding(ir::Model& result, const Report& report) {
   ir::set_metadata(result, "onnxvet.assume", "right-padded");
 }
 
+// Not a part of optimize_edited, since `tune` holds each of its sessions to the budget.
+void note_unchecked_budget(const OptimizeOptions& options, Report& report) {
+  if (!report.precision || report.precision->half_nodes == 0 || !report.verdict.outputs.empty()) return;
+  report.notes.push_back(
+      text("with no run, {} does not check the error budget, nor see which values leave the range of its type",
+           precision_flag(options)));
+}
+
 struct Result {
   std::optional<ir::Model> model;
   ResultWriter writer;
@@ -89,7 +97,9 @@ struct Result {
 Result make_result(const ModelSource& source, const OptimizeOptions& options, Report& report) {
   Original original = load_edited(source, options, report);
   ResultWriter writer = options.validate ? ResultWriter(original.model, options.run) : ResultWriter();
-  return {optimize_edited(std::move(original), options, report), std::move(writer)};
+  std::optional<ir::Model> result = optimize_edited(std::move(original), options, report);
+  if (result) note_unchecked_budget(options, report);
+  return {std::move(result), std::move(writer)};
 }
 
 }  // namespace

@@ -380,3 +380,11 @@ def test_fused_layers_take_no_casts(convert):
     )
     assert sum(op.endswith("Attention") for op in operators(result.model)) == 2
     assert (result.casts, result.kept) == (0, {})
+
+
+@pytest.mark.parametrize("validate", ["--validate", "--no-validate"])
+def test_a_note_says_when_no_run_checked_the_budget(onnxvet, save_model, validate):
+    model = model_of("(float[2,4] x) => (float[2,4] y) { h = MatMul(x, w) y = Relu(h) }", w=(0.5, 4, 4))
+    report = onnxvet.json(save_model(model), "out.onnx", "--fp16", validate, env=NO_GPU)
+    assert report["precision"]["half_nodes"] > 0
+    assert any(note.startswith("with no run") for note in report["notes"]) == (validate == "--no-validate")

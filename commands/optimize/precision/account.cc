@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "commands/optimize/precision/options.h"
 #include "passes/half/plan.h"
 #include "support/text.h"
 #include "validate/inputs/cost.h"
@@ -133,11 +132,6 @@ void report_precision(const ir::Model& wide, const Choice& choice, const Measure
     if (measurements.is_converted) precision.error = std::max(precision.error, output.l2_error);
   }
   note_unknown_names(wide, options, report);
-  if (!measurements.sizes && measurements.is_converted) {
-    report.notes.push_back(
-        text("with no run, {} does not check the error budget, nor see which values leave the range of its type",
-             precision_flag(options)));
-  }
   if (measurements.sizes && options.run.test_data.empty() && options.run.test_inputs.empty()) {
     if (const std::optional<std::string> why = why_noise_is_no_guide(wide, precision, report.verdict))
       report.notes.push_back(
