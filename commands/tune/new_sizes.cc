@@ -2,25 +2,29 @@
 
 #include <algorithm>
 
+#include "ir/edit/input_names.h"
+
 namespace onnxvet::commands::tuning {
 namespace {
 
 constexpr int64_t kImageStep = 32;
 constexpr int64_t kShortCache = 96;
 constexpr int64_t kDrawsPerWidening = 8;
+constexpr int64_t kMostDrawsInRange = 1024;
 
 }  // namespace
 
 std::optional<NewSizes> NewSizes::near(const validate::InputPlan& plan, const validate::TestCase& like,
-                                       const validate::Run& run) {
+                                       const std::map<std::string, DimRange>& dims, const validate::Run& run) {
   NewSizes sizes(plan, like);
+  sizes.find_axes_with_range(dims);
   // A size of 0 or 1, such as a single new token, says what kind of call it is.
-  sizes.find_axes(2, false);
+  if (sizes.axes_.empty()) sizes.find_axes(2, false);
   if (sizes.axes_.empty()) sizes.find_axes(0, true);
   // Images that come in such steps are resized to them, since the network halves them a few times.
   const bool is_stepped_image = std::ranges::all_of(sizes.axes_, [&](const Axis& axis) {
-    const ir::Ints& dims = like.sizes.at(axis.input);
-    return dims.size() >= 4 && dims[axis.index] % kImageStep == 0;
+    const ir::Ints& shape = like.sizes.at(axis.input);
+    return shape.size() >= 4 && axis.index > 0 && shape[axis.index] % kImageStep == 0;
   });
   for (const bool tied : {false, true}) {
     if (tied) sizes.tie_axes();
@@ -52,6 +56,23 @@ void NewSizes::find_axes(int64_t least_size, bool batch_too) {
   }
 }
 
+void NewSizes::find_axes_with_range(const std::map<std::string, DimRange>& dims) {
+  const auto ranges = ir::by_axis(*plan_->model().graph, dims);
+  find_axes(0, true);
+  for (Axis& axis : axes_) {
+    const auto found = ranges.find({axis.input, static_cast<int64_t>(axis.index)});
+    if (found != ranges.end() && found->second.least < found->second.largest) axis.range = found->second;
+  }
+  std::erase_if(axes_, [](const Axis& axis) { return !axis.range; });
+}
+
+bool NewSizes::is_in_range(const Shapes& sizes) const {
+  return std::ranges::all_of(axes_, [&](const Axis& axis) {
+    const int64_t size = sizes.at(axis.input)[axis.index];
+    return !axis.range || (axis.range->least <= size && size <= axis.range->largest);
+  });
+}
+
 void NewSizes::tie_axes() {
   for (Axis& axis : axes_) axis.variable.clear();
 }
@@ -60,11 +81,14 @@ void NewSizes::tie_axes() {
 bool NewSizes::try_steps(int64_t step, const validate::Run& run) {
   if (axes_.empty()) return false;
   step_ = step;
-  int64_t distance = -1;
-  sample_ = fill(moved([&](int64_t size) {
-    distance += 2;
-    return size > distance ? -distance : distance;
-  }));
+  const auto apart = [&](bool downward) {
+    int64_t distance = -1;
+    return moved([&](int64_t size) {
+      distance += 2;
+      return downward && size > distance ? -distance : distance;
+    });
+  };
+  sample_ = fill(apart(is_in_range(apart(true)) || !is_in_range(apart(false))));
   try {
     sample_result_ = run(sample_.feeds);
     return true;
@@ -74,11 +98,20 @@ bool NewSizes::try_steps(int64_t step, const validate::Run& run) {
 }
 
 // Down to half the size first, since the given one may be the largest that the model takes.
+Shapes NewSizes::draw(int64_t failed_draws) {
+  return moved([&](int64_t size) {
+    return std::uniform_int_distribution<int64_t>(-size / 2, failed_draws / kDrawsPerWidening)(random_);
+  });
+}
+
 validate::TestCase NewSizes::next(std::set<Shapes>& seen) {
+  for (int64_t draws = 0; draws < kMostDrawsInRange; ++draws) {
+    Shapes sizes = draw(draws);
+    if (is_in_range(sizes) && seen.insert(sizes).second) return fill(std::move(sizes));
+  }
+  // A size that was seen would not time a first run.
   for (int64_t draws = 0;; ++draws) {
-    Shapes sizes = moved([&](int64_t size) {
-      return std::uniform_int_distribution<int64_t>(-size / 2, draws / kDrawsPerWidening)(random_);
-    });
+    Shapes sizes = draw(draws);
     if (seen.insert(sizes).second) return fill(std::move(sizes));
   }
 }

@@ -11,8 +11,9 @@ namespace onnxvet::commands::tuning {
 class NewSizes {
  public:
   // Both find the steps in which `run` takes other sizes, or give nothing. `plan` must outlive the result.
+  // If `dims` gives any axis a range, only such axes change, and within it while it has sizes left.
   static std::optional<NewSizes> near(const validate::InputPlan& plan, const validate::TestCase& like,
-                                      const validate::Run& run);
+                                      const std::map<std::string, DimRange>& dims, const validate::Run& run);
   // Only the cache changes, which in `like` has this length, and what covers it. It is kept short.
   static std::optional<NewSizes> of_cache(const validate::InputPlan& plan, const validate::TestCase& like,
                                           int64_t length, const validate::Run& run);
@@ -28,11 +29,15 @@ class NewSizes {
     std::string input;
     size_t index;
     std::string variable;  // axes of one variable move together
+    std::optional<DimRange> range = {};
   };
   NewSizes(const validate::InputPlan& plan, const validate::TestCase& like)
       : plan_(&plan), feeds_(like.feeds), sizes_(like.sizes) {}
   void find_axes(int64_t least_size, bool batch_too);
+  void find_axes_with_range(const std::map<std::string, DimRange>& dims);
   void tie_axes();
+  bool is_in_range(const Shapes& sizes) const;
+  Shapes draw(int64_t failed_draws);
   bool try_steps(int64_t step, const validate::Run& run);
   // `steps_for` gets the size of a variable in steps, and says by how many it changes.
   Shapes moved(const std::function<int64_t(int64_t)>& steps_for) const;

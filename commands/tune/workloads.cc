@@ -64,7 +64,7 @@ Workloads::Workloads(validate::Side reference, const RunOptions& options, bool v
   validate::give_own_caches(found_, plan_, run);
   if (!varying_shapes || !growing_cache_.empty()) return;
   for (Workload& workload : workloads_) {
-    std::optional<NewSizes> sizes = NewSizes::near(plan_, cases()[workload.case_index], run);
+    std::optional<NewSizes> sizes = NewSizes::near(plan_, cases()[workload.case_index], options.dims, run);
     if (!sizes) fail("--varying-shapes: the model takes no other sizes near {}", cases()[workload.case_index].shapes);
     add_changing(workload, std::move(*sizes));
   }

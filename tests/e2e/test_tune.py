@@ -144,6 +144,23 @@ def test_varying_shapes_are_sizes_that_the_model_takes(onnxvet, save_model):
     assert report["verdict"]["test_shapes"] == ["x:[1,4,80,88]", "x:[1,4,72,64]"]
 
 
+def test_varying_shapes_keep_to_the_axes_and_the_range_of_a_dim(onnxvet, save_model):
+    # It fails at another height, and at a width under 400.
+    line = HEADER + (
+        "(float[1,H,W] x) => (float[1,H,1] y) <int64[1] at = {399}, float[3,1] rows = {1, 2, 3}> {"
+        " column = Gather <axis = 2> (x, at) y = Mul (column, rows) }"
+    )
+    flags = (*CPU, "--dim", "H=3", "--dim", "W=400:400:900", "--varying-shapes")
+    report = onnxvet.json("tune", save_model(line), "fast.onnx", *flags)
+    assert [one["new_sizes"] for one in report["tuning"]["workloads"]] == [True]
+    assert report["verdict"]["test_shapes"][-1] == "x:[1,3,401]"
+
+
+def test_varying_shapes_go_on_when_a_range_has_no_new_size_left(onnxvet, save_model):
+    report = onnxvet.json("tune", save_model(wasteful()), "fast.onnx", *CPU, "--dim", "N=1:2:3", "--varying-shapes")
+    assert report["verdict"]["status"] == "verified"
+
+
 def test_a_growing_cache_is_also_timed_at_new_lengths(onnxvet, save_model):
     report = onnxvet.json("tune", save_model(CACHE), "fast.onnx", *CPU, "--test-shape", "x:1,1,8 past:1,40,8")
     steady, growing = report["tuning"]["workloads"]
