@@ -146,8 +146,8 @@ NodeReasons find_position_biases(const ir::Graph& graph) {
   NodeReasons found;
   std::unordered_map<const ir::Value*, bool> verdicts;  // the layers share their bias
   const auto grows = [&](const ir::Value* value) {
-    const auto known = verdicts.find(value);
-    return known != verdicts.end() ? known->second : verdicts[value] = grows_with_position(value);
+    if (!verdicts.contains(value)) verdicts[value] = grows_with_position(value);
+    return verdicts.at(value);
   };
   ir::for_each_node(graph, [&](const ir::Node& node) {
     const ir::Value* biased = scores_or_bias_of(node);
