@@ -88,7 +88,9 @@ bool NewSizes::try_steps(int64_t step, const validate::Run& run) {
       return downward && size > distance ? -distance : distance;
     });
   };
-  sample_ = fill(apart(is_in_range(apart(true)) || !is_in_range(apart(false))));
+  const Shapes smaller = apart(true);
+  const Shapes larger = apart(false);
+  sample_ = fill(!is_in_range(smaller) && is_in_range(larger) ? larger : smaller);
   try {
     sample_result_ = run(sample_.feeds);
     return true;

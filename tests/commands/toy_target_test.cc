@@ -37,7 +37,7 @@ target::Spec toy_spec(const Deployment& deployment) {
   return spec;
 }
 
-// Every build of ONNX Runtime can add this provider by its name.
+// The ONNX Runtime of the tests has this provider, and adds it by its name as it does any other.
 target::Spec running_toy_spec(const Deployment& deployment) {
   target::Spec spec = toy_spec(deployment);
   spec.name = "running-toy";
