@@ -59,6 +59,31 @@ void mention_emulation(const ir::Model& candidate, Verdict& verdict) {
   verdict.reason += "the CPU has no bfloat16 kernels, so each such node ran in float32 and its result was rounded";
 }
 
+size_t count_ifs(const ir::Model& model) {
+  size_t count = 0;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) { count += node.is("If") ? 1 : 0; });
+  return count;
+}
+
+// The cases were steered through the original's branches, and may miss one that a rewrite made.
+void mention_idle_branches(Side candidate, std::span<const TestCase> cases, Verdict& verdict) {
+  Coverage coverage(candidate);
+  try {
+    for (size_t i = 0; i < cases.size() && !coverage.is_complete(); ++i) {
+      coverage.run(cases[i].feeds);
+      coverage.take_last_run();
+    }
+  } catch (const runtime::BackendError& error) {
+    verdict.not_covered.push_back({"", "the result's branches could not be counted: " + describe(error.failure)});
+    return;
+  }
+  for (Gap& gap : coverage.unreached({}).gaps) {
+    const ir::Node* node = find_node(candidate.model, gap.node);
+    if ((!node || node->is("If")) && std::ranges::count(verdict.not_covered, gap.what, &Gap::what) == 0)
+      verdict.not_covered.push_back(std::move(gap));
+  }
+}
+
 }  // namespace
 
 Validator::Validator(const ir::Model& original, const RunOptions& options, const target::Spec& target,
@@ -86,6 +111,8 @@ Validation Validator::validate(const ir::Model& candidate, std::optional<double>
   if (budget) mention_emulation(candidate, validation.verdict);
   if (budget && !options_.tolerance) validation.verdict.tolerance.reset();
   mention_expansions(candidate, validation.verdict);
+  if (validation.verdict.status == Verdict::Status::Verified && count_ifs(candidate) > count_ifs(original_))
+    mention_idle_branches({executors_.all.front(), candidate}, baseline().cases, validation.verdict);
   return validation;
 }
 

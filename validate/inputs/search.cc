@@ -54,6 +54,7 @@ class Search {
       add_users_cases();
     }
     if (goal_ && !kept_.empty()) {
+      if (plan_.sizer().has_past()) add_unpadded();
       steer();
       look_for_evidence();
     }
@@ -123,6 +124,17 @@ class Search {
   void add_again(const Kept& like, Style style) {
     runner_.start_case();
     keep(runner_.attempt(like.recipe, style, like.given));
+  }
+
+  // A decoder may take other kernels where its mask hides nothing.
+  void add_unpadded() {
+    const size_t count = std::clamp<size_t>(plan_.users_cases().size(), 1, kept_.size());
+    for (size_t i = 0; i < count; ++i) {
+      Kept like = kept_[i];
+      const size_t settled = like.given.ranges.size();
+      for (const std::string& mask : plan_.generated_masks(like.given)) like.given.ranges[mask] = {1, 1};
+      if (like.given.ranges.size() > settled) add_again(like, like.style);
+    }
   }
 
   void add_users_cases() {

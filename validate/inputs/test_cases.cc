@@ -63,12 +63,23 @@ InputPlan::InputPlan(const ir::Model& model, const RunOptions& options)
     given_.push_back({.shapes = std::move(shapes), .from_user = true});
 }
 
+bool InputPlan::has_values(const std::string& input, const Given& given) const {
+  return given.feeds.contains(input) || given.ranges.contains(input) || ranges_.contains(input);
+}
+
+std::vector<std::string> InputPlan::generated_masks(const Given& given) const {
+  std::vector<std::string> names;
+  for (const auto& [input, purpose] : inputs_) {
+    if (purpose.kind == Purpose::Kind::Mask && !has_values(input->name, given)) names.push_back(input->name);
+  }
+  return names;
+}
+
 bool InputPlan::has_styled_inputs(const Given& given) const {
   return std::ranges::any_of(inputs_, [&](const auto& entry) {
     using Kind = Purpose::Kind;
     const auto& [input, purpose] = entry;
-    if (given.feeds.contains(input->name) || given.ranges.contains(input->name) || ranges_.contains(input->name))
-      return false;
+    if (has_values(input->name, given)) return false;
     if (purpose.kind == Kind::Data)
       return input->declared && ir::is_integer(input->declared->dtype) && ir::size_of(input->declared->dtype) > 1;
     return purpose.kind != Kind::Index && purpose.kind != Kind::Length && purpose.kind != Kind::Setting;

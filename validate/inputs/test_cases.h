@@ -38,6 +38,8 @@ class InputPlan {
   bool has_users_range(const std::string& input) const { return ranges_.contains(input); }
   // Whether, beside `given`, it generates masks or integers, whose styles differ in kind.
   bool has_styled_inputs(const Given& given) const;
+  // The names of the masks that neither the user nor `given` settles.
+  std::vector<std::string> generated_masks(const Given& given) const;
 
   // Throws BackendError for an input that cannot be generated. Each `case_number` gives other values.
   TestCase fill(Shapes sizes, Style style, const Given& given, uint64_t case_number) const;
@@ -45,6 +47,7 @@ class InputPlan {
   TestCase guess() const;
 
  private:
+  bool has_values(const std::string& input, const Given& given) const;
   runtime::Datum generate(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw,
                           const Range* range) const;
 
