@@ -10,6 +10,7 @@ void add_channels_last_rules(Rules& rules);
 
 namespace channels_last {
 void add_group_norm_rules(Rules& rules);
+void add_stem_rules(Rules& rules);
 void add_spreading_rules(Rules& rules);
 
 // Why the target has no such operators for the type that the model will have, if it has none.

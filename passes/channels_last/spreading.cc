@@ -6,6 +6,7 @@
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
+#include "ir/ops/window.h"
 #include "passes/channels_last/rules.h"
 #include "passes/common/builders.h"
 #include "passes/common/scalars.h"
@@ -48,22 +49,32 @@ bool is_wanted_last(const Value& value) {
   });
 }
 
+std::optional<std::string> why_not_movable(const Match& m) {
+  const Node& conv = m.root();
+  const Value* x = conv.input(ir::Conv::kInput);
+  if (auto why = why_no_kernel(m)) return why;
+  if (!is_single_or_half(*x)) return kNotSingleOrHalf;
+  if (reads_dequantized(conv)) return kQuantized;
+  if (x->rank() != 4 || m.tensor("w").rank() != 4 || m.tensor("w").count() == 0 || m.opset() < 11 ||
+      conv.string_or("auto_pad", "NOTSET") != "NOTSET") {
+    return "it needs images, stated pads and opset 11";
+  }
+  if (too_costly_to_copy(*m.value("w"), m.context())) return kSharedWeight;
+  return std::nullopt;
+}
+
 Rewrite write_convolution(const Match& m) {
   const Node& conv = m.root();
   const Value* x = conv.input(ir::Conv::kInput);
-  if (auto why = why_no_kernel(m)) return decline(*why);
-  if (!is_single_or_half(*x)) return decline(kNotSingleOrHalf);
-  if (reads_dequantized(conv)) return decline(kQuantized);
-  if (x->rank() != 4 || m.tensor("w").rank() != 4 || m.tensor("w").count() == 0 || m.opset() < 11 ||
-      conv.string_or("auto_pad", "NOTSET") != "NOTSET") {
-    return decline("it needs images, stated pads and opset 11");
-  }
-  if (too_costly_to_copy(*m.value("w"), m.context())) return decline(kSharedWeight);
+  if (auto why = why_not_movable(m)) return decline(*why);
   Patch patch = m.patch();
   const Inputs inputs{add_channels_last(m, patch, x), patch.constant(transpose(m.tensor("w"), ir::kToChannelsLast)),
                       conv.input(ir::Conv::kBias)};
+  ir::Attributes attributes = conv.attributes;
+  // ONNX Runtime would infer it from the axes that are the kernel's with channels first.
+  if (!conv.find_attribute("kernel_shape")) attributes.push_back({"kernel_shape", ir::read_window(conv).kernel});
   return patch.replace(conv.output(),
-                       add_channels_first(patch, patch.add("com.microsoft.NhwcConv", inputs, conv.attributes)));
+                       add_channels_first(patch, patch.add("com.microsoft.NhwcConv", inputs, attributes)));
 }
 
 Rewrite follow_with_convolution(const Match& m) {
@@ -134,7 +145,29 @@ Rewrite write_mean_as_product(const Match& m) {
   return patch.replace(mean.output(), patch.add("Reshape", {product, patch.ints({0, channels, 1, 1})}));
 }
 
-Rewrite write_network(const Match& m) { return m.root().is("Conv") ? write_convolution(m) : write_mean_as_product(m); }
+// Such as those of a squeeze-and-excitation block.
+bool reads_one_pixel(const Node& conv) {
+  const ir::Window window = ir::read_window(conv);
+  const Value& x = *conv.input(ir::Conv::kInput);
+  return x.rank() == 4 && ir::fixed_size(x, 2) == 1 && ir::fixed_size(x, 3) == 1 && window.kernel == ir::Ints{1, 1} &&
+         !window.states_pads() && conv.int_or("group", 1) == 1;
+}
+
+Rewrite write_as_gemm(const Match& m) {
+  const Node& conv = m.root();
+  if (auto why = why_not_movable(m)) return decline(*why);
+  const ir::Ints& dims = m.tensor("w").dims();
+  Patch patch = m.patch();
+  const Inputs operands{patch.add("Flatten", {conv.input(ir::Conv::kInput)}),
+                        patch.constant(transpose(m.tensor("w").reshaped({dims[0], dims[1]}), {1, 0})),
+                        conv.input(ir::Conv::kBias)};
+  return patch.replace(conv.output(), patch.add_with_axes("Unsqueeze", patch.add("Gemm", operands), {2, 3}));
+}
+
+Rewrite write_network(const Match& m) {
+  if (!m.root().is("Conv")) return write_mean_as_product(m);
+  return reads_one_pixel(m.root()) ? write_as_gemm(m) : write_convolution(m);
+}
 
 const Value* add_moved(const Match& m, Patch& patch) {
   const Node& node = m.root();
