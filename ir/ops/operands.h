@@ -95,6 +95,7 @@ struct BatchNormalization : Normalization {
 
 // ONNX Runtime's SkipLayerNormalization and SkipSimplifiedLayerNormalization.
 struct SkipNormalization {
+  static constexpr size_t kInput = 0, kSkip = 1, kGain = 2, kShift = 3, kBias = 4;  // of the centered form
   struct Out {
     static constexpr size_t kMean = 1, kInverseDeviation = 2, kSum = 3;
   };

@@ -20,8 +20,6 @@ using ir::GroupQueryAttention;
 using ir::OrtRotaryEmbedding;
 
 constexpr std::string_view kOperator = "com.microsoft.GroupQueryAttention";
-// A window that no text fills keeps the node from cuDNN, which would compile a kernel for each length of the cache.
-constexpr int64_t kEndlessWindow = 1 << 24;
 
 using HalfHint = FlagHint<struct GroupedQuery>;
 

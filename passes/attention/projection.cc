@@ -133,17 +133,6 @@ const Node* bias_of_reader(const Value& result) {
   return bias && bias->dims() == Ints{product->constant_input(1)->dims()[1]} ? add : nullptr;
 }
 
-// bias + shift @ weight
-std::vector<double> pushed_through(const std::vector<double>& shift, const Tensor& weight, const Tensor& bias) {
-  std::vector<double> sum = bias.doubles();
-  const std::vector<double> matrix = weight.doubles();
-  for (size_t row = 0; row < shift.size(); ++row) {
-    for (size_t column = 0; column < sum.size(); ++column)
-      sum[column] += shift[row] * matrix[(row * sum.size()) + column];
-  }
-  return sum;
-}
-
 // The kernel reads three products where they lie. The keys' bias adds one number to all scores of a query, which
 // changes nothing, and since the weights sum to 1, the values' bias can join that of the next product.
 Rewrite separate_projections(const Match& m) {

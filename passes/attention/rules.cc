@@ -17,6 +17,7 @@ Rule attention::ort_rule(std::string name, std::string summary, Phase phase, std
 void add_attention_rules(Rules& rules) {
   attention::add_shared_mask_rules(rules);
   attention::add_grouped_query_rules(rules);
+  attention::add_unpadded_rules(rules);
   attention::add_multi_head_rules(rules);
   attention::add_projection_rules(rules);
 }

@@ -8,8 +8,14 @@ namespace onnxvet::passes {
 void add_attention_rules(Rules& rules);
 
 namespace attention {
+inline constexpr const char* kUnpaddedRule = "attention/unpadded";
+// A window that no text fills keeps GroupQueryAttention from cuDNN, which would compile a kernel for each length of
+// the cache.
+inline constexpr int64_t kEndlessWindow = 1 << 24;
+
 void add_shared_mask_rules(Rules& rules);
 void add_grouped_query_rules(Rules& rules);
+void add_unpadded_rules(Rules& rules);
 void add_multi_head_rules(Rules& rules);
 void add_projection_rules(Rules& rules);
 

@@ -89,6 +89,16 @@ Checked<Tensor> finite_tensor(DType dtype, ir::Ints dims, std::span<const double
   return tensor;
 }
 
+std::vector<double> pushed_through(const std::vector<double>& shift, const Tensor& weight, const Tensor& bias) {
+  std::vector<double> sum = bias.doubles();
+  const std::vector<double> matrix = weight.doubles();
+  for (size_t row = 0; row < shift.size(); ++row) {
+    for (size_t column = 0; column < sum.size(); ++column)
+      sum[column] += shift[row] * matrix[(row * sum.size()) + column];
+  }
+  return sum;
+}
+
 bool is_affordable(const Tensor& tensor, const Context& context) {
   constexpr uint64_t kSmallConstant = 4 << 10;
   return tensor.bytes().size() <= context.settings().fold_growth_limit.value_or(kSmallConstant);

@@ -13,6 +13,9 @@ Checked<ir::Tensor> scale_runs(const ir::Tensor& weight, std::span<const double>
 // A float tensor of these values. Unfit where one is not finite in `dtype`.
 Checked<ir::Tensor> finite_tensor(ir::DType dtype, ir::Ints dims, std::span<const double> values);
 
+// bias + shift @ weight
+std::vector<double> pushed_through(const std::vector<double>& shift, const ir::Tensor& weight, const ir::Tensor& bias);
+
 // Whether a rewrite may grow the file by this constant.
 bool is_affordable(const ir::Tensor& tensor, const Context& context);
 // Whether a changed copy of the constant `weight` would stand beside it, and is not affordable.

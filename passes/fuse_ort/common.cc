@@ -60,7 +60,11 @@ std::optional<Biased> read_biased(const Match& m, const Value& value) {
 const Value* add_unbiased(Patch& patch, const Biased& biased) {
   const Node& adder = *biased.adder;
   if (adder.is("Add")) return adder.input(adder.input(1) == biased.bias ? 0 : 1);
-  const Value* product = patch.add_like(adder, {adder.input(ir::Gemm::kLeft), adder.input(ir::Gemm::kRight)}).output();
+  const Inputs operands{adder.input(ir::Gemm::kLeft), adder.input(ir::Gemm::kRight)};
+  // The provider's own kernels for few rows serve only MatMul.
+  const bool is_plain =
+      adder.int_or("transA", 0) == 0 && adder.int_or("transB", 0) == 0 && adder.float_or("alpha", 1) == 1;
+  const Value* product = is_plain ? patch.add("MatMul", operands) : patch.add_like(adder, operands).output();
   return biased.view ? patch.add_like(*biased.view, inputs_with(*biased.view, 0, product)).output() : product;
 }
 

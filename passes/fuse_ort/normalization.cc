@@ -137,31 +137,50 @@ const Value* add_without_bias(Patch& patch, const Node& conv) {
   return conv.is("Conv") ? patch.add("Transpose", {result}, {{"perm", ir::kToChannelsLast}}) : result;
 }
 
-// With one token in each member of the batch, a bias is a second term that repeats. That saves the bias its pass.
-Rewrite fuse_bias_as_skip(const Match& m) {
+std::optional<std::string> why_no_skip_form(const Match& m) {
   const Node& norm = m.root();
   const Value* x = m.value("x");
-  const Value* gain = norm.input(ir::Normalization::kGain);
   const Value* shift = norm.input(ir::Normalization::kBias);
-  const float epsilon = norm.float_or("epsilon", 1e-5F);
-  if (!m.target().on_gpu) return decline("only the GPU gains from it");
-  if (auto why = why_no_kernel(m)) return decline(*why);
-  if (!is_bias_of(gain, *x) || (shift && !is_bias_of(shift, *x)) ||
-      ir::read_axis(norm, -1) != x->rank().value_or(0) - 1 || norm.outputs().size() != 1 || epsilon < 0) {
-    return decline("it is no plain normalization of the last axis");
+  if (!m.target().on_gpu) return "only the GPU gains from it";
+  if (auto why = why_no_kernel(m)) return why;
+  if (!is_bias_of(norm.input(ir::Normalization::kGain), *x) || (shift && !is_bias_of(shift, *x)) ||
+      ir::read_axis(norm, -1) != x->rank().value_or(0) - 1 || norm.outputs().size() != 1 ||
+      norm.float_or("epsilon", 1e-5F) < 0) {
+    return "it is no plain normalization of the last axis";
   }
-  const auto biased = read_biased(m, *x);
-  const Node* conv = biased_convolution(*x);
+  return std::nullopt;
+}
+
+// Normalizes x + bias. With one token in each member of the batch, a bias is a second term that repeats.
+Rewrite replace_by_skip_form(Patch& patch, const Node& norm, const Value* x, const ir::Tensor& bias) {
+  const Inputs inputs{patch.add("Reshape", {x, patch.ints({-1, 1, bias.count()})}),
+                      patch.constant(bias.reshaped({1, bias.count()})), norm.input(ir::Normalization::kGain),
+                      norm.input(ir::Normalization::kBias)};
+  const Value* fused =
+      patch.add("com.microsoft.SkipLayerNormalization", inputs, {{"epsilon", norm.float_or("epsilon", 1e-5F)}});
+  return patch.replace(norm.output(),
+                       patch.add("Reshape", {fused, patch.add("Shape", {x})}, {{"allowzero", int64_t{1}}}));
+}
+
+// That saves the bias its pass.
+Rewrite fuse_bias_as_skip(const Match& m) {
+  if (auto why = why_no_skip_form(m)) return decline(*why);
+  const auto biased = read_biased(m, *m.value("x"));
+  const Node* conv = biased_convolution(*m.value("x"));
   if (!biased && !conv) return decline("no bias is added just before it");
   Patch patch = m.patch();
-  const int64_t width = gain->constant()->count();
   const Value* unbiased = biased ? add_unbiased(patch, *biased) : add_without_bias(patch, *conv);
-  const ir::Tensor& bias = *(biased ? biased->bias : conv->input(ir::Conv::kBias))->constant();
-  const Inputs inputs{patch.add("Reshape", {unbiased, patch.ints({-1, 1, width})}),
-                      patch.constant(bias.reshaped({1, width})), gain, shift};
-  const Value* fused = patch.add("com.microsoft.SkipLayerNormalization", inputs, {{"epsilon", epsilon}});
-  return patch.replace(norm.output(),
-                       patch.add("Reshape", {fused, patch.add("Shape", {unbiased})}, {{"allowzero", int64_t{1}}}));
+  const Value* bias = biased ? biased->bias : conv->input(ir::Conv::kBias);
+  return replace_by_skip_form(patch, m.root(), unbiased, *bias->constant());
+}
+
+// On an H100, the provider's fused kernel takes three quarters of the time of its plain one.
+Rewrite fuse_zeros_as_skip(const Match& m) {
+  if (auto why = why_no_skip_form(m)) return decline(*why);
+  const Value* x = m.value("x");
+  const ir::Ints& dims = m.root().constant_input(ir::Normalization::kGain)->dims();
+  Patch patch = m.patch();
+  return replace_by_skip_form(patch, m.root(), x, ir::Tensor::filled(x->dtype(), dims, 0));
 }
 
 std::vector<std::string> with(std::vector<std::string> patterns, std::string more) {
@@ -179,6 +198,9 @@ void add_normalization_rules(Rules& rules) {
            "Fuse a bias, a convolution's too, and a LayerNormalization into SkipLayerNormalization",
            {"LayerNormalization(x, _, ...)"}, fuse_bias_as_skip);
   // On an H100, ConvNeXt-T takes a fifth less time at batch 32, and a fifth more at batch 1.
+  rules.back().on_by_default = false;
+  add_rule(rules, "fuse-ort/lone-layer-norm", "Write any other LayerNormalization as SkipLayerNormalization with zeros",
+           {"LayerNormalization(x, _, ...)"}, fuse_zeros_as_skip);
   rules.back().on_by_default = false;
   add_rule(rules, "fuse-ort/skip-rms-norm",
            "Fuse a bias, a residual Add and an RMS normalization into SkipSimplifiedLayerNormalization",

@@ -12,6 +12,8 @@ void add_fuse_ort_rules(Rules& rules) {
   fuse_ort::add_activation_rules(rules);
   fuse_ort::add_gated_rules(rules);
   fuse_ort::add_normalization_rules(rules);
+  fuse_ort::add_carried_bias_rules(rules);
+  fuse_ort::add_centered_stream_rules(rules);
   fuse_ort::add_host_size_rules(rules);
 }
 

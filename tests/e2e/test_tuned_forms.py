@@ -1,0 +1,115 @@
+"""The forms that are off by default and that `tune` tries, where one rule's cases cannot show all."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from conftest import HEADER, NO_GPU
+
+DECODER = """(float[batch,4,sequence,16] q, float[batch,2,sequence,16] k, float[batch,2,past_length,16] past_key,
+   float[batch,2,past_length,16] past_value, int64[batch,total_length] attention_mask)
+  => (float[batch,4,sequence,16] y, float[batch,2,?,16] keys, float[batch,2,?,16] values)
+  <int64[2] axes = {1,2}, int64[1] column = {1}, int64 start = {0}, int64 step = {1}, int64 length_axis = {2},
+   float zero = {0}, float low = {-inf}, int64[4] owners = {0,0,1,1}> {
+  keys = Concat<axis = 2>(past_key, k) values = Concat<axis = 2>(past_value, k)
+  k4 = Gather<axis = 1>(keys, owners) v4 = Gather<axis = 1>(values, owners) kt = Transpose<perm = [0,1,3,2]>(k4)
+  before = Shape(past_key) past = Gather(before, length_axis) fresh = Shape(k) count = Gather(fresh, length_axis)
+  total = Add(past, count)
+  own = Range(past, total, step) rows = Unsqueeze(own, column) all = Range(start, total, step)
+  earlier = LessOrEqual(all, rows) lifted = Unsqueeze(attention_mask, axes) real = Cast<to = 9>(lifted)
+  seen = And(real, earlier) bias = Where(seen, zero, low)
+  p = MatMul(q, kt) m = Add(p, bias) u = Softmax(m) nan = IsNaN(u) w = Where(nan, zero, u) y = MatMul(w, v4) }"""
+UNPADDED = ["--target=ort-cuda", "--fp16", "--enable=attention/unpadded"]
+CENTERED = ["--target=ort-cuda", "--enable=fuse-ort/centered-stream"]
+
+
+def rules(report):
+    return {rewrite["rule"] for rewrite in report["rewrites"]}
+
+
+def run_both(folder, feeds):
+    return (onnxruntime.InferenceSession(folder / name).run(None, feeds) for name in ("model.onnx", "out.onnx"))
+
+
+def test_a_decoder_that_skips_a_full_mask_is_right_for_every_mask(optimize, tmp_path):
+    report = optimize(DECODER, *UNPADDED)
+    assert "attention/unpadded" in rules(report)
+    assert (report["verdict"]["status"], report["verdict"]["not_covered"]) == ("verified", [])
+    random = np.random.default_rng(0)
+    shapes = {"q": (1, 4, 3, 16), "k": (1, 2, 3, 16), "past_key": (1, 2, 2, 16), "past_value": (1, 2, 2, 16)}
+    feeds = {name: random.uniform(-1, 1, shape).astype("f") for name, shape in shapes.items()}
+    for bits in range(32):
+        mask = np.array([[bits >> key & 1 for key in range(5)]])
+        expected, actual = run_both(tmp_path, feeds | {"attention_mask": mask})
+        np.testing.assert_allclose(actual[0], expected[0], atol=1e-2, err_msg=str(mask))
+
+
+@pytest.mark.parametrize("branch", ["then_branch", "else_branch"])
+def test_a_fault_in_either_of_its_branches_shows(onnxvet, optimize, save_model, tmp_path, branch):
+    optimize(DECODER, *UNPADDED)
+    onnxvet("compare", "model.onnx", "out.onnx", env=NO_GPU)
+    result = onnx.load(tmp_path / "out.onnx")
+    (choice,) = (node for node in result.graph.node if node.op_type == "If")
+    attention = onnx.helper.get_node_attr_value(choice, branch).node[0]
+    next(attribute for attribute in attention.attribute if attribute.name == "scale").f = 0.5
+    onnxvet("compare", "model.onnx", save_model(result, "wrong.onnx"), env=NO_GPU, status=1)
+
+
+def test_a_new_branch_that_never_ran_is_named(optimize):
+    (gap,) = [
+        gap["what"]
+        for gap in optimize(DECODER, *UNPADDED, "--test-range=attention_mask:1,1")["verdict"]["not_covered"]
+        if "If" in gap["what"]
+    ]
+    assert "then_branch" in gap
+
+
+def test_tune_times_a_decoder_without_padding_and_checks_it_with(onnxvet, save_model):
+    shapes = ["q:2,4,3,16", "k:2,2,3,16", "past_key:2,2,5,16", "past_value:2,2,5,16", "attention_mask:2,8"]
+    flags = [f"--test-shape={shape}" for shape in shapes]
+
+    def count_checked(*more):
+        report = onnxvet.json("tune", save_model(HEADER + DECODER), "out.onnx", "--target=ort-cpu", *flags, *more)
+        assert len(report["tuning"]["workloads"]) == 2
+        return len(report["verdict"]["test_shapes"])
+
+    assert count_checked() > count_checked("--test-range=attention_mask:0,1")
+
+
+def pre_norm_network(layers, extra_output=None, shares_weight=False):
+    random, width = np.random.default_rng(1), 8
+    weights, lines = {}, ["sum0 = Add(x, positions)"]
+    weights["positions"] = random.uniform(0, 2, (3, width))
+    for i in range(layers + 1):
+        weights |= {f"{name}{i}": random.uniform(0.5, 1.5, width) for name in ("gain", "shift", "second")}
+        lines.append(f"normed{i} = LayerNormalization(sum{i}, gain{i}, shift{i})")
+        weights |= {f"up{i}": random.normal(0, 0.3, (width, 16)), f"down{i}": random.normal(0.1, 0.3, (16, width))}
+        weights[f"first{i}"] = random.normal(size=16)
+        lines.append(f"p{i} = MatMul(normed{i}, up{i}) b{i} = Add(p{i}, first{i}) h{i} = Tanh(b{i})")
+        lines.append(f"q{i} = MatMul(h{i}, down{0 if shares_weight else i}) c{i} = Add(q{i}, second{i})")
+        lines.append(f"sum{i + 1} = Add(sum{i}, c{i})")
+    outputs = ", ".join(f"float[n,3,8] {name}" for name in (f"normed{layers}", extra_output) if name)
+    model = onnx.parser.parse_model(f"{HEADER}(float[n,3,8] x) => ({outputs}) {{ {' '.join(lines)} }}")
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(w.astype("f"), name) for name, w in weights.items())
+    return model
+
+
+@pytest.mark.parametrize(
+    ("network", "rms_norms"),
+    [
+        (pre_norm_network(6), 5),
+        (pre_norm_network(4), 0),  # too few to pay for the centering
+        (pre_norm_network(7, extra_output="sum2"), 0),  # the stream is read, and too little of it is left
+        (pre_norm_network(8, extra_output="sum1"), 5),
+        (pre_norm_network(6, extra_output="q4"), 0),
+        (pre_norm_network(6, extra_output="normed3"), 4),
+        (pre_norm_network(6, shares_weight=True), 0),
+    ],
+)
+def test_a_stream_is_centered_only_where_nothing_else_sees_it(onnxvet, save_model, tmp_path, network, rms_norms):
+    report = onnxvet.json("optimize", save_model(network), "out.onnx", *CENTERED, env=NO_GPU)
+    assert report["verdict"]["status"] == "verified"
+    assert report["after"]["operators"].get("com.microsoft.SkipSimplifiedLayerNormalization", 0) == rms_norms
+    expected, actual = run_both(tmp_path, {"x": np.random.default_rng(2).normal(3, 1, (2, 3, 8)).astype("f")})
+    np.testing.assert_allclose(actual, expected, atol=1e-4)
+    onnx.checker.check_model(tmp_path / "out.onnx")
