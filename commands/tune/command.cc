@@ -12,6 +12,7 @@
 #include "commands/optimize/steps.h"
 #include "commands/tune/winner.h"
 #include "ir/io/io.h"
+#include "passes/attention/rules.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "target/registry.h"
@@ -232,6 +233,14 @@ class Tuner {
     static_cast<Report&>(report_) = std::move(rewritten);
     if (!winner.why_not_the_leader.empty())
       report_.notes.push_back("the search's fastest candidate was passed over: " + winner.why_not_the_leader);
+    const bool skips_masks =
+        std::ranges::count(report_.rewrites, passes::attention::kUnpaddedRule, &RewriteRecord::rule) > 0;
+    if (skips_masks && shop.workloads.times_unpadded()) {
+      report_.notes.emplace_back(
+          "the times are for texts without padding, and a padded batch takes a slower kernel; to tune for such "
+          "batches, "
+          "give the mask a --test-range of 0,1");
+    }
 
     const bool is_leader = winner.why_not_the_leader.empty();
     Tuning& tuning = report_.tuning.emplace(Tuning{

@@ -33,6 +33,9 @@ bool has_convolution(const Form& form, int64_t weight_rank) {
   });
 }
 
+// The provider of 1.32 can time kernels of its own against cuBLAS for those with few rows.
+bool is_half_product(const ir::Node& node) { return node.is("MatMul") && ir::size_of(node.output()->dtype()) == 2; }
+
 Choice provider_choice(const std::map<std::string, std::string>& options, std::string group = {}) {
   std::vector<std::string> words;
   words.reserve(options.size());
@@ -83,7 +86,7 @@ void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vec
   const std::set<std::string> enabled = names_of(options.enable);
   for (const passes::Rule& rule : passes::builtin_rules()) {
     const bool is_for_speed = !rule.domain.empty() || rule.name.starts_with("merge/");
-    if (!is_for_speed || rule.transform || !target.has_domain(rule.domain) || disabled.contains(rule.name)) continue;
+    if (!is_for_speed || !target.has_domain(rule.domain) || disabled.contains(rule.name)) continue;
     const bool was_used = std::ranges::count(form.report.rewrites, rule.name, &RewriteRecord::rule) > 0;
     if (was_used && rule.on_by_default && !enabled.contains(rule.name))
       (rule.domain.empty() ? unlikely : likely).push_back({"without " + rule.name, {}, {{"disable", rule.name}}});
@@ -119,6 +122,10 @@ void add_gpu_settings(const Situation& situation, const Form& form, std::vector<
   if (has(form, kConvolutions) && !situation.options.varying_shapes) {
     likely.push_back(provider_choice({{"fuse_conv_bias", "1"}}, "layout"));
     likely.push_back(heuristic_search());
+  }
+  if (has_node(form, is_half_product)) {
+    likely.push_back(
+        {.name = "enable_gemm_auto_tune", .settings = {.session_config = {{"ep.cuda.enable_gemm_auto_tune", "1"}}}});
   }
   unlikely.push_back(level_choice("ORT_ENABLE_BASIC"));
 }

@@ -47,6 +47,12 @@ std::vector<double> medians_of(const Laps& laps) {
   return medians;
 }
 
+bool Ratio::wins() const {
+  double losses = 1;
+  for (const double ratio : by_workload) losses *= std::max(1.0, ratio / (1 + noise));
+  return overall * std::pow(losses, 1 / static_cast<double>(by_workload.size())) < 1 - noise;
+}
+
 // The two are compared turn by turn, in logarithms. How much those comparisons scatter is the noise.
 Ratio ratio_of(const Laps& laps, const Laps& other) {
   Ratio ratio;

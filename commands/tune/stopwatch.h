@@ -25,7 +25,8 @@ struct Ratio {
   double overall = 1;  // their geometric mean
   double noise = kLeastNoise;
 
-  bool wins() const { return overall < 1 - noise; }
+  // What it loses at one workload counts twice: the user named each of them.
+  bool wins() const;
   bool loses() const { return overall > 1 + noise; }
 };
 // Of two that ran in the same turns.

@@ -40,6 +40,11 @@ bool fits(const Shapes& given, const Shapes& sizes) {
   });
 }
 
+RunOptions without_padding(const validate::InputPlan& plan, RunOptions options) {
+  for (const std::string& mask : plan.generated_masks({})) options.test_ranges[mask] = {1, 1};
+  return options;
+}
+
 }  // namespace
 
 RunOptions at_usual_sizes(RunOptions options) {
@@ -60,7 +65,7 @@ Workloads::Workloads(validate::Side reference, const RunOptions& options, bool v
     const bool is_usual = i == 0 || !usual || std::ranges::any_of(usual->users_cases(), asks_for_it);
     if (seen_.insert(cases()[i].sizes).second && is_usual) workloads_.push_back({i});
   }
-  add_growing_cache(run);
+  add_growing_cache(options, run);
   validate::give_own_caches(found_, plan_, run);
   if (!varying_shapes || !growing_cache_.empty()) return;
   for (Workload& workload : workloads_) {
@@ -79,20 +84,43 @@ void Workloads::add_changing(Workload& workload, NewSizes sizes) {
 
 // A kernel that is built for each length is the fastest at any one length, and useless for a cache. So lengths that
 // keep changing are a workload too.
-void Workloads::add_growing_cache(const validate::Run& run) {
+void Workloads::add_growing_cache(const RunOptions& options, const validate::Run& run) {
   int64_t longest = -1;
-  size_t longest_case = 0;
-  for (const Workload& workload : workloads_) {
+  size_t longest_workload = 0;
+  for (size_t i = 0; i < workloads_.size(); ++i) {
     for (const ir::Value* input : plan_.model().graph->required_inputs()) {
-      const size_t index = workload.case_index;
+      const size_t index = workloads_[i].case_index;
       const auto length = length_that_grows(*input, cases()[index].sizes.at(input->name), results()[index]);
       if (!length || *length <= longest) continue;
-      std::tie(longest, longest_case, growing_cache_) = std::tie(*length, index, input->name);
+      std::tie(longest, longest_workload, growing_cache_) = std::tie(*length, i, input->name);
     }
   }
   if (growing_cache_.empty()) return;
-  if (std::optional<NewSizes> sizes = NewSizes::of_cache(plan_, cases()[longest_case], longest, run))
+  const validate::InputPlan& plan = unpadded_plan_.emplace(plan_.model(), without_padding(plan_, options));
+  for (Workload& workload : workloads_) time_unpadded(workload, run);
+  const validate::TestCase& like = cases()[workloads_[longest_workload].case_index];
+  if (std::optional<NewSizes> sizes = NewSizes::of_cache(plan, like, longest, run))
     add_changing(workloads_.emplace_back(Workload{cases().size()}), std::move(*sizes));
+}
+
+// A decoder mostly gets texts without padding, for which a faster kernel exists. The padded case is still checked.
+void Workloads::time_unpadded(Workload& workload, const validate::Run& run) {
+  validate::TestCase inputs = cases()[workload.case_index];
+  const auto masks = std::ranges::remove_if(inputs.generated, [&](const std::string& name) {
+    if (!unpadded_plan_->has_users_range(name)) return false;
+    for (ir::Tensor& mask : inputs.feeds.at(name).tensors) mask = ir::Tensor::filled(mask.dtype(), mask.dims(), 1);
+    return true;
+  });
+  if (masks.empty()) return;
+  inputs.generated.erase(masks.begin(), masks.end());
+  try {
+    found_.results.push_back(run(inputs.feeds));
+  } catch (const runtime::BackendError&) {
+    return;
+  }
+  workload.case_index = cases().size();
+  found_.cases.push_back(std::move(inputs));
+  times_unpadded_ = true;
 }
 
 std::vector<Tuning::Workload> Workloads::describe() const {

@@ -23,6 +23,8 @@ class Workloads {
   const validate::InputPlan& plan() const { return plan_; }
   // The name of an input that an output extends, to be fed back in the next call. Empty if there is none.
   const std::string& growing_cache() const { return growing_cache_; }
+  // Whether it times masks of ones in place of those that were generated.
+  bool times_unpadded() const { return times_unpadded_; }
 
   // Without their times.
   std::vector<Tuning::Workload> describe() const;
@@ -40,9 +42,12 @@ class Workloads {
     std::optional<NewSizes> new_sizes = {};  // then each run is the first at its sizes
   };
   void add_changing(Workload& workload, NewSizes sizes);
-  void add_growing_cache(const validate::Run& run);
+  void add_growing_cache(const RunOptions& options, const validate::Run& run);
+  void time_unpadded(Workload& workload, const validate::Run& run);
 
   validate::InputPlan plan_;
+  std::optional<validate::InputPlan> unpadded_plan_;  // for a decoder
+  bool times_unpadded_ = false;
   validate::FoundCases found_;
   std::vector<Workload> workloads_;
   std::string growing_cache_;

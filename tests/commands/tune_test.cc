@@ -45,6 +45,12 @@ TEST(Stopwatch, AGainWithinTheScatterIsNone) {
   EXPECT_FALSE(ratio_of(steady({0.99}), steady({1})).wins());
 }
 
+TEST(Stopwatch, ALossAtOneShapeCountsTwice) {
+  EXPECT_FALSE(ratio_of(steady({1.17, 0.79}), steady({1, 1})).wins());
+  EXPECT_TRUE(ratio_of(steady({1.17, 0.6}), steady({1, 1})).wins());
+  EXPECT_TRUE(ratio_of(steady({1.015, 0.94}), steady({1, 1})).wins());
+}
+
 TEST(Round, StacksWhatShouldWinAndSetsRivalsSideBySide) {
   std::deque<Change> queue{{{"a"}, Odds::Lever},
                            {{"b", "layout"}, Odds::Lever},
