@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "ir/expand/expand.h"
 #include "support/error.h"
@@ -59,10 +60,12 @@ void mention_emulation(const ir::Model& candidate, Verdict& verdict) {
   verdict.reason += "the CPU has no bfloat16 kernels, so each such node ran in float32 and its result was rounded";
 }
 
-size_t count_ifs(const ir::Model& model) {
-  size_t count = 0;
-  ir::for_each_node(*model.graph, [&](const ir::Node& node) { count += node.is("If") ? 1 : 0; });
-  return count;
+std::set<std::string> labels_of_ifs(const ir::Model& model) {
+  std::set<std::string> labels;
+  ir::for_each_node(*model.graph, [&](const ir::Node& node) {
+    if (node.is("If")) labels.insert(node.label());
+  });
+  return labels;
 }
 
 // The cases were steered through the original's branches, and may miss one that a rewrite made.
@@ -111,7 +114,8 @@ Validation Validator::validate(const ir::Model& candidate, std::optional<double>
   if (budget) mention_emulation(candidate, validation.verdict);
   if (budget && !options_.tolerance) validation.verdict.tolerance.reset();
   mention_expansions(candidate, validation.verdict);
-  if (validation.verdict.status == Verdict::Status::Verified && count_ifs(candidate) > count_ifs(original_))
+  const bool has_new_branches = !std::ranges::includes(labels_of_ifs(original_), labels_of_ifs(candidate));
+  if (validation.verdict.status == Verdict::Status::Verified && has_new_branches)
     mention_idle_branches({executors_.all.front(), candidate}, baseline().cases, validation.verdict);
   return validation;
 }

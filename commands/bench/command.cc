@@ -41,7 +41,11 @@ std::vector<BenchReport::Node> slowest_nodes(const ir::Model& model, runtime::Ti
 SessionSettings settings_for(const ModelSource& source, BackendKind kind, BenchOptions& options, BenchReport& report) {
   const std::optional<commands::SessionFile> file = commands::read_session_file(source, report.notes);
   if (!file) return {};
+  const bool takes_tuned_values = options.run.test_ranges.empty();
   commands::use_tuned_inputs(*file, options.run);
+  for (const std::string& mask : file->full_masks) {
+    if (takes_tuned_values) options.run.test_ranges[mask] = {1, 1};
+  }
   if (kind != (file->for_gpu ? BackendKind::OrtCuda : BackendKind::OrtCpu)) {
     report.notes.push_back(
         text("{} is not applied: it is for --backend {}", file->path, file->for_gpu ? "ort-cuda" : "ort-cpu"));

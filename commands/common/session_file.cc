@@ -69,6 +69,7 @@ SessionFile read(const Json& file) {
     result.tuned_shapes.push_back(workload.at("shapes").get<Shapes>());
   const Json ranges = file.value(Json::json_pointer("/measured_on/ranges"), Json::object());
   for (const auto& [name, ends] : ranges.items()) result.tuned_ranges[name] = {ends.at(0), ends.at(1)};
+  result.full_masks = file.value(Json::json_pointer("/measured_on/full_masks"), std::set<std::string>());
   return result;
 }
 
@@ -86,7 +87,8 @@ std::string session_file_for(const std::string& model_path) {
          ".session.json";
 }
 
-void write_session_file(const std::string& model_path, const Tuning& tuning, const RunOptions& run) {
+void write_session_file(const std::string& model_path, const Tuning& tuning, const RunOptions& run,
+                        const std::set<std::string>& full_masks) {
   Json ranges = Json::object();
   for (const auto& [name, range] : run.test_ranges) ranges[name] = {range.low, range.high};
   Json workloads = Json::array();
@@ -99,11 +101,9 @@ void write_session_file(const std::string& model_path, const Tuning& tuning, con
   Json file = {{"format_version", kFormatVersion}};
   file.update(json_of(tuning.provider, tuning.settings));
   file["model_xxh3"] = hash_of_file(model_path);
-  file["measured_on"] = {{"device", tuning.device},
-                         {"onnxvet_version", version()},
-                         {"varying_shapes", tuning.varying_shapes},
-                         {"ranges", ranges},
-                         {"workloads", workloads}};
+  file["measured_on"] = {
+      {"device", tuning.device}, {"onnxvet_version", version()}, {"varying_shapes", tuning.varying_shapes},
+      {"ranges", ranges},        {"full_masks", full_masks},     {"workloads", workloads}};
   write_file(session_file_for(model_path), file.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,12 +19,14 @@ struct SessionFile {
   SessionSettings settings;
   std::vector<Shapes> tuned_shapes;
   std::map<std::string, Range> tuned_ranges;
+  std::set<std::string> full_masks;  // the inputs that were timed with ones
 };
 
 std::string session_file_for(const std::string& model_path);
 
 // For the model that is at `model_path` by now.
-void write_session_file(const std::string& model_path, const Tuning& tuning, const RunOptions& run);
+void write_session_file(const std::string& model_path, const Tuning& tuning, const RunOptions& run,
+                        const std::set<std::string>& full_masks);
 
 // Nothing if the model has none, or if that was made for another model, which `notes` is told. Throws Error if it
 // cannot be read.

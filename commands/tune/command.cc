@@ -136,7 +136,7 @@ class Tuner {
     const std::optional<Winner> winner = find_winner({situation, forms_, workers, workloads, judge, ledger}, width);
     if (!winner) return;
     stage.emplace("saving", report_, run());
-    const auto write_settings = [&] { write_session_file(path, *report_.tuning, run()); };
+    const auto write_settings = [&] { write_session_file(path, *report_.tuning, run(), workloads.full_masks()); };
     if (writer.write(*winner->form->model, path, {.external_data = options_.optimize.external_data}, report_,
                      write_settings)) {
       report_.tuning->settings_path = session_file_for(path);
@@ -235,7 +235,7 @@ class Tuner {
       report_.notes.push_back("the search's fastest candidate was passed over: " + winner.why_not_the_leader);
     const bool skips_masks =
         std::ranges::count(report_.rewrites, passes::attention::kUnpaddedRule, &RewriteRecord::rule) > 0;
-    if (skips_masks && shop.workloads.times_unpadded()) {
+    if (skips_masks && !shop.workloads.full_masks().empty()) {
       report_.notes.emplace_back(
           "the times are for texts without padding, and a padded batch takes a slower kernel; to tune for such "
           "batches, "

@@ -84,20 +84,33 @@ void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vec
   };
   const std::set<std::string> disabled = names_of(options.disable);
   const std::set<std::string> enabled = names_of(options.enable);
+  std::vector<Choice> optional;
   for (const passes::Rule& rule : passes::builtin_rules()) {
     const bool is_for_speed = !rule.domain.empty() || rule.name.starts_with("merge/");
     if (!is_for_speed || !target.has_domain(rule.domain) || disabled.contains(rule.name)) continue;
     const bool was_used = std::ranges::count(form.report.rewrites, rule.name, &RewriteRecord::rule) > 0;
     if (was_used && rule.on_by_default && !enabled.contains(rule.name))
       (rule.domain.empty() ? unlikely : likely).push_back({"without " + rule.name, {}, {{"disable", rule.name}}});
-    if (!was_used && !rule.on_by_default && options.only.empty())
-      likely.insert(likely.begin(), {"with " + rule.name, {}, {{"enable", rule.name}}});
+    if (was_used || rule.on_by_default || !options.only.empty()) continue;
+    // What the stem gains depends on the layout, so it comes last.
+    (rule.name == "channels-last/stem" ? unlikely : optional)
+        .push_back({"with " + rule.name, {}, {{"enable", rule.name}}});
   }
+  likely.insert(likely.begin(), optional.rbegin(), optional.rend());
   for (const Rejection& rejection : form.report.rejections) {
     const std::string name = "with " + rejection.rule;
     if (rejection.by == Rejection::By::Cost && std::ranges::count(unlikely, name, &Choice::name) == 0)
       unlikely.push_back({.name = name, .slow_rule = rejection.rule});
   }
+}
+
+// Lets the choice of rules `name`, if there is one, bring `setting` along.
+void combine(std::vector<Choice>& choices, const std::string& name, const Choice& setting) {
+  const auto found = std::ranges::find(choices, name, &Choice::name);
+  if (found == choices.end()) return;
+  found->name = text("{} {}", setting.name, name);
+  found->group = setting.group;
+  found->settings = setting.settings;
 }
 
 // Sums of 1 (flash), 2 (memory-efficient), 8 (cuDNN) and 16 (unfused). The default depends on the GPU.
@@ -108,11 +121,7 @@ void add_attention_kernels(const Situation& situation, std::vector<Choice>& like
     return likely.push_back(provider_choice({{"sdpa_kernel", "27"}}, "attention"));
   // cuDNN builds a kernel for each length. The rule avoids that by the unfused kernel, and the setting leaves the fused
   // ones. So neither change wins without the other.
-  const auto unsteady = std::ranges::find(likely, "without attention/steady-kernel", &Choice::name);
-  if (unsteady == likely.end()) return;
-  unsteady->name = text("{} {}", without_cudnn.name, unsteady->name);
-  unsteady->group = without_cudnn.group;
-  unsteady->settings = without_cudnn.settings;
+  combine(likely, "without attention/steady-kernel", without_cudnn);
 }
 
 void add_gpu_settings(const Situation& situation, const Form& form, std::vector<Choice>& likely,
@@ -120,7 +129,10 @@ void add_gpu_settings(const Situation& situation, const Form& form, std::vector<
   if (has(form, kAttentions)) add_attention_kernels(situation, likely);
   if (has_convolution(form, 3)) likely.push_back(provider_choice({{"cudnn_conv1d_pad_to_nc1d", "1"}}));
   if (has(form, kConvolutions) && !situation.options.varying_shapes) {
-    likely.push_back(provider_choice({{"fuse_conv_bias", "1"}}, "layout"));
+    const Choice fused_bias = provider_choice({{"fuse_conv_bias", "1"}}, "layout");
+    // The rule takes the place of prefer_nhwc, and cuDNN fuses a bias only with channels last.
+    combine(likely, "with channels-last/network", fused_bias);
+    likely.push_back(fused_bias);
     likely.push_back(heuristic_search());
   }
   if (has_node(form, is_half_product)) {

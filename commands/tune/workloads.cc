@@ -106,13 +106,12 @@ void Workloads::add_growing_cache(const RunOptions& options, const validate::Run
 // A decoder mostly gets texts without padding, for which a faster kernel exists. The padded case is still checked.
 void Workloads::time_unpadded(Workload& workload, const validate::Run& run) {
   validate::TestCase inputs = cases()[workload.case_index];
-  const auto masks = std::ranges::remove_if(inputs.generated, [&](const std::string& name) {
-    if (!unpadded_plan_->has_users_range(name)) return false;
-    for (ir::Tensor& mask : inputs.feeds.at(name).tensors) mask = ir::Tensor::filled(mask.dtype(), mask.dims(), 1);
-    return true;
-  });
+  std::vector<std::string> masks = plan_.generated_masks({});
+  std::erase_if(masks, [&](const std::string& name) { return std::erase(inputs.generated, name) == 0; });
   if (masks.empty()) return;
-  inputs.generated.erase(masks.begin(), masks.end());
+  for (const std::string& name : masks) {
+    for (ir::Tensor& mask : inputs.feeds.at(name).tensors) mask = ir::Tensor::filled(mask.dtype(), mask.dims(), 1);
+  }
   try {
     found_.results.push_back(run(inputs.feeds));
   } catch (const runtime::BackendError&) {
@@ -120,7 +119,7 @@ void Workloads::time_unpadded(Workload& workload, const validate::Run& run) {
   }
   workload.case_index = cases().size();
   found_.cases.push_back(std::move(inputs));
-  times_unpadded_ = true;
+  full_masks_.insert(masks.begin(), masks.end());
 }
 
 std::vector<Tuning::Workload> Workloads::describe() const {

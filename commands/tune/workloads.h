@@ -23,8 +23,8 @@ class Workloads {
   const validate::InputPlan& plan() const { return plan_; }
   // The name of an input that an output extends, to be fed back in the next call. Empty if there is none.
   const std::string& growing_cache() const { return growing_cache_; }
-  // Whether it times masks of ones in place of those that were generated.
-  bool times_unpadded() const { return times_unpadded_; }
+  // The inputs that are timed with ones, in place of the masks that were generated for them.
+  const std::set<std::string>& full_masks() const { return full_masks_; }
 
   // Without their times.
   std::vector<Tuning::Workload> describe() const;
@@ -47,7 +47,7 @@ class Workloads {
 
   validate::InputPlan plan_;
   std::optional<validate::InputPlan> unpadded_plan_;  // for a decoder
-  bool times_unpadded_ = false;
+  std::set<std::string> full_masks_;
   validate::FoundCases found_;
   std::vector<Workload> workloads_;
   std::string growing_cache_;

@@ -219,8 +219,9 @@ void add_spreading_rules(Rules& rules) {
                    .computes = true,
                    .domain = ir::kMicrosoftDomain});
   rules.push_back({.name = "channels-last/network",
-                   .summary = "Write every Conv of images as NhwcConv, and a mean over pixels as a product. It often "
-                              "pays in half precision",
+                   .summary =
+                       "Write every Conv of images as NhwcConv, and a mean over pixels or a Conv of one pixel as "
+                       "a product. It often pays in half precision",
                    .phase = Phase::TargetFuse,
                    .patterns = {convolution.front(), "GlobalAveragePool|ReduceMean(_, ...)"},
                    .rewrite = write_network,

@@ -3,20 +3,13 @@
 #include <algorithm>
 
 #include "passes/engine/apply.h"
+#include "passes/engine/node_globs.h"
 
 namespace onnxvet::passes {
 namespace {
 
 // A rule that fires this often at one node, beyond once for each of its inputs, is being undone by another.
 constexpr size_t kMostRepeats = 64;
-
-bool names_node(const std::vector<std::string>& globs, const Node& node) {
-  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
-    return glob_matches(glob, node.name) ||
-           std::any_of(node.origins.begin(), node.origins.end(),
-                       [&](const ir::Origin& origin) { return glob_matches(glob, *origin); });
-  });
-}
 
 std::string key_of(const Editor::Site& site) {
   const Node* anchor = site.nodes.empty() ? site.graph.parent() : site.nodes.front();

@@ -69,6 +69,7 @@ Rewrite carry_behind_norm(const Match& m) {
   if (!weight) return weight.declined();
 
   Patch patch = m.patch();
+  patch.assume("The rows that a normalization reads vary by more than its epsilon. Flatter ones lose digits");
   Inputs inputs(norm.inputs().begin(), norm.inputs().end());
   inputs.resize(std::max(inputs.size(), shift_at + 1));
   inputs[gain_at] = inputs[shift_at] = patch.constant(Tensor::filled(gain->dtype(), {dense->inputs}, 1));

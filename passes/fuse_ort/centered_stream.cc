@@ -9,6 +9,7 @@
 #include "ir/ops/traits.h"
 #include "passes/common/fresh_names.h"
 #include "passes/common/weights.h"
+#include "passes/engine/node_globs.h"
 #include "passes/fuse_ort/common.h"
 #include "target/spec.h"
 
@@ -65,14 +66,6 @@ std::optional<Step> read_step(Node& norm) {
   return std::nullopt;
 }
 
-// From `last`, whose sum nothing reads, back for as long as only products add to the stream.
-std::vector<Step> read_stream(Node& last) {
-  std::vector<Step> steps;
-  for (auto step = read_step(last); step; step = read_step(*step->norm->input(step->stream_at)->producer()))
-    steps.push_back(*step);
-  return steps;
-}
-
 // The bias that is added to the one product of a normalization's result.
 struct NextBias {
   const Tensor* weight;
@@ -103,6 +96,37 @@ bool can_lose_its_shift(const Step& step) {
   return !shift || (is_bias_of(shift, *step.norm->input(step.stream_at)) && read_next_bias(*step.norm));
 }
 
+// Those that centering gives other numbers.
+std::vector<Value*> changed_values(const Step& step) {
+  std::vector<Value*> values{step.product->output()};
+  if (Value* added = step.norm->input(1 - step.stream_at); added != values.front()) values.push_back(added);
+  if (Value* sum = step.norm->output(SkipNormalization::Out::kSum)) values.push_back(sum);
+  if (!step.norm->input(SkipNormalization::kShift) || !can_lose_its_shift(step)) return values;
+  values.push_back(step.norm->output());
+  if (const Node* reader = values.back()->sole_user(); reader->is("MatMul")) values.push_back(reader->output());
+  return values;
+}
+
+// A transform is no patch that the driver could refuse, so it spares what the user names itself.
+bool is_spared(const Step& step, const Settings& settings) {
+  const auto is_kept = [&](const Node* node) { return names_node(settings.keep_nodes, *node); };
+  const auto is_named = [&](const Value* value) {
+    return is_kept(value->producer()) || std::ranges::count(settings.keep_float32, value->name) > 0;
+  };
+  const auto next = read_next_bias(*step.norm);
+  return is_kept(step.norm) || (next && is_kept(next->adder)) || std::ranges::any_of(changed_values(step), is_named);
+}
+
+// From `last`, whose sum nothing reads, back for as long as only products add to the stream.
+std::vector<Step> read_stream(Node& last, const Settings& settings) {
+  std::vector<Step> steps;
+  for (auto step = read_step(last); step && !is_spared(*step, settings);
+       step = read_step(*step->norm->input(step->stream_at)->producer())) {
+    steps.push_back(*step);
+  }
+  return steps;
+}
+
 Tensor with_centered_rows(const Tensor& tensor) {
   std::vector<double> values = tensor.doubles();
   const int64_t width = tensor.dims().back();
@@ -123,20 +147,13 @@ class Centering {
       set_constant(*step.product, 1, with_centered_rows(*step.product->constant_input(1)));
       if (const Tensor* bias = step.norm->constant_input(SkipNormalization::kBias))
         set_constant(*step.norm, SkipNormalization::kBias, with_centered_rows(*bias));
-      for (Value* changed : {step.product->output(), step.norm->input(1 - step.stream_at),
-                             step.norm->output(SkipNormalization::Out::kSum)}) {
-        rename(changed);
-      }
+      // Two models are compared by the names of their values.
+      for (Value* value : changed_values(step)) value->name = names_.take(value->name + "_centered");
       if (can_lose_its_shift(step)) write_as_rms(*step.norm);
     }
   }
 
  private:
-  // Two models are compared by the names of their values.
-  void rename(Value* value) {
-    if (value) value->name = names_.take(value->name + "_centered");
-  }
-
   void set_constant(Node& node, size_t index, Tensor tensor) {
     const std::string name = names_.take(node.input(index)->name + "_centered");
     node.set_input(index, node.graph().add_initializer(name, std::move(tensor)));
@@ -157,14 +174,11 @@ class Centering {
   }
 
   void write_as_rms(Node& norm) {
-    if (const Tensor* shift = norm.constant_input(SkipNormalization::kShift)) {
-      if (const auto next = read_next_bias(norm)) {
-        const Tensor& bias = *next->adder->constant_input(next->index);
-        const std::vector<double> sum = pushed_through(shift->doubles(), *next->weight, bias);
-        set_constant(*next->adder, next->index, Tensor::from_doubles(bias.dtype(), bias.dims(), sum));
-        if (next->adder != norm.output()->sole_user()) rename(norm.output()->sole_user()->output());
-      }
-      rename(norm.output());
+    const Tensor* shift = norm.constant_input(SkipNormalization::kShift);
+    if (const auto next = shift ? read_next_bias(norm) : std::nullopt) {
+      const Tensor& bias = *next->adder->constant_input(next->index);
+      const std::vector<double> sum = pushed_through(shift->doubles(), *next->weight, bias);
+      set_constant(*next->adder, next->index, Tensor::from_doubles(bias.dtype(), bias.dims(), sum));
     }
     std::vector<Value*> inputs(norm.inputs().begin(), norm.inputs().begin() + SkipNormalization::kShift);
     if (Value* bias = norm.input(SkipNormalization::kBias)) inputs.push_back(bias);
@@ -180,7 +194,7 @@ bool center_streams(ir::Model& model, Context& context) {
   std::vector<std::vector<Step>> streams;
   ir::for_each_node(*model.graph, [&](Node& node) {
     if (!is_skip_norm(&node) || is_read(node.output(SkipNormalization::Out::kSum))) return;
-    std::vector<Step> steps = read_stream(node);
+    std::vector<Step> steps = read_stream(node, context.settings());
     if (std::ranges::count_if(steps, can_lose_its_shift) >= kLeastNorms) streams.push_back(std::move(steps));
   });
   if (streams.empty()) return false;

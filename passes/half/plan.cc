@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/ops/traits.h"
 #include "passes/half/digits.h"
 #include "passes/half/formulas.h"
 #include "passes/half/kernels.h"
@@ -39,6 +40,18 @@ bool is_named(const ir::Node& node, const Names& values, const std::vector<std::
     return glob_matches(glob, node.name) || glob_matches(glob, node.label());
   };
   return std::ranges::any_of(node.outputs(), has_name) || std::ranges::any_of(globs, names_it);
+}
+
+// A rewrite may end in views or Transposes, the last of which bears the name. The user means what computes before them.
+Names with_their_computations(const std::vector<std::string>& values, std::span<const ir::Node* const> nodes) {
+  Names kept(values.begin(), values.end());
+  for (const ir::Node* node : nodes | std::views::reverse) {
+    const bool only_moves =
+        (node->is("Transpose") || ir::has_trait(*node, ir::Trait::View)) && node->input(0) && node->output();
+    const ir::Node* before = only_moves && kept.contains(node->output()->name) ? node->input(0)->producer() : nullptr;
+    if (before && before->label() == node->label()) kept.insert(node->input(0)->name);
+  }
+  return kept;
 }
 
 bool needs_all_digits(std::optional<Reason> reason) { return reason == Reason::Angle || reason == Reason::Counts; }
@@ -95,7 +108,7 @@ void Plan::choose_nodes(const Settings& settings) {
   known.merge(find_wide_formulas(*model_.graph, forms_.type));
   known.merge(NodeReasons(ranges_.reasons()));
   known.merge(find_size_arithmetic(*model_.graph));
-  const Names kept(settings.keep_float32.begin(), settings.keep_float32.end());
+  const Names kept = with_their_computations(settings.keep_float32, nodes_);
   for (const ir::Node* node : nodes_) {
     if (!works_in_float32(*node)) continue;
     std::optional<Reason> reason = known.contains(node) ? known.at(node) : forms_.why_none(*node);

@@ -104,6 +104,18 @@ TEST(Menu, AGrowingCacheLosesItsSteadyKernelOnlyWithCudnnOff) {
   EXPECT_THAT(kernels_without_the_rule(""), ElementsAre(""));
 }
 
+TEST(Menu, TheNetworksLayoutComesWithItsFusedBiasAndAheadOfTheStem) {
+  const Form form{.model = ir::parse_model(R"(<ir_version: 8, opset_import: ["": 17]>
+      g (float[1,1,4,4] x, float[1,1,1,1] w) => (float[1,1,4,4] y) { y = Conv(x, w) })")};
+  TuneOptions options;
+  options.optimize.target = Target::OrtCuda;
+  const std::vector<Choice> choices = refinements({options, true, ""}, form);
+  const auto network = std::ranges::find(choices, Flags{{"enable", "channels-last/network"}}, &Choice::flags);
+  ASSERT_NE(network, choices.end());
+  EXPECT_TRUE(network->settings.provider_options.contains("fuse_conv_bias"));
+  EXPECT_NE(std::ranges::find(network, choices.end(), "with channels-last/stem", &Choice::name), choices.end());
+}
+
 TEST(Candidate, AChoiceOfRulesBringsTheRewrites) {
   EXPECT_TRUE(Candidate().with({"without x", {}, {{"disable", "x"}}}).find(kRewrites));
   EXPECT_FALSE(Candidate().with({.name = "level", .settings = {{}, {}, "ORT_ENABLE_BASIC"}}).find(kRewrites));

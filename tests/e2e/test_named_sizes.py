@@ -13,7 +13,8 @@ NORM = """(float[batch,2,side,side] x) => (float[batch,2,side,side] y) <float[2]
 
 def test_least_usual_and_largest_are_run(optimize):
     runs = optimize(DECODER, "--dim", "batch=3", "--dim", "seq=1:5:40", "--dim", "past=0:2:9")["verdict"]["test_shapes"]
-    assert runs == [
+    # Each with padding, and with a mask of ones.
+    assert runs == 2 * [
         f"x:[3,{seq},4] mask:[3,{seq + past}] past_key:[3,{past},4] past_value:[3,{past},4]"
         for seq, past in [(5, 2), (1, 0), (40, 9)]
     ]

@@ -1,5 +1,7 @@
 """The forms that are off by default and that `tune` tries, where one rule's cases cannot show all."""
 
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -55,16 +57,18 @@ def test_a_fault_in_either_of_its_branches_shows(onnxvet, optimize, save_model, 
     onnxvet("compare", "model.onnx", save_model(result, "wrong.onnx"), env=NO_GPU, status=1)
 
 
-def test_a_new_branch_that_never_ran_is_named(optimize):
-    (gap,) = [
-        gap["what"]
-        for gap in optimize(DECODER, *UNPADDED, "--test-range=attention_mask:1,1")["verdict"]["not_covered"]
-        if "If" in gap["what"]
-    ]
-    assert "then_branch" in gap
+FOLDED_IF = """result = MatMul(w, v4) always = Constant<value = bool {1}>()
+  y = If(always) <then_branch = a () => (float[?,?,?,?] kept) { kept = Relu(result) },
+                  else_branch = b () => (float[?,?,?,?] lost) { lost = Neg(result) }>"""
 
 
-def test_tune_times_a_decoder_without_padding_and_checks_it_with(onnxvet, save_model):
+@pytest.mark.parametrize("graph", [DECODER, DECODER.replace("y = MatMul(w, v4)", FOLDED_IF)], ids=["alone", "folded"])
+def test_a_new_branch_that_never_ran_is_named(optimize, graph):
+    gaps = optimize(graph, *UNPADDED, "--test-range=attention_mask:1,1")["verdict"]["not_covered"]
+    assert sum("then_branch of If" in gap["what"] for gap in gaps) == 1
+
+
+def test_tune_times_a_decoder_without_padding_and_checks_it_with(onnxvet, save_model, tmp_path):
     shapes = ["q:2,4,3,16", "k:2,2,3,16", "past_key:2,2,5,16", "past_value:2,2,5,16", "attention_mask:2,8"]
     flags = [f"--test-shape={shape}" for shape in shapes]
 
@@ -73,7 +77,26 @@ def test_tune_times_a_decoder_without_padding_and_checks_it_with(onnxvet, save_m
         assert len(report["tuning"]["workloads"]) == 2
         return len(report["verdict"]["test_shapes"])
 
-    assert count_checked() > count_checked("--test-range=attention_mask:0,1")
+    def full_masks():
+        return json.loads((tmp_path / "out.session.json").read_text())["measured_on"]["full_masks"]
+
+    with_padding = count_checked("--test-range=attention_mask:0,1")
+    assert full_masks() == []
+    assert count_checked() > with_padding
+    assert full_masks() == ["attention_mask"]
+
+
+def test_bench_times_the_masks_that_were_tuned_for(onnxvet, save_model, tmp_path):
+    # It runs only with a mask of ones.
+    model = save_model(
+        HEADER
+        + """(int64[1,9] mask) => (float[1,1] y) <float[1] table = {1}, int64 one = {1}, int64 far = {5}> {
+        least = ReduceMin(mask) missing = Sub(one, least) row = Mul(missing, far) y = Gather(table, row) }"""
+    )
+    assert onnxvet("bench", model, "--backend=ort-cpu", status=None).returncode != 0
+    settings = {"format_version": 1, "provider": "CPUExecutionProvider", "measured_on": {"full_masks": ["mask"]}}
+    (tmp_path / "model.session.json").write_text(json.dumps(settings))
+    onnxvet("bench", model, "--backend=ort-cpu")
 
 
 def pre_norm_network(layers, extra_output=None, shares_weight=False):
@@ -113,3 +136,28 @@ def test_a_stream_is_centered_only_where_nothing_else_sees_it(onnxvet, save_mode
     expected, actual = run_both(tmp_path, {"x": np.random.default_rng(2).normal(3, 1, (2, 3, 8)).astype("f")})
     np.testing.assert_allclose(actual, expected, atol=1e-4)
     onnx.checker.check_model(tmp_path / "out.onnx")
+
+
+@pytest.mark.parametrize("flags", [["--keep-node=MatMul:q4"], ["--fp16", "--keep-float32=normed4"]])
+def test_a_stream_is_not_centered_through_what_the_user_keeps(onnxvet, save_model, flags):
+    report = onnxvet.json("optimize", save_model(pre_norm_network(6)), "out.onnx", *CENTERED, *flags, env=NO_GPU)
+    assert "fuse-ort/centered-stream" not in rules(report)
+
+
+@pytest.mark.parametrize(
+    ("rule", "formula", "op"),
+    [
+        ("fuse-ort/lone-layer-norm", "kept = LayerNormalization(x, gain)", "SkipLayerNormalization"),
+        ("channels-last/stem", "kept = Conv<strides = [2,2]>(x, w)", "NhwcConv"),
+        ("channels-last/network", "kept = Conv(x, w)", "NhwcConv"),
+    ],
+)
+def test_keep_float32_reaches_the_computation_behind_new_views(optimize, tmp_path, rule, formula, op):
+    graph = f"""(float[n,1,4,4] x) => (float[n,1,?,?] kept, float[n,1,4,4] y)
+      <float[4] gain = {{1,2,3,4}}, float[1,1,2,2] w = {{1,2,3,4}}> {{ {formula} y = Tanh(x) }}"""
+    report = optimize(graph, "--target=ort-cuda", "--fp16", f"--enable={rule}", "--keep-float32=kept")
+    assert rule in rules(report)
+    result = onnx.load(tmp_path / "out.onnx").graph
+    (node,) = (node for node in result.node if node.op_type == op)
+    (weight,) = (tensor for tensor in result.initializer if tensor.name == node.input[1])
+    assert weight.data_type == onnx.TensorProto.FLOAT
