@@ -16,7 +16,8 @@ std::optional<std::string> channels_last::why_no_kernel(const Match& m) {
 
 const Value* channels_last::before_transpose(const Value* value) {
   const Node* transpose = value ? value->produced_by("Transpose") : nullptr;
-  return transpose && ir::read_perm(*transpose) == ir::kToChannelsFirst ? transpose->input(0) : nullptr;
+  const bool fits = transpose && ir::read_perm(*transpose) == ir::kToChannelsFirst && transpose->input(0)->rank() == 4;
+  return fits ? transpose->input(0) : nullptr;
 }
 
 const Value* channels_last::add_channels_last(const Match& m, Patch& patch, const Value* value) {

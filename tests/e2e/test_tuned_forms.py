@@ -161,3 +161,10 @@ def test_keep_float32_reaches_the_computation_behind_new_views(optimize, tmp_pat
     (node,) = (node for node in result.node if node.op_type == op)
     (weight,) = (tensor for tensor in result.initializer if tensor.name == node.input[1])
     assert weight.data_type == onnx.TensorProto.FLOAT
+
+
+def test_a_mean_behind_a_conv_of_unknown_shape_stays(optimize):
+    graph = """(float[2,1,5,6] x) => (float[2,1,1,1] y) <float[1,1,1,2] w = {1,2}> {
+      c = Conv<pads = [1,-1,0,1]>(x, w) y = GlobalAveragePool(c) }"""
+    report = optimize(graph, "--target=ort-cuda", "--enable=channels-last/network", "--no-validate")
+    assert report["after"]["operators"]["GlobalAveragePool"] == 1
