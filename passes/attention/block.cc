@@ -85,7 +85,7 @@ const Value* step_back(const Node& node, size_t side, Block& block) {
     block.scale *= *factor;
   } else if (node.is("Add") || (node.is("Sub") && side == 0)) {
     block.terms.push_back({other, frame, node.is("Add") ? block.scale : -block.scale});
-  } else if (node.is("Max") && block.terms.empty() && block.scale == 1 && single_number(other) < -6e4) {
+  } else if (node.is("Max") && block.terms.empty() && block.scale == 1 && single_number(other).value_or(0) < -6e4) {
     block.floor = single_number(other);
   } else {
     return nullptr;
