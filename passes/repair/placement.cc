@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
 #include "ir/ops/window.h"
 #include "ir/schema/schema.h"
@@ -56,7 +57,7 @@ Rewrite crop_after_transposed(const Match& match) {
 Rewrite first_of_reversed(const Match& match) {
   const Node& node = match.root();
   const std::optional<int64_t> axis = ir::read_axis(node, 0);
-  const std::optional<int64_t> size = axis ? (*node.input(0)->shape())[*axis].number() : std::nullopt;
+  const std::optional<int64_t> size = axis ? ir::fixed_size(*node.input(0), *axis) : std::nullopt;
   if (node.int_or("select_last_index", 0) == 0) return decline("it takes the first index");
   if (!size) return decline_aloud("the size of its axis is not fixed");
   Patch patch = match.patch();

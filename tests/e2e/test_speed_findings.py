@@ -137,3 +137,9 @@ def test_an_overflow_that_the_cpu_provider_hides_is_an_error_at_its_node(check):
 def test_a_mask_that_overflows_is_an_error_only_if_it_leaves_no_key(check):
     assert not check(MASKED.format(0))["findings"]
     assert ops(check(MASKED.format(64511), status=1), "float16-overflow") == ["Add"]
+
+
+def test_a_last_index_along_an_axis_of_unknown_size_stays(optimize):
+    graph = """(float[n,4] x, int64[k] sizes) => (int64[?] y) {
+      r = Reshape(x, sizes) y = ArgMax<axis = 1, keepdims = 0, select_last_index = 1>(r) }"""
+    assert optimize(graph, "--target=ort-cuda", "--no-validate")["after"]["operators"] == {"ArgMax": 1, "Reshape": 1}
