@@ -43,8 +43,8 @@ SessionSettings settings_for(const ModelSource& source, BackendKind kind, BenchO
   if (!file) return {};
   const bool takes_tuned_values = options.run.test_ranges.empty();
   commands::use_tuned_inputs(*file, options.run);
-  for (const std::string& mask : file->full_masks) {
-    if (takes_tuned_values) options.run.test_ranges[mask] = {1, 1};
+  if (takes_tuned_values) {
+    for (const std::string& mask : file->full_masks) options.run.test_ranges[mask] = {1, 1};
   }
   if (kind != (file->for_gpu ? BackendKind::OrtCuda : BackendKind::OrtCpu)) {
     report.notes.push_back(

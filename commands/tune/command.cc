@@ -238,8 +238,7 @@ class Tuner {
     if (skips_masks && !shop.workloads.full_masks().empty()) {
       report_.notes.emplace_back(
           "the times are for texts without padding, and a padded batch takes a slower kernel; to tune for such "
-          "batches, "
-          "give the mask a --test-range of 0,1");
+          "batches, give the mask a --test-range of 0,1");
     }
 
     const bool is_leader = winner.why_not_the_leader.empty();

@@ -84,7 +84,6 @@ void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vec
   };
   const std::set<std::string> disabled = names_of(options.disable);
   const std::set<std::string> enabled = names_of(options.enable);
-  std::vector<Choice> optional;
   for (const passes::Rule& rule : passes::builtin_rules()) {
     const bool is_for_speed = !rule.domain.empty() || rule.name.starts_with("merge/");
     if (!is_for_speed || !target.has_domain(rule.domain) || disabled.contains(rule.name)) continue;
@@ -92,11 +91,14 @@ void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vec
     if (was_used && rule.on_by_default && !enabled.contains(rule.name))
       (rule.domain.empty() ? unlikely : likely).push_back({"without " + rule.name, {}, {{"disable", rule.name}}});
     if (was_used || rule.on_by_default || !options.only.empty()) continue;
+    const Choice with_rule{"with " + rule.name, {}, {{"enable", rule.name}}};
     // What the stem gains depends on the layout, so it comes last.
-    (rule.name == "channels-last/stem" ? unlikely : optional)
-        .push_back({"with " + rule.name, {}, {{"enable", rule.name}}});
+    if (rule.name == "channels-last/stem") {
+      unlikely.push_back(with_rule);
+    } else {
+      likely.insert(likely.begin(), with_rule);
+    }
   }
-  likely.insert(likely.begin(), optional.rbegin(), optional.rend());
   for (const Rejection& rejection : form.report.rejections) {
     const std::string name = "with " + rejection.rule;
     if (rejection.by == Rejection::By::Cost && std::ranges::count(unlikely, name, &Choice::name) == 0)

@@ -2,7 +2,6 @@
 // The operator hides the future by itself, so a text without padding needs no bias. An If looks at each call's mask.
 #include "ir/ops/attention.h"
 #include "ir/ops/axes.h"
-#include "ir/ops/readers.h"
 #include "passes/attention/rules.h"
 #include "passes/attention/sizes.h"
 #include "passes/common/broadcasting.h"

@@ -15,6 +15,10 @@ HEADER = '<ir_version: 8, opset_import: ["" : 17, "custom" : 1]> g '
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
+def rules(report):
+    return {rewrite["rule"] for rewrite in report["rewrites"]}
+
+
 class Program:
     """Runs onnxvet in a test's own folder."""
 

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from conftest import rules
 
 MASKED = """(float[b,2,s,8] q, int64[b,s] attention_mask) => (float[b,2,s,8] y)
   <int64[2] axes = {1,2}, float zero = {0}, float lowest = {-3.4028235e38}> {
@@ -21,10 +22,6 @@ SHARED_CACHE = """(float[1,4,2,16] q, float[1,2,2,16] k, float[1,2,3,16] past_ke
   k4 = Gather<axis = 1>(keys, owners) v4 = Gather<axis = 1>(values, owners) kt = Transpose<perm = [0,1,3,2]>(k4)
   p = MatMul(q, kt) m = Add(p, causal) w = Softmax(m) y = MatMul(w, v4) }"""
 HALF_ON_CUDA = ["--target=ort-cuda", "--fp16"]
-
-
-def rules(report):
-    return {rewrite["rule"] for rewrite in report["rewrites"]}
 
 
 def metadata(path):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from conftest import HEADER, NO_GPU
+from conftest import HEADER, NO_GPU, rules
 
 DECODER = """(float[batch,4,sequence,16] q, float[batch,2,sequence,16] k, float[batch,2,past_length,16] past_key,
    float[batch,2,past_length,16] past_value, int64[batch,total_length] attention_mask)
@@ -23,10 +23,6 @@ DECODER = """(float[batch,4,sequence,16] q, float[batch,2,sequence,16] k, float[
   p = MatMul(q, kt) m = Add(p, bias) u = Softmax(m) nan = IsNaN(u) w = Where(nan, zero, u) y = MatMul(w, v4) }"""
 UNPADDED = ["--target=ort-cuda", "--fp16", "--enable=attention/unpadded"]
 CENTERED = ["--target=ort-cuda", "--enable=fuse-ort/centered-stream"]
-
-
-def rules(report):
-    return {rewrite["rule"] for rewrite in report["rewrites"]}
 
 
 def run_both(folder, feeds):
