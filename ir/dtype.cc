@@ -69,7 +69,7 @@ uint16_t float_to_half(float value) {
   const float magnitude = std::fabs(value);
   uint32_t bits = 0;
   if (std::isnan(value)) {
-    bits = 0x7E00U;
+    bits = 0x7E00U | ((std::bit_cast<uint32_t>(value) >> 13) & 0x3FFU);  // the processor keeps these bits too
   } else if (magnitude >= 65520.0F) {
     bits = 0x7C00U;
   } else if (magnitude < 0x1p-14F) {

@@ -15,7 +15,7 @@ endif()
 # Debian's pyconfig.h includes another from /usr/include, which conda-forge's compiler does not search.
 add_compile_options(-idirafter/usr/include)
 # The domain keeps our types and exceptions apart from those of onnx, which uses nanobind too.
-nanobind_add_module(onnxvet_python STABLE_ABI NB_DOMAIN onnxvet NB_SUPPRESS_WARNINGS module.cc halves.cc)
+nanobind_add_module(onnxvet_python STABLE_ABI NB_DOMAIN onnxvet NB_SUPPRESS_WARNINGS module.cc)
 target_link_libraries(onnxvet_python PRIVATE onnxvet_commands)
 target_link_options(onnxvet_python PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(onnxvet_python onnxvet)

@@ -9,9 +9,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "commands/common/session_file.h"
+#include "ir/halves.h"
 #include "onnxvet/folder.h"
 #include "onnxvet/settings.h"
-#include "python/halves.h"
 #include "support/text.h"
 
 namespace nb = nanobind;
@@ -150,7 +150,7 @@ void narrow(const nb::ndarray<const float, nb::c_contig, nb::device::cpu>& float
             const nb::ndarray<uint16_t, nb::c_contig, nb::device::cpu>& halves) {
   if (floats.size() != halves.size()) throw nb::value_error("the arrays differ in size");
   const nb::gil_scoped_release released;
-  narrow_to_halves({floats.data(), floats.size()}, {halves.data(), halves.size()});
+  ir::narrow_to_halves(std::as_bytes(std::span(floats.data(), floats.size())), {halves.data(), halves.size()});
 }
 
 std::vector<std::string> option_names(Command command) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "ir/halves.h"
 #include "passes/common/row_walker.h"
 #include "passes/common/tensor_layout.h"
 
@@ -63,6 +64,13 @@ class Writer {
   Buffer buffer_;
   std::byte* next_;
 };
+
+// Whole models take this way, so it is quick.
+Tensor as_halves(const Tensor& source) {
+  Buffer halves(source.count() * sizeof(uint16_t));
+  ir::narrow_to_halves({source.bytes().data(), source.bytes().size()}, halves.as<uint16_t>());
+  return {DType::Float16, source.dims(), std::move(halves).freeze()};
+}
 
 int64_t bits_at(const Tensor& tensor, int64_t index) {
   return ir::is_integer(tensor.dtype()) && ir::size_of(tensor.dtype()) == 8 ? tensor.raw<int64_t>(index)
@@ -183,6 +191,7 @@ Tensor combine(Arithmetic operation, const Tensor& a, const Tensor& b) {
 
 Tensor cast(const Tensor& source, DType to) {
   if (source.dtype() == to) return source;
+  if (source.dtype() == DType::Float32 && to == DType::Float16) return as_halves(source);
   Writer writer(to, source.dims());
   if (ir::is_float(source.dtype())) {
     for (int64_t i = 0; i < source.count(); ++i) writer.put(source.at(i));

@@ -46,11 +46,8 @@ def _run_options(graph_id: int) -> Any:
     return options
 
 
-def _as_float16(array: Any) -> Any:
-    import numpy
-
-    halves = numpy.empty(array.shape, numpy.float16)
-    _core.narrow(numpy.require(array, requirements=["C_CONTIGUOUS", "ALIGNED"]), halves.view(numpy.uint16))
+def _narrow_into(halves: Any, array: Any) -> Any:
+    _core.narrow(array if array.flags.c_contiguous and array.flags.aligned else array.copy(), halves.view("uint16"))
     return halves
 
 
@@ -58,6 +55,7 @@ class _Replay:
     """A CUDA graph for one set of input shapes, with the buffers that it reads and writes."""
 
     def __init__(self, session: Any, graph_id: int, inputs: Inputs, device_id: int) -> None:
+        import numpy
         import onnxruntime
 
         on_gpu = functools.partial(onnxruntime.OrtValue.ortvalue_from_numpy, device_type="cuda", device_id=device_id)
@@ -66,6 +64,7 @@ class _Replay:
         outputs = session.run(None, inputs, _run_options(_NO_GRAPH))
         self._inputs = {name: on_gpu(array) for name, array in inputs.items()}
         self._outputs = {info.name: on_gpu(array) for info, array in zip(session.get_outputs(), outputs, strict=True)}
+        self._halves = {name: numpy.empty(one.shape, one.dtype) for name, one in inputs.items() if one.dtype == "f2"}
         for name, buffer in self._inputs.items():
             self._binding.bind_ortvalue_input(name, buffer)
         for name, buffer in self._outputs.items():
@@ -74,7 +73,8 @@ class _Replay:
     def run(self, output_names: Sequence[str] | None, inputs: Inputs) -> list[Any]:
         for name, array in inputs.items():
             if array.size:
-                self._inputs[name].update_inplace(array)
+                is_too_wide = name in self._halves and array.itemsize > self._halves[name].itemsize
+                self._inputs[name].update_inplace(_narrow_into(self._halves[name], array) if is_too_wide else array)
         self._session.run_with_iobinding(self._binding, self._options)
         return [self._outputs[name].numpy() for name in output_names or self._outputs]
 
@@ -94,6 +94,7 @@ class Session:
         wants_graphs = self._options.pop(_CUDA_GRAPH, "0") == "1" and self._settings.provider == _CUDA
         self._lock = threading.Lock()
         self._replays: dict[int, _Replay] = {}
+        self._replays_by_signature: dict[tuple[Any, ...], _Replay] = {}
         self._first = self._open(with_graphs=wants_graphs)
         self._has_graphs = wants_graphs and _CUDA in self._first.get_providers()
         self._plain_session = None if self._has_graphs else self._first
@@ -102,14 +103,11 @@ class Session:
 
     def run(self, output_names: Sequence[str] | None, input_feed: Inputs, run_options: Any = None) -> list[Any]:
         """As InferenceSession.run. A float32 array is converted for an input that tuning made float16."""
-        inputs = {name: self._converted(name, value) for name, value in input_feed.items()}
-        shapes = self._tuned_shapes_of(inputs) if self._has_graphs and run_options is None else None
-        if shapes is None or not self._output_names.issuperset(output_names or ()):
-            return self._plain().run(output_names, inputs, run_options)  # type: ignore[no-any-return]
-        with self._lock:
-            if shapes not in self._replays:
-                self._replays[shapes] = _Replay(self._first, shapes + 1, inputs, self._device_id)
-            return self._replays[shapes].run(output_names, inputs)
+        may_replay = self._has_graphs and run_options is None and self._output_names.issuperset(output_names or ())
+        if may_replay and (replay := self._replay_for(input_feed)):
+            with self._lock:
+                return replay.run(output_names, input_feed)
+        return self._plain().run(output_names, self._converted(input_feed), run_options)  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -117,16 +115,39 @@ class Session:
         # Any other way to run would replay a graph on buffers that are not its own.
         return getattr(self._first if name.startswith("get_") else self._plain(), name)
 
-    def _converted(self, name: str, value: Any) -> Any:
-        is_too_wide = self._types.get(name) == "tensor(float16)" and getattr(value, "dtype", None) == "float32"
-        return _as_float16(value) if is_too_wide else value
+    def _replay_for(self, input_feed: Inputs) -> _Replay | None:
+        """The answer is kept, since a small model runs for only a few hundred microseconds."""
+        import numpy
+
+        if not all(isinstance(value, numpy.ndarray) for value in input_feed.values()):
+            return None
+        signature = tuple((name, array.shape, array.dtype) for name, array in input_feed.items())
+        if signature not in self._replays_by_signature:
+            shapes = self._tuned_shapes_of(input_feed)
+            if shapes is None:
+                return None
+            with self._lock:
+                if shapes not in self._replays:
+                    inputs = self._converted(input_feed)
+                    self._replays[shapes] = _Replay(self._first, shapes + 1, inputs, self._device_id)
+                self._replays_by_signature[signature] = self._replays[shapes]
+        return self._replays_by_signature[signature]
+
+    def _is_too_wide(self, name: str, value: Any) -> bool:
+        return self._types.get(name) == "tensor(float16)" and getattr(value, "dtype", None) == "float32"
+
+    def _converted(self, inputs: Inputs) -> Inputs:
+        import numpy
+
+        return {
+            name: _narrow_into(numpy.empty(value.shape, "f2"), value) if self._is_too_wide(name, value) else value
+            for name, value in inputs.items()
+        }
 
     def _tuned_shapes_of(self, inputs: Inputs) -> int | None:
         """Their index. Inputs of a wrong type have none, and so get ONNX Runtime's own error."""
-        import numpy
-
         for name, array in inputs.items():
-            if not isinstance(array, numpy.ndarray) or self._types.get(name) != _type_name(array.dtype):
+            if self._types.get(name) != _type_name(array.dtype) and not self._is_too_wide(name, array):
                 return None
         shapes = {name: list(array.shape) for name, array in inputs.items()}
         return next((i for i, tuned in enumerate(self._settings.tuned_shapes) if tuned == shapes), None)

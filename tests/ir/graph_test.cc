@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 
 #include "ir/copy.h"
+#include "ir/halves.h"
 #include "ir/io/io.h"
 #include "onnxvet/error.h"
 
@@ -93,6 +95,18 @@ TEST(Half, RoundsToNearestEvenAndOverflows) {
   EXPECT_EQ(half_to_float(float_to_half(65520)), INFINITY);
   EXPECT_EQ(float_to_half(0x1p-25F), 0);
   EXPECT_EQ(bfloat_to_float(float_to_bfloat(257)), 256);
+}
+
+// Or a model would depend on the processor that converted it.
+TEST(Half, ManyAtOnceGetTheBitsOfOneAtATime) {
+  std::vector<float> floats;
+  for (uint32_t high = 0; high < 1U << 20; ++high) {
+    for (const uint32_t low : {0U, 1U, 0xFFFU}) floats.push_back(std::bit_cast<float>((high << 12) | low));
+  }
+  floats.push_back(1);  // beyond the last full group
+  std::vector<uint16_t> halves(floats.size());
+  narrow_to_halves(std::as_bytes(std::span(floats)), halves);
+  for (size_t i = 0; i < floats.size(); ++i) ASSERT_EQ(halves[i], float_to_half(floats[i])) << floats[i];
 }
 
 TEST(Tensor, ChecksItsSize) {

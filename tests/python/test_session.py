@@ -110,3 +110,29 @@ def test_threads_share_the_graphs(model):
         list(pool.map(lambda _: assert_right(session, model, [1, 4, 3] * 10), range(4)))
     with pytest.raises(Exception, match="Unexpected input data type"):
         session.run(None, {"x": np.zeros((1, 2, 8, 8), np.int32)})
+
+
+@needs_gpu
+def test_a_graph_with_a_half_input_takes_either_type_in_any_layout(tmp_path):
+    graph = '<ir_version: 8, opset_import: ["" : 17]> g (float16[3,3] x) => (float16[3,3] y) { y = Add (x, x) }'
+    onnx.save(onnx.parser.parse_model(graph), tmp_path / "half.onnx")
+    workloads = [{"shapes": {"x": [3, 3]}}]
+    write_settings(
+        tmp_path / "half.onnx", provider_options={"enable_cuda_graph": 1}, measured_on={"workloads": workloads}
+    )
+    session = onnxvet.session(tmp_path / "half.onnx")
+    x = np.arange(9, dtype=np.float32).reshape(3, 3)
+    inputs = [x, x + 1, x.T, x.astype(np.float16) + 2, x.astype(np.float16).T, x[::-1]]
+    outputs = [session.run(None, {"x": one})[0] for one in inputs]
+    np.testing.assert_array_equal(outputs, 2 * np.array(inputs))
+
+
+@needs_gpu
+def test_a_rule_that_is_off_is_tried_where_it_finds_something(tmp_path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (float[1,2,4] x) => (float[1,2,4] y)'
+        " <float[4] scale = {1, 2, 3, 4}> { y = LayerNormalization(x, scale) }"
+    )
+    tried = {choice.name for choice in onnxvet.tune(model, tmp_path / "fast.onnx").tuning.choices}
+    assert "with fuse-ort/lone-layer-norm" in tried
+    assert "with fuse-ort/swiglu" not in tried
