@@ -30,10 +30,6 @@ using ir::Shape;
 // Further down, a kernel's running maximum would lose its digits.
 constexpr double kLowestFloat32Bias = -0x1p20;
 
-const Value* add_cast(Patch& patch, const Value* value, DType type) {
-  return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
-}
-
 // A value that broadcasts to `frame` as one that broadcasts to [batch, heads, queries, keys].
 const Value* add_in_heads(Patch& patch, const Block& block, const Value* value, const Shape& frame) {
   const int64_t rank = value->rank().value_or(0);

@@ -66,6 +66,10 @@ Inputs inputs_with(const Node& node, size_t index, const Value* input) {
   return inputs;
 }
 
+const Value* add_cast(Patch& patch, const Value* value, ir::DType type) {
+  return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+}
+
 const Value* add_slice(Patch& patch, int64_t opset, const Value* data, const std::vector<ir::SliceAxis>& slices) {
   Ints starts;
   Ints ends;

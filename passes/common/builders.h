@@ -15,6 +15,8 @@ Rewrite bypass_root(const Match& match, const Value* value);
 // The inputs of `node`, with one exchanged.
 Inputs inputs_with(const Node& node, size_t index, const Value* input);
 
+// `value` itself, if it has that type.
+const Value* add_cast(Patch& patch, const Value* value, ir::DType type);
 // Below opset 10 every step must be 1.
 const Value* add_slice(Patch& patch, int64_t opset, const Value* data, const std::vector<ir::SliceAxis>& slices);
 const Node& add_split(Patch& patch, int64_t opset, const Value* data, int64_t axis, const ir::Ints& sizes);

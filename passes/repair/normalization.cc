@@ -74,9 +74,7 @@ class Arithmetic {
   }
 
  private:
-  const Value* cast(const Value* value, ir::DType to) {
-    return value->dtype() == to ? value : patch_.add("Cast", {value}, {{"to", static_cast<int64_t>(to)}});
-  }
+  const Value* cast(const Value* value, ir::DType to) { return add_cast(patch_, value, to); }
 
   Patch& patch_;
   const Node& node_;

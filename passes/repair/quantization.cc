@@ -1,6 +1,7 @@
 #include "ir/ops/axes.h"
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
+#include "passes/common/builders.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {

@@ -44,9 +44,6 @@ std::optional<ir::Ints> fixed_sizes(const Value* value);
 
 bool is_always_empty(const Value* value);
 
-// `value` itself, if it has that type.
-const Value* add_cast(Patch& patch, const Value* value, ir::DType type);
-
 // The sizes of `value` from axis `first` up to `end`, as a constant where they are known. The rank must be known.
 const Value* add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end);
 

@@ -50,10 +50,6 @@ bool repair::is_always_empty(const Value* value) {
   return value && value->shape() && std::ranges::count(*value->shape(), ir::Dim(0)) > 0;
 }
 
-const Value* repair::add_cast(Patch& patch, const Value* value, ir::DType type) {
-  return value->dtype() == type ? value : patch.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
-}
-
 const Value* repair::add_sizes(Patch& patch, const Value* value, int64_t first, int64_t end) {
   const ir::Shape& shape = *value->shape();
   if (const std::optional<ir::Ints> sizes = ir::numbers({shape.begin() + first, shape.begin() + end})) {

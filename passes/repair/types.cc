@@ -1,5 +1,6 @@
 // Nodes that a kernel gets right in float, and wrong in their own type.
 
+#include "passes/common/builders.h"
 #include "passes/repair/repair.h"
 
 namespace onnxvet::passes::repair {
