@@ -7,6 +7,7 @@
 
 #include "ir/ops/masks.h"
 #include "ir/ops/operands.h"
+#include "ir/ops/readers.h"
 #include "ir/ops/traits.h"
 #include "ir/symbolic/algebra.h"
 #include "passes/attention/sizes.h"
@@ -84,6 +85,7 @@ Levels LevelReader::follow(const Node& node, const Place& place) {
     const auto* fill = node.attribute<ir::Tensor>("value");
     return fill ? Levels::everywhere(numbers_in(*fill)) : exactly(0);
   }
+  if (node.is("ReduceMax") && masks_ == Masks::Full) return row_maximum(node, place);
   if (node.is("Trilu")) {
     const auto kept = by_time(diagonal_of_trilu(node, place), output, place);
     return choose(kept.value_or(Levels::everywhere(Numbers({0, 1}))), follow(node.input(0), place), exactly(0));
@@ -112,10 +114,26 @@ Levels LevelReader::compute(const Node& node, const Place& place) {
 
 Levels LevelReader::input(const Value& value, const Place& place) {
   if (!ir::is_padding_mask(value)) return Levels::everywhere(unknown(value));
+  if (masks_ == Masks::Full) {
+    full_masks_.push_back(&value);
+    return exactly(1);
+  }
   const bool runs_over_keys = place.keys.axis == -1 && place.keys.start == 0 && place.queries.axis == 0;
   if (runs_over_keys && !padded_input_) padded_input_ = &value;
   const bool is_padding = runs_over_keys && padded_input_ == &value;
   return is_padding ? Levels::by_padding(Numbers({1}), Numbers({0})) : Levels::everywhere(Numbers({0, 1}));
+}
+
+// Without padding each query sees a key, its own.
+Levels LevelReader::row_maximum(const Node& node, const Place& place) {
+  const auto reduction = ir::read_reduce(node);
+  if (!reduction || !reduction->keepdims || reduction->axes != ir::Ints{node.input(0)->rank().value_or(0) - 1})
+    return any_input(node);
+  const Levels row = follow(node.input(0), {place.queries, {.axis = -1}});
+  const double seen = row[Levels::Real].lowest();
+  const bool is_known =
+      row[Levels::Real].are_all(seen) && row.all().is_complete() && row.all().possible().back() == seen;
+  return is_known ? exactly(seen) : Levels::everywhere(row.all());
 }
 
 // Of a node that is not understood, only the magnitudes that it may pass on.
@@ -137,11 +155,11 @@ std::optional<Levels> LevelReader::by_time(const std::optional<Diagonal>& diagon
   const ir::Dim keys = place.keys.count.value_or(value.shape()->end()[place.keys.axis]);
   // The last query is level with the last key.
   const ir::Dim past = diagonal->offset + place.queries.start - place.keys.start;
-  if (past != keys - queries || !ir::provably_nonnegative(past) ||
-      !agree_by_name(model_, queries, block_.query.length) || !agree_by_name(model_, keys, block_.key.length)) {
+  if (past != keys - queries || !ir::provably_nonnegative(past) || !agree_by_name(model_, queries, lengths_.queries) ||
+      !agree_by_name(model_, keys, lengths_.keys)) {
     return std::nullopt;
   }
-  future_is_proven_ &= queries == block_.query.length && (keys == block_.key.length || is_stored(block_.key));
+  future_is_proven_ &= queries == lengths_.queries && (keys == lengths_.keys || lengths_.keys_are_stored);
   return Levels::by_time(Numbers({diagonal->up_to}), Numbers({diagonal->beyond}));
 }
 

@@ -96,7 +96,7 @@ double swallowing_level(ir::DType type) { return type == ir::DType::Float16 ? -3
 
 Checked<Mask> read_mask(const Match& m, const Block& block) {
   Mask mask;
-  LevelReader reader(m.context().model(), block);
+  LevelReader reader(m.context().model(), {block.query.length, block.key.length, is_stored(block.key)});
   TermSorter sorter(reader, mask);
   for (auto term = block.terms.rbegin(); term != block.terms.rend(); ++term) {
     if (auto why = why_unfit(*term, block)) return Unfit{*why};

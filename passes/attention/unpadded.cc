@@ -1,10 +1,16 @@
-// With a bias, the provider's GroupQueryAttention takes an unfused kernel, which is three times as slow on a prompt.
-// The operator hides the future by itself, so a text without padding needs no bias. An If looks at each call's mask.
+// A decoder's mask costs dozens of launches to prepare, a Mul in each layer, and a slow kernel. A text without padding
+// needs none of that, since the kernels hide the future by themselves. So one If picks between two copies of the
+// graph, which share their weights.
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/copy.h"
 #include "ir/ops/attention.h"
-#include "ir/ops/axes.h"
+#include "passes/attention/level_reader.h"
 #include "passes/attention/rules.h"
 #include "passes/attention/sizes.h"
 #include "passes/common/broadcasting.h"
+#include "passes/common/builders.h"
 #include "target/spec.h"
 
 namespace onnxvet::passes::attention {
@@ -12,91 +18,161 @@ namespace {
 
 using ir::DType;
 using ir::GroupQueryAttention;
+using ir::MultiHeadAttention;
 
-bool is_in_branch_beside_its_twin(const Node& fused) {
-  const Node* choice = fused.graph().parent();
-  const ir::Graph* other = choice ? choice->subgraph("else_branch") : nullptr;
-  return other && other->size() == 1 && other->first()->op == fused.op &&
-         other->first()->input(GroupQueryAttention::kQuery) == fused.input(GroupQueryAttention::kQuery);
+constexpr const char* kPadded = "padded";
+constexpr const char* kUnpadded = "unpadded";
+
+bool is_grouped(const Node& node) { return node.is(ir::kMicrosoftDomain, "GroupQueryAttention"); }
+
+size_t bias_index(const Node& fused) {
+  return is_grouped(fused) ? GroupQueryAttention::kBias : MultiHeadAttention::kBias;
 }
 
-// The Mul that zeroes the results of queries that see no key. Else null.
-const Node* gate_behind(const Node& fused) {
-  const Node* gate = fused.output()->sole_user();
-  const bool fits = gate && gate->is("Mul") && gate->input(0) == fused.output() && gate->input(1)->rank() == 3 &&
-                    ir::fixed_size(*gate->input(1), 2) == 1 && broadcasts_into(*gate->input(1), *fused.output());
-  return fits ? gate : nullptr;
+// The bias of an attention that has a cache and can hide the future. Else null.
+const Value* bias_of(const Node& node) {
+  const bool fits = is_grouped(node) ? node.int_or("causal", 1) != 0 && !node.output(GroupQueryAttention::Out::kScores)
+                                     : node.is(ir::kMicrosoftDomain, "MultiHeadAttention") &&
+                                           node.input(MultiHeadAttention::kPastKey) &&
+                                           !node.input(MultiHeadAttention::kPastLength) &&
+                                           !node.output(MultiHeadAttention::Out::kScores);
+  const Value* bias = fits ? node.input(bias_index(node)) : nullptr;
+  return bias && bias->rank() == 4 ? bias : nullptr;
 }
 
-// Whether the bias is not 0 at a key that a query sees, or the gate is not 1. A sum keeps a NaN, which counts too.
-const Value* add_is_padded(Patch& patch, const Value* bias, const Value* gate) {
-  const Value* past = patch.add("Sub", {add_size(patch, bias, 3), add_size(patch, bias, 2)});
-  const Value* seen = patch.add("Trilu", {bias, patch.add_with_axes("Squeeze", past, {0})}, {{"upper", int64_t{0}}});
-  const Value* sum = patch.add("ReduceL1", {seen});
-  if (gate) {
-    const Value* closed = patch.add("Sub", {gate, patch.scalar(gate->dtype(), 1)});
-    sum = patch.add("Add", {sum, patch.add("ReduceL1", {closed})});
+// What does nothing while `masks` hold only ones.
+struct Spare {
+  std::unordered_set<const Node*> biased;
+  std::unordered_set<const Node*> gates;
+  std::vector<const Value*> masks;
+  bool rests_on_names = false;
+};
+
+class SpareFinder {
+ public:
+  explicit SpareFinder(const ir::Model& model) : model_(model) {}
+
+  void look_at(const Node& fused) {
+    const Value* bias = bias_of(fused);
+    const Value* query = fused.input(MultiHeadAttention::kQuery);
+    const Value* keys = fused.output(MultiHeadAttention::Out::kPresentKey);
+    if (!bias || query->rank() != 3 || !keys || keys->rank() != 4) return;
+    const LevelReader::Lengths lengths{(*query->shape())[1], (*keys->shape())[2], true};
+    const Levels levels = read(bias, lengths);
+    if (!levels[Levels::Real].are_all(0) || (!is_grouped(fused) && !levels[Levels::Future].are_hidden())) return;
+    spare_.biased.insert(&fused);
+    for (const Node* gate : {query->producer(), fused.output()->sole_user()}) {
+      if (!is_gate(gate) || !read(gate->input(1), lengths).all().are_all(1)) continue;
+      spare_.gates.insert(gate);
+      spare_.rests_on_names |= !broadcasts_into(*gate->input(1), *gate->input(0));
+    }
   }
-  return patch.add("Cast", {sum}, {{"to", static_cast<int64_t>(DType::Bool)}});
+
+  Spare finish() && { return std::move(spare_); }
+
+ private:
+  bool is_gate(const Node* node) const {
+    if (!node || !node->is("Mul") || node->input(0)->rank() != 3 || !node->output()->shape()) return false;
+    const auto agree = [&](const ir::Dim& a, const ir::Dim& b) { return agree_by_name(model_, a, b); };
+    return std::ranges::equal(*node->input(0)->shape(), *node->output()->shape(), agree);
+  }
+
+  Levels read(const Value* value, const LevelReader::Lengths& lengths) {
+    LevelReader reader(model_, lengths, LevelReader::Masks::Full);
+    Levels levels = reader.read(value);
+    spare_.rests_on_names |= !reader.future_is_proven();
+    for (const Value* mask : reader.full_masks()) {
+      if (std::ranges::count(spare_.masks, mask) == 0) spare_.masks.push_back(mask);
+    }
+    return levels;
+  }
+
+  const ir::Model& model_;
+  Spare spare_;
+};
+
+// By a sum, the one reduction that the provider does not leave to cuDNN.
+const Value* add_is_padded(Patch& patch, const std::vector<const Value*>& masks) {
+  const Value* count = nullptr;
+  for (const Value* mask : masks) {
+    const Value* is_one = patch.add("Equal", {add_cast(patch, mask, DType::Int64), patch.scalar(DType::Int64, 1)});
+    const Value* others =
+        patch.add("Where", {is_one, patch.scalar(DType::Float32, 0), patch.scalar(DType::Float32, 1)});
+    const Value* own = patch.add("ReduceSum", {others});
+    count = count ? patch.add("Add", {count, own}) : own;
+  }
+  return add_cast(patch, count, DType::Bool);
 }
 
-Node& add_twin(ir::Graph& branch, const Node& node, std::vector<Value*> inputs) {
+void drop_bias(Node& fused) {
+  std::vector<Value*> inputs(fused.inputs().begin(), fused.inputs().end());
+  inputs[bias_index(fused)] = nullptr;
   while (!inputs.back()) inputs.pop_back();
-  Node& twin = branch.add_node(node.op, inputs);
-  twin.domain = node.domain;
-  twin.attributes = node.attributes;
-  for (const Value* output : node.outputs()) twin.add_output(output->name + "_" + branch.name);
-  return twin;
+  fused.set_inputs(inputs);
+  if (!is_grouped(fused)) {
+    fused.set_attribute("unidirectional", int64_t{1});
+  } else if (fused.int_or("local_window_size", -1) < 0) {
+    fused.set_attribute("local_window_size", kEndlessWindow);
+  }
 }
 
-std::vector<Value*> inputs_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
-std::vector<Value*> outputs_of(const Node& node) { return {node.outputs().begin(), node.outputs().end()}; }
-
-void write_padded(ir::Graph& branch, const Node& fused, const Node* gate) {
-  branch.name = "padded";
-  std::vector<Value*> results = outputs_of(add_twin(branch, fused, inputs_of(fused)));
-  if (gate) results.front() = add_twin(branch, *gate, {results.front(), gate->input(1)}).output();
-  branch.set_outputs(results);
+// What it leaves unread goes with the next sweep.
+void write_branch(const ir::Graph& graph, const std::vector<Value*>& results, const Spare& spare, ir::Graph& branch) {
+  ir::ValueMap copies;
+  for (const Node& node : graph) {
+    Node& copy = ir::copy_node(node, branch, copies);
+    if (spare.biased.contains(&node)) drop_bias(copy);
+    if (!spare.gates.contains(&node)) continue;
+    copy.op = "Identity";
+    copy.set_inputs(std::array{copy.input(0)});
+  }
+  for (const Value* result : results) branch.add_output(copies.at(result));
 }
 
-void write_unpadded(ir::Graph& branch, const Node& fused) {
-  branch.name = "unpadded";
-  std::vector<Value*> inputs = inputs_of(fused);
-  inputs[GroupQueryAttention::kBias] = nullptr;
-  Node& twin = add_twin(branch, fused, inputs);
-  if (twin.int_or("local_window_size", -1) < 0) twin.set_attribute("local_window_size", kEndlessWindow);
-  branch.set_outputs(outputs_of(twin));
+std::vector<Value*> computed_outputs(const ir::Graph& graph) {
+  std::vector<Value*> results;
+  for (Value* output : graph.outputs()) {
+    if (output->producer() && &output->graph() == &graph && std::ranges::count(results, output) == 0)
+      results.push_back(output);
+  }
+  return results;
 }
 
-Rewrite write_both_forms(const Match& m) {
-  const Node& fused = m.root();
-  const Value* bias = fused.input(GroupQueryAttention::kBias);
-  if (!m.target().on_gpu || fused.output()->dtype() != DType::Float16)
-    return decline("only float16 on the GPU gains from it");
-  if (!bias || bias->rank() != 4 || bias->constant()) return decline("it has no mask to look at");
-  if (m.opset() < 14) return decline("it needs opset 14");
-  if (fused.int_or("causal", 1) == 0 || fused.outputs().size() != 3 || !fused.output(1) || !fused.output(2))
-    return decline("it is not causal, or gives other outputs than its result and its caches");
-  if (is_in_branch_beside_its_twin(fused)) return decline("it is the form for padded texts");
-  const Node* gate = gate_behind(fused);
-  Patch patch = m.patch();
-  const Node& choice = patch.add_node("If", {add_is_padded(patch, bias, gate ? gate->input(1) : nullptr)}, {}, 3);
-  write_padded(patch.draft().last()->add_subgraph("then_branch"), fused, gate);
-  write_unpadded(patch.draft().last()->add_subgraph("else_branch"), fused);
+Rewrite write_both_forms(const ir::Graph& graph, Context& context) {
+  if (!context.target().on_gpu) return decline("only the GPU gains from it");
+  if (graph.parent() && (graph.name == kPadded || graph.name == kUnpadded))
+    return decline("it is one of the two forms");
+  SpareFinder finder(context.model());
+  for (const Node& node : graph) finder.look_at(node);
+  const Spare spare = std::move(finder).finish();
+  if (spare.biased.empty() || spare.masks.empty())
+    return decline("no attention with a cache has a mask that hides just padding and the future");
+
+  const std::vector<Value*> results = computed_outputs(graph);
+  Patch patch(context, graph);
+  if (spare.rests_on_names) patch.assume("The axes of a decoder's inputs that have one name have one length");
+  const Node& choice = patch.add_node("If", {add_is_padded(patch, spare.masks)}, {}, results.size());
+  ir::Graph& padded = patch.draft().last()->add_subgraph("then_branch");
+  ir::Graph& unpadded = patch.draft().last()->add_subgraph("else_branch");
+  padded.name = kPadded;
+  unpadded.name = kUnpadded;
+  write_branch(graph, results, {}, padded);
+  write_branch(graph, results, spare, unpadded);
   patch.infer_draft();
-  for (const Value* output : fused.outputs())
-    patch.replace(gate && output == fused.output() ? gate->output() : output, choice.output(output->index()));
+  for (size_t i = 0; i < results.size(); ++i) patch.replace(results[i], choice.output(i));
   return patch;
 }
 
 }  // namespace
 
 void add_unpadded_rules(Rules& rules) {
-  // It waits for the operator's other rules, and for its type.
-  rules.push_back(ort_rule(kUnpaddedRule, "Let GroupQueryAttention skip its mask in the calls that have no padding",
-                           Phase::Half, {"com.microsoft.GroupQueryAttention(_, ...)"}, write_both_forms));
-  // The If reads its condition on the host, which keeps a session from a CUDA graph.
-  rules.back().on_by_default = false;
+  // Off, since the If reads its condition on the host, which keeps a session from a CUDA graph.
+  rules.push_back({.name = kUnpaddedRule,
+                   .summary = "Let a decoder skip its mask in the calls that have no padding",
+                   .phase = Phase::Branches,
+                   .rewrite_graph = write_both_forms,
+                   .domain = ir::kMicrosoftDomain,
+                   .on_by_default = false});
 }
 
 }  // namespace onnxvet::passes::attention

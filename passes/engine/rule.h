@@ -64,7 +64,20 @@ inline Rewrite decline(std::string reason) { return {std::move(reason), false}; 
 inline Rewrite decline_aloud(std::string reason) { return {std::move(reason), true}; }
 
 // Phases run in this order, each to a fixed point. The node and graph rules of earlier phases stay active.
-enum class Phase : uint8_t { Inline, Convert, Simplify, Repair, Recognize, Fuse, Merge, TargetFuse, Streams, Half };
+enum class Phase : uint8_t {
+  Inline,
+  Convert,
+  Simplify,
+  Repair,
+  Recognize,
+  Fuse,
+  Merge,
+  TargetFuse,
+  Streams,
+  Half,
+  Weights,
+  Branches
+};
 
 // Patterns are text:
 //

@@ -61,7 +61,8 @@ class Follower {
     if (value->dtype() != ir::DType::Int64 && value->dtype() != ir::DType::Int32) return std::nullopt;
     const Shape& shape = *value->shape();
     std::optional<Ramp> ramp;
-    if (const std::optional<Dim> element = only_element(value)) {
+    // Inference gives the one element of a Range a symbol of its own, and its start says more.
+    if (const std::optional<Dim> element = value->produced_by("Range") ? std::nullopt : only_element(value)) {
       ramp = Ramp{*element, Shape(shape.size())};
     } else if (value->constant()) {
       ramp = constant_ramp(*value->constant());
