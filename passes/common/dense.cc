@@ -1,8 +1,12 @@
 #include "passes/common/dense.h"
 
+#include <array>
+
 #include "ir/ops/operands.h"
 #include "ir/ops/traits.h"
 #include "passes/common/affine.h"
+#include "passes/common/tensor_layout.h"
+#include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
 
 namespace onnxvet::passes {
@@ -34,6 +38,16 @@ Checked<ir::Tensor> scale_inputs(const Dense& dense, const std::vector<double>& 
 
 Checked<ir::Tensor> scale_outputs(const Dense& dense, const std::vector<double>& factors, const Context& context) {
   return scale(dense, factors, dense.transposed ? dense.inputs : 1, context);
+}
+
+HiddenLayer with_constant_unit(const HiddenLayer& layer, const ir::Tensor& last_bias, double level, int64_t units) {
+  const ir::DType type = layer.first.dtype();
+  const int64_t outputs = layer.second.dims()[1];
+  const auto zeros = [&](ir::Ints dims) { return ir::Tensor::filled(type, std::move(dims), 0); };
+  const ir::Tensor row = combine(Arithmetic::Div, last_bias, ir::Tensor::scalar(type, level));
+  return {.first = concat(std::array{layer.first, zeros({layer.first.dims()[0], units})}, 1),
+          .bias = concat(std::array{layer.bias, ir::Tensor::filled(type, {1}, level), zeros({units - 1})}, 0),
+          .second = concat(std::array{layer.second, row.reshaped({1, outputs}), zeros({units - 1, outputs})}, 0)};
 }
 
 Checked<std::vector<double>> read_bias(const Dense& dense) {

@@ -22,6 +22,16 @@ Checked<Dense> read_dense(const Node& node);
 Checked<ir::Tensor> scale_inputs(const Dense& dense, const std::vector<double>& factors, const Context& context);
 Checked<ir::Tensor> scale_outputs(const Dense& dense, const std::vector<double>& factors, const Context& context);
 
+// The constants of activation(x @ first + bias) @ second.
+struct HiddenLayer {
+  ir::Tensor first;
+  ir::Tensor bias;
+  ir::Tensor second;
+};
+// A hidden unit with no weights and the bias `level` is constant, so its row of the second weight can add `last_bias`.
+// The activation must leave `level` as it is. The layer gets `units` more, of which the others are zeros.
+HiddenLayer with_constant_unit(const HiddenLayer& layer, const ir::Tensor& last_bias, double level, int64_t units);
+
 // What a Gemm adds to each output feature, with its beta applied. Zeros for a MatMul.
 Checked<std::vector<double>> read_bias(const Dense& dense);
 

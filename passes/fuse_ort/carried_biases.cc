@@ -1,13 +1,11 @@
 // The CUDA provider adds a product's bias in a pass of its own. A weight can carry the bias instead, where a part of
 // the product's input is known to be constant.
-#include <array>
+#include <algorithm>
 
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
 #include "passes/common/dense.h"
 #include "passes/common/guards.h"
-#include "passes/common/tensor_layout.h"
-#include "passes/common/tensor_math.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_ort/common.h"
 #include "target/spec.h"
@@ -45,42 +43,69 @@ std::vector<double> weight_with_bias(const Dense& dense, const std::vector<doubl
   return weight;
 }
 
+// All that read `features`, if each is a MatMul with a weight of its own.
+Checked<std::vector<Dense>> read_products_of(const Match& m, const Value& features) {
+  constexpr size_t kMostReaders = 3;
+  const Unfit others{"the normalization has other readers than products"};
+  if (features.is_output() || features.uses().size() > kMostReaders) return others;
+  std::vector<Dense> products;
+  for (const ir::Use& use : features.uses()) {
+    if (!use.node->is("MatMul") || use.index != 0 || &use.node->graph() != &features.graph()) return others;
+    const auto dense = read_own_product(m, *use.node);
+    if (!dense) return dense.unfit();
+    products.push_back(*dense);
+  }
+  return products;
+}
+
+bool cuts_for_a_gate(const Node& node) {
+  const auto is_factor = [](const Value* part) { return part && part->sole_user() && part->sole_user()->is("Mul"); };
+  return node.is("Split") && node.outputs().size() == 2 && std::ranges::any_of(node.outputs(), is_factor);
+}
+
 Rewrite carry_behind_norm(const Match& m) {
   const Node& norm = m.node("norm");
   const Value& features = *norm.output();
-  const auto dense = read_own_product(m, m.node("product"));
-  if (!dense) return dense.declined();
+  if (&features.graph() != &m.root().graph()) return decline("the normalization lies in another graph");
+  // Its halves get a product each first, and BiasGelu is faster than Gelu.
+  if (cuts_for_a_gate(m.root())) return decline("it is a gated activation");
+  const auto products = read_products_of(m, features);
+  if (!products) return products.declined();
   const bool has_skip = !norm.is("LayerNormalization");
   const size_t gain_at = has_skip ? ir::SkipNormalization::kGain : ir::Normalization::kGain;
   const size_t shift_at = has_skip ? ir::SkipNormalization::kShift : ir::Normalization::kBias;
   const Value* gain = norm.input(gain_at);
   const Value* shift = norm.input(shift_at);
-  if (!features.sole_user() || &features.graph() != &m.root().graph())
-    return decline("the normalization has other readers");
   if (!is_bias_of(gain, features) || (shift && !is_bias_of(shift, features)) ||
-      gain->constant()->count() != dense->inputs || !is_bias_of(m.value("bias"), *dense->node->output()) ||
+      !is_bias_of(m.value("bias"), *m.value("product")) ||
       (!has_skip && ir::read_axis(norm, -1) != features.rank().value_or(0) - 1)) {
     return decline("it is no plain normalization of the last axis, or no plain bias");
   }
-  const std::vector<double> shifts = shift ? shift->constant()->doubles() : std::vector<double>(dense->inputs);
-  const auto weight =
-      finite_tensor(dense->dtype(), {dense->inputs, dense->outputs},
-                    weight_with_bias(*dense, gain->constant()->doubles(), shifts, m.tensor("bias").doubles()));
-  if (!weight) return weight.declined();
+  const int64_t width = gain->constant()->count();
+  const std::vector<double> shifts = shift ? shift->constant()->doubles() : std::vector<double>(width);
 
   Patch patch = m.patch();
   patch.assume("The rows that a normalization reads vary by more than its epsilon. Flatter ones lose digits");
   Inputs inputs(norm.inputs().begin(), norm.inputs().end());
   inputs.resize(std::max(inputs.size(), shift_at + 1));
-  inputs[gain_at] = inputs[shift_at] = patch.constant(Tensor::filled(gain->dtype(), {dense->inputs}, 1));
+  inputs[gain_at] = inputs[shift_at] = patch.constant(Tensor::filled(gain->dtype(), {width}, 1));
   const Node& plain = patch.add_like(norm, inputs);
   for (const Value* other : norm.outputs().subspan(1)) {
     if (other && other->is_used()) patch.replace(other, plain.output(other->index()));
   }
-  return patch.replace(m.value("sum"), patch.add("MatMul", {plain.output(), patch.constant(*weight)}));
+  for (const Dense& dense : *products) {
+    if (dense.inputs != width) return decline("a weight does not fit the normalization");
+    const bool is_biased = dense.node == &m.node("product");
+    const std::vector<double> bias = is_biased ? m.tensor("bias").doubles() : std::vector<double>(dense.outputs);
+    const auto weight = finite_tensor(dense.dtype(), {width, dense.outputs},
+                                      weight_with_bias(dense, gain->constant()->doubles(), shifts, bias));
+    if (!weight) return weight.declined();
+    patch.replace(is_biased ? m.value("sum") : dense.node->output(),
+                  patch.add("MatMul", {plain.output(), patch.constant(*weight)}));
+  }
+  return patch;
 }
 
-// A hidden unit with no weights and a large bias is constant, so its row of the second weight is a bias.
 Rewrite carry_in_hidden_unit(const Match& m) {
   constexpr double kLevel = 8;    // which either Gelu leaves as it is
   constexpr int64_t kUnits = 32;  // one would do, but cuBLAS is slow at odd widths
@@ -92,28 +117,24 @@ Rewrite carry_in_hidden_unit(const Match& m) {
       up->outputs != down->inputs) {
     return decline("a bias is no vector along the last axis");
   }
-  const ir::DType type = up->dtype();
-  const auto zeros = [&](ir::Ints dims) { return Tensor::filled(type, std::move(dims), 0); };
-  const Tensor row = combine(Arithmetic::Div, m.tensor("second"), Tensor::scalar(type, kLevel));
-  const std::array up_parts{*up->weight->constant(), zeros({up->inputs, kUnits})};
-  const std::array bias_parts{m.tensor("first"), Tensor::filled(type, {1}, kLevel), zeros({kUnits - 1})};
-  const std::array down_parts{*down->weight->constant(), row.reshaped({1, down->outputs}),
-                              zeros({kUnits - 1, down->outputs})};
+  const HiddenLayer wider =
+      with_constant_unit({m.tensor("w"), m.tensor("first"), m.tensor("v")}, m.tensor("second"), kLevel, kUnits);
   Patch patch = m.patch();
-  const Value* hidden = patch.add("MatMul", {m.value("x"), patch.constant(concat(up_parts, 1))});
-  const Value* active = patch.add_like(m.node("gelu"), {hidden, patch.constant(concat(bias_parts, 0))}).output();
-  return patch.replace(m.root().output(), patch.add("MatMul", {active, patch.constant(concat(down_parts, 0))}));
+  const Value* hidden = patch.add("MatMul", {m.value("x"), patch.constant(wider.first)});
+  const Value* active = patch.add_like(m.node("gelu"), {hidden, patch.constant(wider.bias)}).output();
+  return patch.replace(m.root().output(), patch.add("MatMul", {active, patch.constant(wider.second)}));
 }
 
 }  // namespace
 
 void add_carried_bias_rules(Rules& rules) {
+  const std::string sum =
+      "sum:Add(product:MatMul(norm:&LayerNormalization|com.microsoft.SkipLayerNormalization(...), #w), #bias)";
   // Any other reader can take the bias itself.
-  add_rule(rules, "fuse-ort/bias-behind-norm",
-           "Fold the bias of the one MatMul behind a LayerNormalization into its weight",
-           {"Relu|Split|com.microsoft.QuickGelu(sum:Add(product:MatMul("
-            "norm:&LayerNormalization|com.microsoft.SkipLayerNormalization(...), #w), #bias), ...)"},
-           unless_rounded(carry_behind_norm));
+  add_rule(
+      rules, "fuse-ort/bias-behind-norm", "Fold the bias of a MatMul behind a LayerNormalization into its weight",
+      {"Relu|Split|com.microsoft.QuickGelu|com.microsoft.MultiHeadAttention(" + sum + ", ...)", "Mul(" + sum + ", _)"},
+      unless_rounded(carry_behind_norm));
   rules.back().on_by_default = false;
   add_rule(rules, "fuse-ort/bias-as-hidden-unit", "Give a Gelu's layer a constant unit in place of the bias behind it",
            {"Add(down:MatMul(gelu:com.microsoft.BiasGelu|com.microsoft.FastGelu(up:MatMul(x, #w), #first), #v), "

@@ -5,6 +5,7 @@
 #include "ir/ops/readers.h"
 #include "passes/common/guards.h"
 #include "passes/common/scalars.h"
+#include "passes/common/tensor_layout.h"
 #include "passes/common/weights.h"
 #include "passes/fuse_ort/common.h"
 #include "target/spec.h"
@@ -78,6 +79,18 @@ Rewrite fuse_matmul_scale(const Match& m) {
   return replace_by_product(m, product);
 }
 
+Rewrite transpose_weight(const Match& m) {
+  if (!m.target().on_gpu) return decline("only the GPU gains from it");
+  const auto product = read_product(m, m.root());
+  if (!product) return product.declined();
+  if (m.tensor("w").rank() != 2) return decline("the weight is no matrix");
+  if (too_costly_to_copy(*m.value("w"), m.context())) return decline(kSharedWeight);
+  if (auto why = why_no_kernel(m)) return decline(*why);
+  Patch patch = m.patch();
+  const Inputs operands{m.root().input(0), patch.constant(transpose(m.tensor("w"), {1, 0}))};
+  return patch.replace(m.root().output(), patch.add("com.microsoft.FusedMatMul", operands, {{"transB", int64_t{1}}}));
+}
+
 }  // namespace
 
 void add_product_rules(Rules& rules) {
@@ -88,6 +101,12 @@ void add_product_rules(Rules& rules) {
            {"scale:Mul|Div(x:" + product + "(_, _), #k)", product + "(scale:Mul|Div(x, #k), _)",
             product + "(_, scale:Mul|Div(x, #k))"},
            unless_rounded(fuse_matmul_scale));
+  add_rule(rules, "fuse-ort/transposed-weight",
+           "Store a MatMul's weight by columns, for which cuBLAS has other kernels", {"MatMul(_, #w)"},
+           transpose_weight);
+  // It waits for the rules that look for a MatMul.
+  rules.back().phase = Phase::Weights;
+  rules.back().on_by_default = false;
 }
 
 }  // namespace onnxvet::passes::fuse_ort
