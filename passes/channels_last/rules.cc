@@ -38,6 +38,7 @@ const Value* channels_last::add_channels_first(Patch& patch, const Value* value)
 void add_channels_last_rules(Rules& rules) {
   channels_last::add_group_norm_rules(rules);
   channels_last::add_stem_rules(rules);
+  channels_last::add_deep_rules(rules);
   channels_last::add_spreading_rules(rules);
 }
 

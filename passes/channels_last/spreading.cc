@@ -63,20 +63,6 @@ std::optional<std::string> why_not_movable(const Match& m) {
   return std::nullopt;
 }
 
-Rewrite write_convolution(const Match& m) {
-  const Node& conv = m.root();
-  const Value* x = conv.input(ir::Conv::kInput);
-  if (auto why = why_not_movable(m)) return decline(*why);
-  Patch patch = m.patch();
-  const Inputs inputs{add_channels_last(m, patch, x), patch.constant(transpose(m.tensor("w"), ir::kToChannelsLast)),
-                      conv.input(ir::Conv::kBias)};
-  ir::Attributes attributes = conv.attributes;
-  // ONNX Runtime would infer it from the axes that are the kernel's with channels first.
-  if (!conv.find_attribute("kernel_shape")) attributes.push_back({"kernel_shape", ir::read_window(conv).kernel});
-  return patch.replace(conv.output(),
-                       add_channels_first(patch, patch.add("com.microsoft.NhwcConv", inputs, attributes)));
-}
-
 Rewrite follow_with_convolution(const Match& m) {
   if (!was_brought_last(m.root().input(0)) && !is_wanted_last(*m.root().output())) {
     return decline(kChannelsFirst);
@@ -124,25 +110,7 @@ const Value* add_resize(const Match& m, Patch& patch) {
 bool is_global_mean(const Node& node) {
   if (!before_transpose(node.input(0))) return false;
   const auto mean = node.is("ReduceMean") ? ir::read_reduce(node) : std::nullopt;
-  return node.is("GlobalAveragePool") || (mean && mean->keepdims && mean->axes == ir::Ints{2, 3});
-}
-
-// With channels last the provider leaves a mean to cuDNN, which takes a third of EfficientNet's time.
-Rewrite write_mean_as_product(const Match& m) {
-  constexpr int64_t kMostPixels = 1 << 16;
-  const Node& mean = m.root();
-  if (!is_global_mean(mean) || !was_brought_last(mean.input(0))) return decline(kChannelsFirst);
-  const Value* image = before_transpose(mean.input(0));
-  const int64_t pixels = ((*image->shape())[1] * (*image->shape())[2]).number().value_or(0);
-  const int64_t channels = ir::fixed_size(*image, 3).value_or(0);
-  if (pixels < 1 || pixels > kMostPixels || channels < 1) return decline("the image is large, or not of fixed size");
-  Patch patch = m.patch();
-  if (!image->shape()->front().is_number()) patch.assume("The model is not run on an empty batch");
-  const Inputs operands{patch.add("Reshape", {image, patch.ints({0, pixels, channels})}),
-                        patch.constant(ir::Tensor::filled(image->dtype(), {pixels, 1}, 1))};
-  const Value* product = patch.add("com.microsoft.FusedMatMul", operands,
-                                   {{"transA", int64_t{1}}, {"alpha", 1 / static_cast<float>(pixels)}});
-  return patch.replace(mean.output(), patch.add("Reshape", {product, patch.ints({0, channels, 1, 1})}));
+  return node.is("GlobalAveragePool") || (mean && mean->axes == ir::Ints{2, 3});
 }
 
 // Such as those of a squeeze-and-excitation block.
@@ -165,6 +133,7 @@ Rewrite write_as_gemm(const Match& m) {
 }
 
 Rewrite write_network(const Match& m) {
+  if (m.root().is("Gemm")) return write_excitation(m);
   if (!m.root().is("Conv")) return write_mean_as_product(m);
   return reads_one_pixel(m.root()) ? write_as_gemm(m) : write_convolution(m);
 }
@@ -209,6 +178,40 @@ Rewrite follow(const Match& m) { return m.root().is("Shape") ? follow_with_shape
 
 }  // namespace
 
+Rewrite write_convolution(const Match& m) {
+  const Node& conv = m.root();
+  const Value* x = conv.input(ir::Conv::kInput);
+  if (auto why = why_not_movable(m)) return decline(*why);
+  Patch patch = m.patch();
+  const Inputs inputs{add_channels_last(m, patch, x), patch.constant(transpose(m.tensor("w"), ir::kToChannelsLast)),
+                      conv.input(ir::Conv::kBias)};
+  ir::Attributes attributes = conv.attributes;
+  // ONNX Runtime would infer it from the axes that are the kernel's with channels first.
+  if (!conv.find_attribute("kernel_shape")) attributes.push_back({"kernel_shape", ir::read_window(conv).kernel});
+  return patch.replace(conv.output(),
+                       add_channels_first(patch, patch.add("com.microsoft.NhwcConv", inputs, attributes)));
+}
+
+// With channels last the provider leaves a mean to cuDNN, which takes a third of EfficientNet's time.
+Rewrite write_mean_as_product(const Match& m) {
+  constexpr int64_t kMostPixels = 1 << 16;
+  const Node& mean = m.root();
+  if (!is_global_mean(mean) || !was_brought_last(mean.input(0))) return decline(kChannelsFirst);
+  const Value* image = before_transpose(mean.input(0));
+  const int64_t pixels = ((*image->shape())[1] * (*image->shape())[2]).number().value_or(0);
+  const int64_t channels = ir::fixed_size(*image, 3).value_or(0);
+  if (pixels < 1 || pixels > kMostPixels || channels < 1) return decline("the image is large, or not of fixed size");
+  Patch patch = m.patch();
+  if (!image->shape()->front().is_number()) patch.assume("The model is not run on an empty batch");
+  const Inputs operands{patch.add("Reshape", {image, patch.ints({0, pixels, channels})}),
+                        patch.constant(ir::Tensor::filled(image->dtype(), {pixels, 1}, 1))};
+  const Value* product = patch.add("com.microsoft.FusedMatMul", operands,
+                                   {{"transA", int64_t{1}}, {"alpha", 1 / static_cast<float>(pixels)}});
+  ir::Ints dims{0, channels, 1, 1};
+  dims.resize(mean.output()->rank().value_or(4));
+  return patch.replace(mean.output(), patch.add("Reshape", {product, patch.ints(dims)}));
+}
+
 void add_spreading_rules(Rules& rules) {
   const std::vector<std::string> convolution = {"Conv(_, #w, ...)"};
   rules.push_back({.name = "channels-last/conv",
@@ -223,7 +226,7 @@ void add_spreading_rules(Rules& rules) {
                        "Write every Conv of images as NhwcConv, and a mean over pixels or a Conv of one pixel as "
                        "a product. It often pays in half precision",
                    .phase = Phase::TargetFuse,
-                   .patterns = {convolution.front(), "GlobalAveragePool|ReduceMean(_, ...)"},
+                   .patterns = {convolution.front(), kMeanPattern, kExcitationPattern},
                    .rewrite = write_network,
                    .computes = true,
                    .domain = ir::kMicrosoftDomain,

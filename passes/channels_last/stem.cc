@@ -20,6 +20,7 @@ constexpr int64_t kMostChannels = 4;
 constexpr int64_t kStride = 2;
 constexpr int64_t kTileHeight = 2;
 constexpr int64_t kTileWidth = 4;
+constexpr const char* kFinitePixels = "The images hold no NaN and no infinity, which would spread to further pixels";
 
 // One axis of the convolution over tiles.
 struct TiledAxis {
@@ -100,7 +101,7 @@ Rewrite write_on_tiles(const Match& m) {
   if (too_costly_to_copy(*m.value("w"), m.context())) return decline(kSharedWeight);
 
   Patch patch = m.patch();
-  patch.assume("The images hold no NaN and no infinity, which would spread to further pixels");
+  patch.assume(kFinitePixels);
   const Tiling tiling(0, weight.dims()[1], rows->tiles, columns->tiles);
   const Value* cut = patch.add("Reshape", {x, patch.ints(tiling.cut)});
   const Value* sorted = patch.add("Transpose", {cut}, {{"perm", tiling.order}});
@@ -115,14 +116,42 @@ Rewrite write_on_tiles(const Match& m) {
   return patch.replace(conv.output(), add_channels_first(patch, pixels));
 }
 
+// A Conv of one tap and few channels reads pairs of pixels, with its weight twice on the diagonal.
+Rewrite write_on_pairs(const Match& m) {
+  constexpr int64_t kLeastChannels = 32;
+  const Node& conv = m.root();
+  const Tensor& weight = m.tensor("w");
+  const Ints& dims = weight.dims();
+  if (auto why = why_no_kernel(m)) return decline(*why);
+  if (weight.rank() != 4 || weight.count() == 0 || dims[1] != 1 || dims[2] != 1 || dims[3] >= kLeastChannels ||
+      conv.int_or("group", 1) != 1 || conv.ints_or("strides", {1, 1}) != Ints{1, 1} ||
+      ir::read_window(conv).states_pads() || m.tensor("bias").rank() != 1) {
+    return decline("it is no product of few channels");
+  }
+  const int64_t height = ir::fixed_size(*m.value("x"), 1).value_or(0);
+  const int64_t width = ir::fixed_size(*m.value("x"), 2).value_or(0);
+  if (height < 1 || width < 1 || width % 2 != 0) return decline("pairs do not cover an image of fixed size");
+  const auto twice = [](const Tensor& left, const Tensor& right) { return concat(std::array{left, right}, 0); };
+  Patch patch = m.patch();
+  patch.assume(kFinitePixels);
+  const Inputs inputs{
+      patch.add("Reshape", {m.value("x"), patch.ints({0, height, width / 2, 2 * dims[3]})}),
+      patch.constant(twice(amid_zeros(weight, 3, 0, 2 * dims[3]), amid_zeros(weight, 3, dims[3], 2 * dims[3]))),
+      patch.constant(twice(m.tensor("bias"), m.tensor("bias")))};
+  const Value* pairs = patch.add_like(conv, inputs).output();
+  return patch.replace(conv.output(), patch.add("Reshape", {pairs, patch.ints({0, height, width, dims[0]})}));
+}
+
+Rewrite widen_channels(const Match& m) { return m.root().is("Conv") ? write_on_tiles(m) : write_on_pairs(m); }
+
 }  // namespace
 
 void add_stem_rules(Rules& rules) {
   rules.push_back({.name = "channels-last/stem",
-                   .summary = "Let a Conv that halves an image of few channels read tiles of pixels as channels",
+                   .summary = "Let the first Convs, which have few channels, read tiles of pixels as channels",
                    .phase = Phase::TargetFuse,
-                   .patterns = {"Conv(x, #w, ...)"},
-                   .rewrite = write_on_tiles,
+                   .patterns = {"Conv(x, #w, ...)", "com.microsoft.NhwcConv(x, #w, #bias)"},
+                   .rewrite = widen_channels,
                    .computes = true,
                    .domain = ir::kMicrosoftDomain,
                    .on_by_default = false});
