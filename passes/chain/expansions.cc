@@ -1,6 +1,7 @@
 // An Expand, a Tile or a ConstantOfShape in front of an elementwise operator.
 #include <algorithm>
 
+#include "ir/ops/axes.h"
 #include "ir/ops/traits.h"
 #include "passes/chain/rules.h"
 #include "passes/common/builders.h"
@@ -105,9 +106,42 @@ Rewrite expand_afterward(const Match& match) {
   return patch.replace(node.output(), patch.add("Expand", {patch.add_like(node, inputs).output(), dims}));
 }
 
+// The number that every element has, if the value is only taken from a constant of that one number.
+std::optional<double> one_number_in(const Value* value) {
+  constexpr int kMostSteps = 8;
+  for (int step = 0; step < kMostSteps && value; ++step) {
+    if (const ir::Tensor* tensor = value->constant()) return tensor->uniform_value();
+    const Node* node = value->producer();
+    if (!node || !(ir::has_trait(*node, ir::Trait::View) || ir::is_any(*node, "Expand|Gather|GatherElements|Slice")))
+      break;
+    value = node->input(0);
+  }
+  return std::nullopt;
+}
+
+// x + Gather(table, zeros)  ->  x + table[0]
+// A BERT that is exported without token types makes such zeros.
+Rewrite add_the_one_row(const Match& match) {
+  const ir::Tensor& table = match.tensor("table");
+  if (match.value("indices")->constant()) return decline("the lookup is a constant");
+  const auto index = one_number_in(match.value("indices"));
+  if (!index || ir::read_axis(match.node("lookup"), 0) != 0 || match.opset() < 7) return decline("the rows may differ");
+  if (table.rank() != 2 || *index < 0 || *index >= static_cast<double>(table.dims()[0]))
+    return decline("it is no row of a matrix");
+  const Value* x = match.value("x");
+  if (!x->shape() || x->facts.shape != match.root().output()->facts.shape) return decline("the rows may widen the sum");
+  Patch patch = match.patch();
+  const Value* row = patch.add("Gather", {match.value("table"), patch.scalar(ir::DType::Int64, *index)});
+  return patch.replace(match.root().output(), patch.add("Add", {x, row}));
+}
+
 }  // namespace
 
 void add_expansion_rules(Rules& rules) {
+  rules.push_back({.name = "chain/one-row",
+                   .summary = "Adds one row of a table, where a Gather takes that row everywhere",
+                   .patterns = {"Add(x, lookup:Gather(#table, indices))"},
+                   .rewrite = add_the_one_row});
   rules.push_back({.name = "chain/tile",
                    .summary = "Turns a Tile of axes of size 1 into an Expand, before an operator that broadcasts",
                    .patterns = {"Tile(x, repeats)"},
