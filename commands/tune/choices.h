@@ -11,6 +11,7 @@ struct Choice {
   Flags flags = {};
   std::string slow_rule = {};  // is used although the target takes it for slower
   SessionSettings settings = {};
+  std::string depends_on = {};  // a group; its trial is void if a choice of that group wins in the same round
 
   bool changes_graph() const { return !flags.empty() || !slow_rule.empty(); }
 };
@@ -19,6 +20,8 @@ struct Choice {
 inline constexpr const char* kRewrites = "rewrites";
 inline constexpr const char* kCudaGraph = "CUDA graph";
 inline constexpr const char* kPrecision = "precision";
+inline constexpr const char* kLayout = "layout";
+inline constexpr const char* kAttentionKernel = "attention";
 
 // A graph and a session. With no choices, it is the original in a default session.
 class Candidate {

@@ -27,7 +27,7 @@ using runtime::BackendKind;
 using Status = Verdict::Status;
 
 constexpr size_t kLeastWidth = 4;
-constexpr size_t kMostWidth = 8;
+constexpr size_t kMostWidth = 12;
 // Of the weights of a round's sessions together.
 constexpr uint64_t kMostBytes = uint64_t{8} << 30;
 
@@ -35,7 +35,7 @@ size_t trials_in_a_round(const ir::Model& model) {
   cpu_set_t cores;
   const size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
   return std::clamp<size_t>(kMostBytes / (ir::encoded_size(model) + 1), 1,
-                            std::clamp(count / 2, kLeastWidth, kMostWidth));
+                            std::clamp(count * 3 / 4, kLeastWidth, kMostWidth));
 }
 
 void require_usable(const TuneOptions& options, const target::Spec& target, const std::string& output_path) {

@@ -71,6 +71,12 @@ Choice precision_choice(const OptimizeOptions& options) {
   return choice;
 }
 
+// The settings on which the gain of a rule depends.
+std::string group_that_sways(const std::string& rule) {
+  if (rule.starts_with("channels-last/")) return kLayout;
+  return rule.starts_with("attention/") ? kAttentionKernel : "";
+}
+
 // The user's choice of rules stands, so only those that the options leave open are switched.
 void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vector<Choice>& likely,
                       std::vector<Choice>& unlikely) {
@@ -91,13 +97,9 @@ void add_rule_choices(const OptimizeOptions& options, const Form& form, std::vec
     if (was_used && rule.on_by_default && !enabled.contains(rule.name))
       (rule.domain.empty() ? unlikely : likely).push_back({"without " + rule.name, {}, {{"disable", rule.name}}});
     if (was_used || rule.on_by_default || !options.only.empty()) continue;
-    const Choice with_rule{"with " + rule.name, {}, {{"enable", rule.name}}};
-    // What the stem gains depends on the layout, so it comes last.
-    if (rule.name == "channels-last/stem") {
-      unlikely.push_back(with_rule);
-    } else {
-      likely.insert(likely.begin(), with_rule);
-    }
+    likely.insert(
+        likely.begin(),
+        {.name = "with " + rule.name, .flags = {{"enable", rule.name}}, .depends_on = group_that_sways(rule.name)});
   }
   for (const Rejection& rejection : form.report.rejections) {
     const std::string name = "with " + rejection.rule;
@@ -117,10 +119,10 @@ void combine(std::vector<Choice>& choices, const std::string& name, const Choice
 
 // Sums of 1 (flash), 2 (memory-efficient), 8 (cuDNN) and 16 (unfused). The default depends on the GPU.
 void add_attention_kernels(const Situation& situation, std::vector<Choice>& likely) {
-  const Choice without_cudnn = provider_choice({{"sdpa_kernel", "19"}}, "attention");
+  const Choice without_cudnn = provider_choice({{"sdpa_kernel", "19"}}, kAttentionKernel);
   likely.push_back(without_cudnn);
   if (situation.growing_cache.empty() && !situation.options.varying_shapes)
-    return likely.push_back(provider_choice({{"sdpa_kernel", "27"}}, "attention"));
+    return likely.push_back(provider_choice({{"sdpa_kernel", "27"}}, kAttentionKernel));
   // cuDNN builds a kernel for each length. The rule avoids that by the unfused kernel, and the setting leaves the fused
   // ones. So neither change wins without the other.
   combine(likely, "without attention/steady-kernel", without_cudnn);
@@ -131,10 +133,10 @@ void add_gpu_settings(const Situation& situation, const Form& form, std::vector<
   if (has(form, kAttentions)) add_attention_kernels(situation, likely);
   if (has_convolution(form, 3)) likely.push_back(provider_choice({{"cudnn_conv1d_pad_to_nc1d", "1"}}));
   if (has(form, kConvolutions) && !situation.options.varying_shapes) {
-    const Choice fused_bias = provider_choice({{"fuse_conv_bias", "1"}}, "layout");
+    const Choice fused_bias = provider_choice({{"fuse_conv_bias", "1"}}, kLayout);
     // The rule takes the place of prefer_nhwc, and cuDNN fuses a bias only with channels last.
     combine(likely, "with channels-last/network", fused_bias);
-    likely.push_back(fused_bias);
+    if (has(form, "com.microsoft.NhwcConv")) likely.push_back(fused_bias);
     likely.push_back(heuristic_search());
   }
   if (has_node(form, is_half_product)) {
@@ -182,8 +184,8 @@ std::vector<Choice> large_levers(const Situation& situation, const Form& rewritt
   if (convolves && situation.options.varying_shapes) {
     left_out.push_back({.name = "prefer_nhwc", .reason = "it takes seconds to meet each new size"});
   } else if (convolves) {
-    levers.push_back(provider_choice({{"prefer_nhwc", "1"}, {"fuse_conv_bias", "1"}}, "layout"));
-    levers.push_back(provider_choice({{"prefer_nhwc", "1"}}, "layout"));
+    levers.push_back(provider_choice({{"prefer_nhwc", "1"}, {"fuse_conv_bias", "1"}}, kLayout));
+    levers.push_back(provider_choice({{"prefer_nhwc", "1"}}, kLayout));
   }
   return levers;
 }

@@ -1,9 +1,18 @@
 #include "commands/tune/round.h"
 
+#include <algorithm>
+
 namespace onnxvet::commands::tuning {
 
 Candidate Change::apply_to(const Candidate& candidate) const {
   return takes_back ? candidate.without(choice.name) : candidate.with(choice);
+}
+
+// Where launches are the cost, one process can be slower by half for seconds, which its turns do not show as scatter.
+// That must not lose a lever that gains much elsewhere.
+bool Change::deserves_second_trial(const Ratio& ratio) const {
+  constexpr double kLargeGain = 0.2;
+  return odds == Odds::Lever && !was_doubted && std::ranges::min(ratio.by_workload) < 1 - kLargeGain;
 }
 
 Round plan_round(const Candidate& leader, std::deque<Change>& queue, size_t width) {

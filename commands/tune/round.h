@@ -18,8 +18,11 @@ struct Change {
   Odds odds = Odds::Long;
   bool takes_back = false;  // the choice, which came in on the way to a gain without winning itself
   bool was_mended = false;
+  bool was_doubted = false;
 
   Candidate apply_to(const Candidate& candidate) const;
+  // After a trial that it did not win.
+  bool deserves_second_trial(const Ratio& ratio) const;
   // The simpler model wins a tie.
   bool wins_ties() const { return takes_back || choice.name == kRewrites; }
 };

@@ -92,14 +92,46 @@ std::optional<Setback> Search::open_from(const std::vector<Choice>& starting_poi
   return std::nullopt;
 }
 
-// They wait for the levers, since what pays depends on those. A new leader may offer new ones.
+// They wait for the levers, since what pays depends on those.
 void Search::add_refinements() {
-  if (std::ranges::count(queue_, Odds::Lever, &Change::odds) > 0) return;
+  if (!wants_refinements_ || std::ranges::count(queue_, Odds::Lever, &Change::odds) > 0) return;
+  wants_refinements_ = false;
   const SharedForm form =
       leading_.find(kRewrites) ? leader_->form() : leading_.with({kRewrites}).draft(shop_.forms, shop_.options());
-  for (Choice& choice : refinements(shop_.situation, *form)) {
-    if (offered_.insert(choice.name).second) queue_.push_back({std::move(choice)});
+  std::vector<Choice> choices = refinements(shop_.situation, *form);
+  std::erase_if(choices, [&](const Choice& choice) { return offered_.contains(choice.name); });
+  for (size_t first = 0; first < choices.size(); first += width_) {
+    offer_unless_idle(std::span(choices).subspan(first, std::min(width_, choices.size() - first)));
+    shop_.forms.forget_unused();
   }
+}
+
+// Most rules that are off by default find nothing in a model, and would only take another's place in a round.
+void Search::offer_unless_idle(std::span<const Choice> choices) {
+  const auto is_idle = [&](const Choice& choice) {
+    if (is_out_of_time() || std::ranges::count(choice.flags, "enable", &Tuning::Flag::name) == 0) return false;
+    try {
+      return changes_nothing(choice, leading_.with(choice), leading_);
+    } catch (const Error&) {
+      return false;  // its trial reports why
+    }
+  };
+  std::vector<std::future<bool>> idle;
+  for (const Choice& choice : choices) idle.push_back(std::async(std::launch::async, is_idle, std::cref(choice)));
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (!idle[i].get() && offered_.insert(choices[i].name).second) queue_.push_back({choices[i]});
+  }
+}
+
+bool Search::changes_nothing(const Choice& choice, const Candidate& changed, const Candidate& parent) const {
+  const SharedForm form = changed.draft(shop_.forms, shop_.options());
+  const auto is_like = [&](const Candidate& other) {
+    return other.settings() == changed.settings() &&
+           other.draft(shop_.forms, shop_.options())->fingerprint == form->fingerprint;
+  };
+  // A choice of rules brings the rewrites along, which were tried by themselves.
+  const bool brings_rewrites = choice.name != kRewrites && changed.find(kRewrites);
+  return is_like(parent) || (brings_rewrites && is_like(parent.with({kRewrites})));
 }
 
 void Search::prepare(Round& round) {
@@ -126,13 +158,7 @@ void Search::enter(Trial& trial, const Candidate* parent) const {
   SharedForm form;
   try {
     form = trial.candidate.draft(shop_.forms, shop_.options());
-    const auto is_like = [&](const Candidate& other) {
-      return other.settings() == trial.candidate.settings() &&
-             other.draft(shop_.forms, shop_.options())->fingerprint == form->fingerprint;
-    };
-    // A choice of rules brings the rewrites along, which were tried by themselves.
-    const bool brings_rewrites = parent && trial.change.choice.name != kRewrites && trial.candidate.find(kRewrites);
-    trial.changes_nothing = parent && (is_like(*parent) || (brings_rewrites && is_like(parent->with({kRewrites}))));
+    trial.changes_nothing = parent && changes_nothing(trial.change.choice, trial.candidate, *parent);
   } catch (const Error& error) {
     if (!parent) throw;
     trial.setback = {Outcome::Failed, error.what()};
@@ -185,11 +211,16 @@ void Search::settle(const Round& round) {
     leader_ = round[best].entrant;
     leading_ = round[best].candidate;
   }
+  const auto is_void = [&](const Trial& trial) {
+    const std::string& group = trial.change.choice.depends_on;
+    const auto is_of_group = [&](size_t i) { return round[i].change.choice.group == group; };
+    return !path.contains(trial.parent) || (!group.empty() && std::ranges::any_of(path, is_of_group));
+  };
   std::vector<Change> again;
   for (size_t i = 1; i < round.size(); ++i) {
     if (path.contains(i)) {
       keep(round, round[i]);
-    } else if (!path.contains(round[i].parent)) {
+    } else if (is_void(round[i])) {
       again.push_back(round[i].change);
     } else if (std::optional<Change> change = pass_over(round, i)) {
       again.push_back(std::move(*change));
@@ -209,6 +240,7 @@ void Search::keep(const Round& round, const Trial& trial) {
   if (trial.change.takes_back)
     return shop_.ledger.write(choice.name, ratio.wins() ? Outcome::Slower : Outcome::NoGain, trial.laps, before);
   shop_.ledger.write(choice.name, Outcome::Kept, before, trial.laps);
+  if (choice.name == kRewrites || choice.group == kPrecision) wants_refinements_ = true;
   if (!ratio.wins() && choice.name != kRewrites) queue_.push_front({.choice = choice, .takes_back = true});
 }
 
@@ -223,6 +255,10 @@ std::optional<Change> Search::pass_over(const Round& round, size_t index) {
   const bool would_do = !is_behind && (ratio.wins() || (change.takes_back && !ratio.loses()));
   if (would_do && leader_ != round[trial.parent].entrant) {
     change.odds = change.takes_back ? Odds::Long : Odds::Won;
+    return change;
+  }
+  if (!would_do && change.deserves_second_trial(ratio)) {
+    change.was_doubted = true;
     return change;
   }
   if (change.takes_back) {

@@ -45,6 +45,8 @@ class Search {
  private:
   std::optional<Setback> open_from(const std::vector<Choice>& starting_point, const std::vector<Choice>& levers);
   void add_refinements();
+  void offer_unless_idle(std::span<const Choice> choices);
+  bool changes_nothing(const Choice& choice, const Candidate& changed, const Candidate& parent) const;
   bool is_out_of_time() const { return deadline_ && Clock::now() >= *deadline_; }
 
   void prepare(Round& round);
@@ -61,6 +63,7 @@ class Search {
   std::optional<Clock::time_point> deadline_;
   std::deque<Change> queue_;
   std::set<std::string> offered_;
+  bool wants_refinements_ = true;  // the leader has a form for which none were offered
   std::shared_ptr<Entrant> start_;
   std::shared_ptr<Entrant> leader_;
   Candidate leading_;  // the leader's, and a CUDA graph if that is still wished for

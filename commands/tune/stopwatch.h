@@ -11,7 +11,7 @@
 namespace onnxvet::commands::tuning {
 
 // Two timings of one thing differ by this share at least.
-inline constexpr double kLeastNoise = 0.02;
+inline constexpr double kLeastNoise = 0.01;
 
 // What one session took: milliseconds by workload and turn.
 using Laps = std::vector<std::vector<double>>;

@@ -1,6 +1,8 @@
-// The search's decisions, on made-up times.
+// The search's decisions, most of them on made-up times.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+
+#include <filesystem>
 
 #include "commands/tune/menu.h"
 #include "commands/tune/round.h"
@@ -86,6 +88,17 @@ TEST(Round, TheSimplerModelWinsATie) {
   EXPECT_EQ(fastest_of({{.choice = {"a"}, .takes_back = true}}, {{1, 1}}), 1);
 }
 
+TEST(Round, ALeverThatGainsMuchAtOneShapeGetsOneMoreTrial) {
+  const Ratio mixed = ratio_of(steady({1.42, 0.7, 1.07}), steady({1, 1, 1}));
+  ASSERT_FALSE(mixed.wins());
+  Change lever{{"float16"}, Odds::Lever};
+  EXPECT_TRUE(lever.deserves_second_trial(mixed));
+  EXPECT_FALSE(lever.deserves_second_trial(ratio_of(steady({1.1, 0.95}), steady({1, 1}))));
+  EXPECT_FALSE(Change{{"without a rule"}}.deserves_second_trial(mixed));
+  lever.was_doubted = true;
+  EXPECT_FALSE(lever.deserves_second_trial(mixed));
+}
+
 TEST(Menu, AGrowingCacheLosesItsSteadyKernelOnlyWithCudnnOff) {
   Form form{.model = ir::parse_model(R"(<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
       g (float16[1,n,8] x) => (float16[1,n,8] y) { y = com.microsoft.MultiHeadAttention<num_heads = 1>(x, x, x) })")};
@@ -104,7 +117,7 @@ TEST(Menu, AGrowingCacheLosesItsSteadyKernelOnlyWithCudnnOff) {
   EXPECT_THAT(kernels_without_the_rule(""), ElementsAre(""));
 }
 
-TEST(Menu, TheNetworksLayoutComesWithItsFusedBiasAndAheadOfTheStem) {
+TEST(Menu, TheNetworksLayoutComesWithItsFusedBiasAndTheStemDependsOnIt) {
   const Form form{.model = ir::parse_model(R"(<ir_version: 8, opset_import: ["": 17]>
       g (float[1,1,4,4] x, float[1,1,1,1] w) => (float[1,1,4,4] y) { y = Conv(x, w) })")};
   TuneOptions options;
@@ -113,7 +126,26 @@ TEST(Menu, TheNetworksLayoutComesWithItsFusedBiasAndAheadOfTheStem) {
   const auto network = std::ranges::find(choices, Flags{{"enable", "channels-last/network"}}, &Choice::flags);
   ASSERT_NE(network, choices.end());
   EXPECT_TRUE(network->settings.provider_options.contains("fuse_conv_bias"));
-  EXPECT_NE(std::ranges::find(network, choices.end(), "with channels-last/stem", &Choice::name), choices.end());
+  EXPECT_EQ(network->group, kLayout);
+  EXPECT_EQ(std::ranges::count(choices, "fuse_conv_bias", &Choice::name), 0);
+  const auto stem = std::ranges::find(choices, "with channels-last/stem", &Choice::name);
+  ASSERT_NE(stem, choices.end());
+  EXPECT_EQ(stem->depends_on, kLayout);
+}
+
+TEST(Search, ARuleThatFindsNothingTakesNoPlaceInARound) {
+  const ir::Model model = ir::parse_model(R"(<ir_version: 8, opset_import: ["": 17]>
+      g (float[1,2,4] x) => (float[1,2,4] y) <float[4] scale = {1, 2, 3, 4}> { y = LayerNormalization(x, scale) })");
+  std::string progress;
+  TuneOptions options;
+  options.optimize.target = Target::OrtCpu;
+  options.optimize.run.progress = [&](const std::string& line) { progress += line + "\n"; };
+  const std::string folder = testing::TempDir() + "idle-rules";
+  std::filesystem::create_directory(folder);
+  tune({.bytes = ir::encode_model(model)}, folder + "/fast.onnx", options);
+  std::filesystem::remove_all(folder);
+  EXPECT_THAT(progress, testing::HasSubstr("trying ORT_ENABLE_BASIC"));
+  EXPECT_THAT(progress, testing::Not(testing::HasSubstr("with fuse-ort/")));
 }
 
 TEST(Candidate, AChoiceOfRulesBringsTheRewrites) {

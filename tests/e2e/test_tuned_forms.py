@@ -29,12 +29,26 @@ def run_both(folder, feeds):
     return (onnxruntime.InferenceSession(folder / name).run(None, feeds) for name in ("model.onnx", "out.onnx"))
 
 
-def test_a_decoder_that_skips_a_full_mask_is_right_for_every_mask(optimize, tmp_path):
-    report = optimize(DECODER, *UNPADDED)
+OWN_HEADS = DECODER.replace("batch,2,", "batch,4,").replace("{0,0,1,1}", "{0,1,2,3}")
+OWN_HEADS = OWN_HEADS.replace("k4 = Gather<axis = 1>(keys, owners) v4 = Gather<axis = 1>(values, owners)", "")
+OWN_HEADS = OWN_HEADS.replace("(k4)", "(keys)").replace("v4)", "values)")
+
+
+@pytest.mark.parametrize(
+    ("graph", "heads"),
+    [(DECODER, 2), (OWN_HEADS, 4), (OWN_HEADS.replace("-inf", "-3.4e38"), 4)],
+    ids=["shared heads", "own heads", "lowest float"],
+)
+def test_a_decoder_that_skips_a_full_mask_is_right_for_every_mask(optimize, tmp_path, graph, heads):
+    report = optimize(graph, *UNPADDED)
     assert "attention/unpadded" in rules(report)
     assert (report["verdict"]["status"], report["verdict"]["not_covered"]) == ("verified", [])
     random = np.random.default_rng(0)
-    shapes = {"q": (1, 4, 3, 16), "k": (1, 2, 3, 16), "past_key": (1, 2, 2, 16), "past_value": (1, 2, 2, 16)}
+    (choice,) = (node for node in onnx.load(tmp_path / "out.onnx").graph.node if node.op_type == "If")
+    unpadded = onnx.helper.get_node_attr_value(choice, "else_branch").node
+    assert not any(node.op_type == "Mul" or "attention_mask" in node.input for node in unpadded)
+    past = (1, heads, 2, 16)
+    shapes = {"q": (1, 4, 3, 16), "k": (1, heads, 3, 16), "past_key": past, "past_value": past}
     feeds = {name: random.uniform(-1, 1, shape).astype("f") for name, shape in shapes.items()}
     for bits in range(32):
         mask = np.array([[bits >> key & 1 for key in range(5)]])
@@ -48,9 +62,24 @@ def test_a_fault_in_either_of_its_branches_shows(onnxvet, optimize, save_model, 
     onnxvet("compare", "model.onnx", "out.onnx", env=NO_GPU)
     result = onnx.load(tmp_path / "out.onnx")
     (choice,) = (node for node in result.graph.node if node.op_type == "If")
-    attention = onnx.helper.get_node_attr_value(choice, branch).node[0]
+    (attention,) = (node for node in onnx.helper.get_node_attr_value(choice, branch).node if node.domain)
     next(attribute for attribute in attention.attribute if attribute.name == "scale").f = 0.5
     onnxvet("compare", "model.onnx", save_model(result, "wrong.onnx"), env=NO_GPU, status=1)
+
+
+@pytest.mark.parametrize(
+    "scores",
+    ["slope = Cast<to = 1>(all) near = Add(bias, slope) m = Add(p, near)", "m = Add(p, extra)"],
+    ids=["position bias", "the caller's bias"],
+)
+def test_a_bias_that_is_more_than_a_mask_is_never_skipped(optimize, scores):
+    graph = OWN_HEADS.replace("m = Add(p, bias)", scores).replace("(float[", "(float[1,1,1,1] extra, float[", 1)
+    assert "attention/unpadded" not in rules(optimize(graph, *UNPADDED))
+
+
+def test_a_second_run_adds_no_further_branch(onnxvet, optimize):
+    optimize(DECODER, *UNPADDED)
+    assert "attention/unpadded" not in rules(onnxvet.json("optimize", "out.onnx", "again.onnx", *UNPADDED, env=NO_GPU))
 
 
 FOLDED_IF = """result = MatMul(w, v4) always = Constant<value = bool {1}>()
