@@ -5,7 +5,6 @@
 
 #include "validate/inputs/decoders.h"
 #include "validate/lost_kernel.h"
-#include "validate/outputs/blanks.h"
 
 namespace onnxvet::validate {
 namespace {
@@ -13,59 +12,6 @@ namespace {
 using runtime::BackendError;
 using runtime::Failure;
 using Kind = OriginalRun::Kind;
-
-// Every part of the model should run, and every output should prove something.
-class CoverageGoal : public Goal {
- public:
-  CoverageGoal(Side side, const ir::Model* other, const RunOptions& options)
-      : model_(side.model),
-        tolerances_(tolerances_for(side.model, other ? *other : side.model, options, false)),
-        own_(side),
-        // A second model may differ anywhere. A coarser type or an absolute tolerance is not meant for large values.
-        wants_extremes_(other && !options.absolute_tolerance && coarsest_type(*other) == coarsest_type(side.model)) {
-    if (other) other_.emplace(Side{side.executor, *other});
-  }
-
-  runtime::RunResult run(const runtime::Feeds& feeds) { return own_.run(feeds); }
-
-  bool take(const TestCase& inputs) override {
-    const bool is_news = own_.take_last_run();
-    if (!other_ || other_->is_complete()) return is_news;
-    try {
-      other_->run(inputs.feeds);
-    } catch (const BackendError&) {
-      return true;  // only the other model fails, which the comparison is to see
-    }
-    return other_->take_last_run() || is_news;
-  }
-
-  std::vector<Given> hints() const override {
-    std::vector<Given> all = own_.hints();
-    if (other_) std::ranges::move(other_->hints(), std::back_inserter(all));
-    return all;
-  }
-
-  bool wants_extremes() const override { return wants_extremes_; }
-
-  size_t count_blank(const FoundCases& found) const override {
-    return model_.graph->outputs().size() -
-           std::ranges::count(find_blank_outputs(model_, found.cases, found.results, tolerances_), "");
-  }
-
-  void tell_what_is_left(Baseline& baseline) const {
-    baseline.blanks =
-        find_blank_outputs(model_, baseline.cases, baseline.original_runs.front().runs.results, tolerances_);
-    baseline.unreached = own_.unreached(baseline.blanks);
-    if (other_) baseline.unreached_in_other = other_->unreached(baseline.blanks);
-  }
-
- private:
-  const ir::Model& model_;
-  Tolerances tolerances_;
-  Coverage own_;
-  bool wants_extremes_;
-  std::optional<Coverage> other_;
-};
 
 void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const RunOptions& options,
                    const Wishes& wishes) {
@@ -86,7 +32,10 @@ void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const R
   }
   original_run.kind = Kind::Works;
   original_run.device = side.executor.backend->device();
-  goal.tell_what_is_left(baseline);
+  baseline.blanks = goal.blanks(baseline.cases, original_run.runs.results);
+  baseline.unreached = goal.own().unreached(baseline.blanks);
+  if (goal.other()) baseline.unreached_in_other = goal.other()->unreached(baseline.blanks);
+  baseline.cases_by_subgraph = goal.cases_by_subgraph();
 }
 
 // The session opens while the reference is still looking for cases.

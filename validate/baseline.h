@@ -1,9 +1,8 @@
 #pragma once
 
 #include "validate/agreement.h"
-#include "validate/coverage/coverage.h"
+#include "validate/coverage/goal.h"
 #include "validate/executors.h"
-#include "validate/inputs/search.h"
 #include "validate/symptom.h"
 
 namespace onnxvet::validate {
@@ -31,6 +30,7 @@ struct Baseline {
   std::vector<std::string> blanks;         // for each output, why it proves nothing, if so
   Unreached unreached;
   Unreached unreached_in_other;  // see Wishes
+  CasesBySubgraph cases_by_subgraph;
   std::unique_ptr<NoiseFloor> noise;
 
   Reference reference() const { return {cases, original_runs.front().runs.results, blanks, *noise}; }

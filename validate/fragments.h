@@ -15,9 +15,10 @@ struct FragmentPair {
 // Feeds fragments with the original's own values where it has them, and with seeded ones elsewhere.
 class FragmentInputs {
  public:
-  // Runs `original` on `inputs`, if there are any, for the values that `pairs` read.
+  // Runs `original` on `inputs`, if there are any, for the values that `pairs` read. If those lie in a `branch` of it,
+  // the inputs must take that: see unfolded_branch.h.
   FragmentInputs(const Executor& executor, const ir::Model& original, const TestCase* inputs,
-                 std::span<const FragmentPair> pairs, uint64_t seed);
+                 std::span<const FragmentPair> pairs, uint64_t seed, const ir::Graph* branch = nullptr);
 
   // Nothing if an input is neither known nor safe to invent.
   std::optional<runtime::Feeds> feeds_for(const FragmentPair& pair) const;

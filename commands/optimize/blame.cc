@@ -1,5 +1,7 @@
 #include "commands/optimize/blame.h"
 
+#include <algorithm>
+
 #include "ir/copy.h"
 
 namespace onnxvet::commands {
@@ -22,26 +24,39 @@ std::vector<FragmentAudit::PatchId> FragmentAudit::ids_of(const Attempt& attempt
 std::vector<Blame> FragmentAudit::audit(const Attempt& attempt) {
   const std::vector<PatchId> ids = ids_of(attempt);
   std::vector<size_t> entries;
-  std::vector<validate::FragmentPair> pairs;
   for (size_t i = 0; i < ids.size(); ++i) {
-    const auto& fragments = attempt.traces[i].fragments;
-    if (!fragments || errors_.contains(ids[i])) continue;
-    entries.push_back(i);
-    pairs.push_back({&fragments->before, &fragments->after});
+    if (attempt.traces[i].fragments && !errors_.contains(ids[i])) entries.push_back(i);
   }
-  if (pairs.empty()) return {};
+  if (entries.empty()) return {};
   if (!executor_) executor_ = validator_.fragment_executor();
-  const validate::FragmentInputs inputs(*executor_, validator_.original(), validator_.first_case(), pairs,
-                                        options_.seed);
-  const auto outcomes = validate::check_fragments(*executor_, pairs, inputs, options_.tolerance);
+  if (!branches_) branches_.emplace(validator_.original(), validator_.baseline().cases_by_subgraph);
+  std::map<const ir::Graph*, std::vector<size_t>> by_branch;
+  for (const size_t entry : entries) by_branch[branches_->around(attempt.traces[entry].site)].push_back(entry);
 
   std::vector<Blame> blames;
-  for (size_t i = 0; i < outcomes.size(); ++i) {
-    const auto& [error, fault, failure] = outcomes[i];
-    errors_[ids[entries[i]]] = error;
-    if (fault) blames.push_back({entries[i], *fault, failure ? validate::fault_of(*failure) : std::nullopt});
+  for (const auto& [branch, own_entries] : by_branch) {
+    const auto outcomes = run_alone(attempt, own_entries, branch);
+    for (size_t i = 0; i < outcomes.size(); ++i) {
+      const auto& [error, fault, failure] = outcomes[i];
+      errors_[ids[own_entries[i]]] = error;
+      if (fault) blames.push_back({own_entries[i], *fault, failure ? validate::fault_of(*failure) : std::nullopt});
+    }
   }
+  std::ranges::sort(blames, {}, &Blame::entry);
   return blames;
+}
+
+std::vector<validate::FragmentOutcome> FragmentAudit::run_alone(const Attempt& attempt, std::span<const size_t> entries,
+                                                                const ir::Graph* branch) const {
+  std::vector<validate::FragmentPair> pairs;
+  for (const size_t entry : entries) {
+    const passes::Fragments& fragments = *attempt.traces[entry].fragments;
+    pairs.push_back({&fragments.before, &fragments.after});
+  }
+  const ir::Model& original = branch ? branches_->model() : validator_.original();
+  const validate::TestCase* test_case = branch ? &branches_->inputs_for(*branch) : validator_.first_case();
+  const validate::FragmentInputs inputs(*executor_, original, test_case, pairs, options_.seed, branch);
+  return validate::check_fragments(*executor_, pairs, inputs, options_.tolerance);
 }
 
 std::vector<std::optional<double>> FragmentAudit::errors(const Attempt& attempt) const {

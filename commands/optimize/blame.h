@@ -1,6 +1,7 @@
 #pragma once
 
 #include "commands/optimize/rewriter.h"
+#include "commands/optimize/taken_branches.h"
 #include "validate/fragments.h"
 #include "validate/validator.h"
 
@@ -31,10 +32,14 @@ class FragmentAudit {
   // A rule may apply at one node several times, so its key alone does not tell its patches apart.
   using PatchId = std::pair<std::string, size_t>;
   static std::vector<PatchId> ids_of(const Attempt& attempt);
+  // On the values that the original has in `branch`. Null stands for its main graph.
+  std::vector<validate::FragmentOutcome> run_alone(const Attempt& attempt, std::span<const size_t> entries,
+                                                   const ir::Graph* branch) const;
 
   const validate::Validator& validator_;
   const RunOptions& options_;
   std::optional<validate::Executor> executor_;
+  std::optional<TakenBranches> branches_;
   std::map<PatchId, std::optional<double>> errors_;
 };
 

@@ -106,6 +106,9 @@ Attempt Rewriter::rewrite(ir::Model model, std::optional<size_t> stop_after) {
     if (((validates || measures) && entry.computes) || (validates && is_watched(entry)) ||
         (measures && !rule_of(entry).domain.empty())) {
       trace.fragments = std::make_unique<passes::Fragments>(passes::extract_fragments(*proposal));
+      for (const ir::Node* node : proposal->removed) {
+        if (&node->graph() == &proposal->patch.graph()) trace.site = node->label();
+      }
     }
   };
   attempt.journal = passes::run_rules(attempt.model, rules_, driver);

@@ -13,6 +13,7 @@ namespace onnxvet::commands {
 // What is kept of an applied patch, beside its entry in the journal.
 struct Trace {
   std::unique_ptr<passes::Fragments> fragments;  // if it computes, or fuses for the target
+  std::string site;  // with fragments: the label of a given node in the graph that it changes
   report::Sketches sketches;
 };
 

@@ -117,6 +117,49 @@ TEST(Blame, AtTheCapTheLastVerifiedPrefixStands) {
   EXPECT_THAT(outcome.report.notes, testing::Contains(HasSubstr("only the first 50")));
 }
 
+// Right only if x holds zeros and ones.
+Rule rule_for_masks() {
+  const auto rewrite = [](const Match& match) -> Rewrite {
+    passes::Patch patch = match.patch();
+    return patch.replace(match.root().output(), patch.add("Abs", {match.value("x")}));
+  };
+  return {.name = "test/mask", .patterns = {"Sqrt(x)"}, .rewrite = rewrite, .computes = true};
+}
+
+// Its two branches have the same names, and its output shows neither root. `outer` holds zeros and ones.
+Report optimize_branches(const std::string& then_m, const std::string& else_m) {
+  const auto branch = [](const std::string& m) {
+    return text("b () => (float[8] kept) {{ {} [root] r = Sqrt(m) none = Mul(r, zero) kept = Add(x, none) }}", m);
+  };
+  ir::Model model = ir::parse_model(text(R"(<ir_version: 8, opset_import: ["": 17]>
+      g (float[8] x, bool flag) => (float[8] y) <float zero = {{0}}> {{
+        above = Greater(x, zero) outer = Cast<to = 1>(above) y = If(flag) <then_branch = {}, else_branch = {}> }})",
+                                         branch(then_m), branch(else_m)));
+  Report report;
+  optimize_model(std::move(model), {rule_for_masks()}, {.run = {.device = Device::Cpu}}, report);
+  return report;
+}
+
+constexpr const char* kZerosAndOnes = "m = Mul(outer, outer)";
+constexpr const char* kZerosAndTwos = "m = Add(outer, outer)";
+
+TEST(Blame, APatchInABranchRunsOnTheValuesThatItHasThere) {
+  const Report report = optimize_branches(kZerosAndOnes, kZerosAndOnes);
+  EXPECT_THAT(report.rejections, testing::IsEmpty());
+  EXPECT_EQ(report.verdict.fragments_checked, 2);
+}
+
+TEST(Blame, APatchThatIsWrongInOneBranchIsBannedInThatOne) {
+  const Report first = optimize_branches(kZerosAndTwos, kZerosAndOnes);
+  const Report second = optimize_branches(kZerosAndOnes, kZerosAndTwos);
+  for (const Report* report : {&first, &second}) {
+    ASSERT_EQ(report->rejections.size(), 1);
+    EXPECT_THAT(report->rejections[0].reason, HasSubstr("is 2 instead of 1.414214"));
+  }
+  EXPECT_EQ(first.rejections[0].key, "test/mask@root");
+  EXPECT_NE(second.rejections[0].key, "test/mask@root");
+}
+
 Outcome convert_chain(const Rule& bad) {
   passes::Rules rules{good_rule(), bad};
   passes::add_half_rules(rules);

@@ -72,6 +72,8 @@ std::optional<Gap> gap_for(const Counter& counter, const Idle& idle) {
 Coverage::Coverage(Side side) : side_(side), plain_(side.executor, side.model) {
   if (!may_need_counters(side.model)) return;
   inferred_ = inferred_copy(side.model);
+  const std::vector<Node*> given = all_nodes(side.model);
+  for (const Node* node : all_nodes(*inferred_)) given_nodes_.emplace(node, given[given_nodes_.size()]);
   counting_ = with_counters(*inferred_);
   reached_.resize(counting_->counters.size());
   if (!reached_.empty()) counting_runner_.emplace(side.executor, counting_->model);
@@ -104,6 +106,16 @@ bool Coverage::take_last_run() {
 }
 
 bool Coverage::is_complete() const { return std::ranges::count(reached_, false) == 0; }
+
+std::vector<const ir::Graph*> Coverage::reached_subgraphs() const {
+  std::vector<const ir::Graph*> subgraphs;
+  for (size_t i = 0; i < reached_.size(); ++i) {
+    const Counter& counter = counting_->counters[i];
+    if (reached_[i] && counter.kind == Kind::Subgraph)
+      subgraphs.push_back(given_nodes_.at(counter.node)->subgraphs()[counter.index].graph.get());
+  }
+  return subgraphs;
+}
 
 std::vector<Given> Coverage::hints() const {
   std::vector<Given> all;
@@ -148,12 +160,9 @@ Unreached Coverage::unreached(std::span<const std::string> blanks) const {
 
   const std::unordered_set<const Node*> needed = sources_of(outputs, model, {});
   const std::unordered_set<const Node*> seen = sources_of(telling, model, idle);
-  const std::vector<Node*> nodes = all_nodes(model);
-  const std::vector<Node*> given = all_nodes(side_.model);
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    const bool is_unseen =
-        lies_in(*nodes[i], idle.subgraphs) || (needed.contains(nodes[i]) && !seen.contains(nodes[i]));
-    if (is_unseen && !nodes[i]->is("Constant")) unreached.nodes.insert(given[i]);
+  for (const Node* node : all_nodes(model)) {
+    const bool is_unseen = lies_in(*node, idle.subgraphs) || (needed.contains(node) && !seen.contains(node));
+    if (is_unseen && !node->is("Constant")) unreached.nodes.insert(inferred_ ? given_nodes_.at(node) : node);
   }
   return unreached;
 }

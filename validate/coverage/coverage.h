@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "validate/coverage/counters.h"
@@ -25,6 +26,8 @@ class Coverage {
   // Counts the last run. Returns whether it reached something new.
   bool take_last_run();
   bool is_complete() const;
+  // Those of the given model.
+  std::vector<const ir::Graph*> reached_subgraphs() const;
   // For what is not reached yet.
   std::vector<Given> hints() const;
   // `blanks` has an entry for each output, as `find_blank_outputs` gives them. The nodes are the given model's.
@@ -34,6 +37,7 @@ class Coverage {
   Side side_;
   Runner plain_;
   std::optional<ir::Model> inferred_;
+  std::unordered_map<const ir::Node*, const ir::Node*> given_nodes_;  // by their inferred copies
   std::optional<CountingModel> counting_;
   std::optional<Runner> counting_runner_;
   std::optional<std::string> obstacle_;  // why the counting model does not run

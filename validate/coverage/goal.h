@@ -1,0 +1,39 @@
+#pragma once
+
+#include "validate/coverage/coverage.h"
+#include "validate/inputs/search.h"
+#include "validate/tolerances.h"
+
+namespace onnxvet::validate {
+
+// For each subgraph that ran, the first inputs with which it did.
+using CasesBySubgraph = std::map<const ir::Graph*, TestCase>;
+
+// Every part of the model should run, and every output should prove something.
+class CoverageGoal : public Goal {
+ public:
+  // `other` is a second model whose branches the cases should reach too, or null.
+  CoverageGoal(Side side, const ir::Model* other, const RunOptions& options);
+
+  runtime::RunResult run(const runtime::Feeds& feeds) { return own_.run(feeds); }
+
+  bool take(const TestCase& inputs) override;
+  std::vector<Given> hints() const override;
+  bool wants_extremes() const override { return wants_extremes_; }
+  size_t count_blank(const FoundCases& found) const override;
+
+  std::vector<std::string> blanks(std::span<const TestCase> cases, std::span<const runtime::RunResult> results) const;
+  const Coverage& own() const { return own_; }
+  const std::optional<Coverage>& other() const { return other_; }
+  const CasesBySubgraph& cases_by_subgraph() const { return cases_by_subgraph_; }
+
+ private:
+  const ir::Model& model_;
+  Tolerances tolerances_;
+  Coverage own_;
+  bool wants_extremes_;
+  std::optional<Coverage> other_;
+  CasesBySubgraph cases_by_subgraph_;
+};
+
+}  // namespace onnxvet::validate
