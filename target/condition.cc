@@ -11,6 +11,9 @@ namespace {
 using Truth = Condition::Truth;
 using Source = ir::Symbol::Source;
 
+// A longer one tells a reader nothing, and differs from layer to layer.
+constexpr size_t kLongestFormula = 80;
+
 }  // namespace
 
 std::string Condition::words() const {
@@ -18,7 +21,8 @@ std::string Condition::words() const {
   std::vector<std::string> parts;
   for (const Condition& part : parts_) {
     const bool needs_brackets = join_ == Join::And && part.join_ == Join::Or;
-    parts.push_back(needs_brackets ? "(" + part.words() + ")" : part.words());
+    std::string own = needs_brackets ? "(" + part.words() + ")" : part.words();
+    if (std::ranges::count(parts, own) == 0) parts.push_back(std::move(own));
   }
   return onnxvet::join(parts, join_ == Join::And ? " and " : " or ");
 }
@@ -78,6 +82,7 @@ Condition is_zero(const ir::Dim& dim) {
   if (zero.truth() != Truth::If) return zero;
   zero.truth_ = Truth::IfEmpty;
   zero.empty_ = dim;
+  if (ir::is_opaque(dim) || zero.words_.size() > kLongestFormula) zero.words_ = "a computed size is 0";
   for (const ir::Symbol* symbol : ir::symbols_of(dim)) {
     if (symbol->source != Source::Data && symbol->source != Source::Untracked) continue;
     zero.truth_ = Truth::IfNothingFound;

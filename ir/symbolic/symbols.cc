@@ -95,6 +95,15 @@ std::vector<const Symbol*> symbols_of(const Dim& dim) {
   return found;
 }
 
+bool is_opaque(const Dim& dim) {
+  const auto hides_something = [](const AtomRef& atom) {
+    return atom->kind == Atom::Kind::Opaque || std::ranges::any_of(atom->arguments, is_opaque);
+  };
+  return !dim.is_number() && std::ranges::any_of(dim.expression()->terms, [&](const Term& term) {
+    return std::ranges::any_of(term.factors, hides_something);
+  });
+}
+
 std::optional<int64_t> evaluate(const Dim& dim, const SymbolValues& values) {
   bool complete = true;
   const Dim result = map_atoms(dim, [&](const AtomRef& atom) {

@@ -33,6 +33,8 @@ Dim make_symbol(Symbol symbol, Bounds range);
 const Symbol* as_symbol(const Dim& dim);
 // Each once, the oldest first.
 std::vector<const Symbol*> symbols_of(const Dim& dim);
+// Whether some part grew too large to keep, so that only its identity is known.
+bool is_opaque(const Dim& dim);
 
 using SymbolValues = std::function<std::optional<int64_t>(const Symbol&)>;
 // Nothing where a symbol has no value, sizes do not broadcast, a divisor is 0, or the result overflows.

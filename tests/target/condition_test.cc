@@ -18,6 +18,16 @@ TEST(Condition, SaysEachThingOnce) {
   EXPECT_EQ(((is_zero(n) | is_one(n)) & exceeds(max_n, 8)).words(), "(N = 0 or N = 1) and max_N > 8");
 }
 
+TEST(Condition, SpellsOutNoFormulaThatNobodyCanRead) {
+  const ir::Dim n = axis("N", 1);
+  const ir::Dim overflown = n * INT64_MAX * INT64_MAX;
+  ASSERT_TRUE(ir::is_opaque(overflown));
+  const ir::Dim lengthy =
+      axis("encoder_sequence_length_of_the_first_pass", 2) * axis("decoder_sequence_length_of_the_second_pass", 3);
+  EXPECT_EQ((is_zero(overflown) | is_zero(n) | is_zero(lengthy)).words(), "a computed size is 0 or N = 0");
+  EXPECT_NE(is_zero(overflown), is_zero(lengthy));
+}
+
 TEST(Condition, KnowsASizeByItselfAndNotByItsName) {
   const ir::Dim n = axis("N", 1);
   const ir::Dim namesake = axis("N", 2);

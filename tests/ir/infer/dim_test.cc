@@ -87,7 +87,7 @@ TEST_F(Dims, EveryConclusionAgreesWithArithmetic) {
       if (x >= 0 && y >= 0 && (x == y || x == 1 || y == 1)) results.emplace_back(broadcast(a, b), x == 1 ? y : x);
       const auto [dim, value] = pool.emplace_back(results[pick(0, std::ssize(results) - 1)]);
       EXPECT_TRUE(bounds(dim).low <= value && value <= bounds(dim).high) << to_string(dim);
-      if (to_string(dim).find("large_") != std::string::npos) continue;
+      if (is_opaque(dim)) continue;
       EXPECT_EQ(evaluate(dim, [&](const Symbol& symbol) { return point[symbol.serial]; }), value)
           << to_string(dim) << " from " << both;
     }

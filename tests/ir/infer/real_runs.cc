@@ -101,7 +101,7 @@ size_t expect_facts_hold(const ir::Model& inferred, const Observed& observed) {
     EXPECT_LE(claim.actual, ir::bounds(claim.dim).high) << about;
     const std::vector<const ir::Symbol*> symbols = ir::symbols_of(claim.dim);
     if (std::all_of(symbols.begin(), symbols.end(), [&](const ir::Symbol* symbol) { return value_of(*symbol); }) &&
-        about.find("large_") == std::string::npos) {
+        !ir::is_opaque(claim.dim)) {
       EXPECT_EQ(ir::evaluate(claim.dim, value_of), claim.actual) << about;
     }
   }
