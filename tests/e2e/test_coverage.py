@@ -38,6 +38,33 @@ def test_both_branches_run(compare, name, seed):
     compare(right, branching(*CONDITIONS[name], other="Neg"), *flags, status=1)
 
 
+def merged_decoder(later="p = Identity(x)", first="p = Identity(x)"):
+    return f"""(float[batch,sequence,4] x, float[batch,past_length,4] past, bool[1] use_cache_branch)
+        => (float[batch,?,4] y) {{ y = If(use_cache_branch) <
+        then_branch = t () => (float[batch,?,4] a) {{ {later} a = Concat<axis=1>(past, p) }},
+        else_branch = e () => (float[batch,?,4] p) {{ {first} }}> }}"""
+
+
+WRONG_ONLY_WITH = {
+    "a batch": "m = ReduceMax<axes=[0]>(x) p = Max(x, m)",
+    "several tokens": "m = ReduceMax<axes=[1]>(x) p = Max(x, m)",
+    "a single token": "s = Shape<start=1, end=2>(x) n = Cast<to=1>(s) r = Reciprocal(n) one = Floor(r) p = Add(x, one)",
+}
+
+
+@pytest.mark.parametrize("branch", ["later", "first"])
+@pytest.mark.parametrize("sizes", WRONG_ONLY_WITH)
+def test_each_branch_of_a_merged_decoder_runs_at_several_sizes(compare, branch, sizes):
+    compare(merged_decoder(), merged_decoder(**{branch: WRONG_ONLY_WITH[sizes]}), status=1)
+
+
+def test_a_merged_decoder_that_refuses_every_past_is_still_compared(compare):
+    refusing = merged_decoder(later="p = Reshape(x, odd)").replace("{ y = If", "<int64[3] odd = {-1,1009,4}> { y = If")
+    verdict = compare(refusing, refusing)["verdict"]
+    assert verdict["status"] == "verified"
+    assert any("then_branch" in gap["what"] for gap in verdict["not_covered"])
+
+
 def test_a_branch_that_only_the_second_model_has_runs(compare):
     plain = "(float[N,T] x) => (float[N,T] y) { y = Tanh(x) }"
     compare(plain, branching(*CONDITIONS["a length"], taken="Tanh"))

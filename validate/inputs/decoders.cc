@@ -62,7 +62,7 @@ Given earlier_inputs(const InputPlan& plan, const TestCase& inputs, const Shapes
     } else if (kind == Purpose::Kind::Mask && has_same_rows && dims.back() <= later.dims().back()) {
       given.feeds[input->name].tensors = {
           earlier_rows(later, dims, [&](int64_t start, int64_t i) { return later.at(start + i); })};
-    } else if (dims == later.dims() && kind != Purpose::Kind::Index) {
+    } else if (dims == later.dims() && kind != Purpose::Kind::Index && kind != Purpose::Kind::UsesCache) {
       given.feeds[input->name] = datum;
     }
   }

@@ -66,6 +66,11 @@ bool is_setting(const ir::Value& input) {
   return std::any_of(inputs.begin(), inputs.end(), [](const ir::Value* other) { return declared_rank(*other) > 1; });
 }
 
+bool tells_of_cache(const ir::Value& input) {
+  return input.declared->dtype == ir::DType::Bool && mentions(input.name, "cache") &&
+         std::ranges::any_of(input.uses(), [](const ir::Use& use) { return use.node && use.node->is("If"); });
+}
+
 bool takes_a_count(const ir::Node& node, size_t index) {
   if (ir::is_any(node, "BitShift|BlackmanWindow|ConstantOfShape|HammingWindow|HannWindow|Pow|Range|ReduceProd"))
     return true;
@@ -103,6 +108,7 @@ bool mentions(std::string_view name, std::string_view word) {
 Purpose purpose_of(const ir::Value& input) {
   using Kind = Purpose::Kind;
   if (!input.declared || !ir::is_numeric(input.declared->dtype)) return {};
+  if (tells_of_cache(input)) return {Kind::UsesCache};
   if (mentions(input.name, "mask") && declared_rank(input) > 1) return {Kind::Mask};
   if (ir::is_float(input.declared->dtype)) {
     if (mentions(input.name, "timestep") && declared_rank(input) <= 1) return {Kind::TimeStep};

@@ -33,11 +33,16 @@ std::optional<Given> steered(Given given, const Given& hint, const InputPlan& pl
   return given;
 }
 
+bool is_cache_flag(const ir::Value* input) { return purpose_of(*input).kind == Purpose::Kind::UsesCache; }
+
+const ir::Value& input_set_by(const Given& hint, const InputPlan& plan) {
+  return **std::ranges::find(plan.model().graph->inputs(), hint.ranges.begin()->first, &ir::Value::name);
+}
+
 // It sets a flag or a single whole number, such as a sample rate.
 bool sets_a_switch(const Given& hint, const InputPlan& plan) {
   if (hint.ranges.size() != 1 || !hint.shapes.empty()) return false;
-  const auto is_it = [&](const ir::Value* input) { return input->name == hint.ranges.begin()->first; };
-  const ir::Declaration& declared = *(*std::ranges::find_if(plan.model().graph->inputs(), is_it))->declared;
+  const ir::Declaration& declared = *input_set_by(hint, plan).declared;
   return !ir::is_float(declared.dtype) && declared.shape &&
          std::ranges::all_of(*declared.shape, [](const ir::DeclaredDim& dim) { return dim.size == 1; });
 }
@@ -55,14 +60,19 @@ class Search {
     }
     if (goal_ && !kept_.empty()) {
       if (plan_.sizer().has_past()) add_unpadded();
-      steer();
+      steer(kept_.front());
       look_for_evidence();
     }
     return std::move(found_);
   }
 
   FoundCases one_case(Scale scale) && {
-    add_first({scale}, Style::Noise, plan_.users_cases().empty() ? Given() : plan_.users_cases().front());
+    add_first({scale}, Style::Noise, first_given());
+    return std::move(found_);
+  }
+
+  FoundCases steered_cases() && {
+    steer({{}, Style::Noise, first_given()});
     return std::move(found_);
   }
 
@@ -73,6 +83,8 @@ class Search {
     Style style;
     Given given;
   };
+
+  Given first_given() const { return plan_.users_cases().empty() ? Given() : plan_.users_cases().front(); }
 
   void add(AcceptedCase accepted) {
     kept_.push_back({accepted.recipe, accepted.style, std::move(accepted.given)});
@@ -94,16 +106,20 @@ class Search {
   }
 
   // A switch gets a value that a condition looks for, and holds it in the cases that follow: the sizes that a model
-  // takes may depend on it.
+  // takes may depend on it. A decoder's flag follows the past of each case, and is held only if the model refuses that.
   std::vector<Given> starts(const Given& given) const {
     std::vector<Given> hints = goal_ ? goal_->hints() : std::vector<Given>();
     std::erase_if(hints,
                   [&](const Given& hint) { return !sets_a_switch(hint, plan_) || !steered(given, hint, plan_); });
     Given likeliest = given;
-    for (const Given& hint : hints) likeliest.ranges.insert(*hint.ranges.begin());
+    for (const Given& hint : hints) {
+      if (!is_cache_flag(&input_set_by(hint, plan_))) likeliest.ranges.insert(*hint.ranges.begin());
+    }
     std::vector<Given> all{likeliest};
-    for (size_t i = 1; i < std::min(hints.size(), kMostStarts); ++i)
-      all.push_back(*steered(likeliest, hints[i], plan_));
+    for (size_t i = 0; i < std::min(hints.size(), kMostStarts); ++i) {
+      Given other = *steered(likeliest, hints[i], plan_);
+      if (!settle_alike(other, likeliest)) all.push_back(std::move(other));
+    }
     return all;
   }
 
@@ -160,6 +176,10 @@ class Search {
     }
     if (has_past)
       add_if_new({.scale = first.recipe.scale, .batch = 2, .empty_past = true}, or_first(Style::Signed), first.given);
+    // A merged decoder has a graph of its own for the first call, which is often a single token.
+    if (has_past && std::ranges::any_of(plan_.model().graph->required_inputs(), is_cache_flag)) {
+      add_if_new({.scale = first.recipe.scale, .ties = Ties::SingleStep, .empty_past = true}, first.style, first.given);
+    }
     for (const Recipe& recipe : extra) add_if_new(recipe, or_first(Style::Noise), first.given);
     if (goal_ && goal_->wants_extremes()) add_extremes(first);
   }
@@ -202,9 +222,9 @@ class Search {
 
   // Tries each hint on top of the first case, and on top of each case that steering found: a branch within a branch
   // needs both. A case is kept only if it reaches something new.
-  void steer() {
+  void steer(Kept first) {
     const size_t last_attempt = runner_.attempts() + kMostSteeringAttempts;
-    std::vector<Kept> bases{kept_.front()};
+    std::vector<Kept> bases{std::move(first)};
     for (size_t base = 0; base < bases.size() && bases.size() <= kMostSteeredCases; ++base) {
       std::vector<Given> tried;
       while (runner_.attempts() < last_attempt) {
@@ -259,6 +279,10 @@ class Search {
 
 FoundCases find_cases(const InputPlan& plan, const Run& run, Goal* goal, std::span<const Recipe> extra) {
   return Search(plan, run, goal).all_cases(extra);
+}
+
+FoundCases find_steered_cases(const InputPlan& plan, const Run& run, Goal& goal) {
+  return Search(plan, run, &goal).steered_cases();
 }
 
 FoundCases find_one_case(const InputPlan& plan, const Run& run) {

@@ -82,7 +82,8 @@ bool InputPlan::has_styled_inputs(const Given& given) const {
     if (has_values(input->name, given)) return false;
     if (purpose.kind == Kind::Data)
       return input->declared && ir::is_integer(input->declared->dtype) && ir::size_of(input->declared->dtype) > 1;
-    return purpose.kind != Kind::Index && purpose.kind != Kind::Length && purpose.kind != Kind::Setting;
+    return purpose.kind == Kind::Position || purpose.kind == Kind::Count || purpose.kind == Kind::Mask ||
+           purpose.kind == Kind::TimeStep;
   });
 }
 

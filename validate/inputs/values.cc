@@ -184,6 +184,8 @@ ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& d
       return uniform(0.5, 1);
     case Purpose::Kind::TimeStep:
       return draw.style == Style::Lifelike ? uniform(kLargestTimeStep / 2, kLargestTimeStep) : uniform(0.5, 1);
+    case Purpose::Kind::UsesCache:
+      return ir::Tensor::filled(dtype, dims, draw.past_length > 0 ? 1 : 0);
     case Purpose::Kind::Data:
       break;
   }
