@@ -67,6 +67,9 @@ Verdict verdict_on(const Winner& winner, const Workloads& workloads, BackendKind
       .fragments_checked = rewrites.fragments_checked,
       .outputs = agreement.outputs,
       .not_covered = rewrites.not_covered};
+  for (const Gap& gap : workloads.gaps()) {
+    if (std::ranges::count(verdict.not_covered, gap.what, &Gap::what) == 0) verdict.not_covered.push_back(gap);
+  }
   for (const validate::TestCase& inputs : workloads.cases()) verdict.test_shapes.push_back(inputs.shapes);
   for (const OutputVerdict& output : agreement.outputs) {
     verdict.largest_error = std::max(verdict.largest_error.value_or(0), output.largest_error);
@@ -177,6 +180,12 @@ class Tuner {
     }
     if (workloads.plan().users_cases().empty() && has_dynamic_axis())
       report_.notes.emplace_back("the shapes are a guess; name those of your deployment with --dim or --test-shape");
+    if (workloads.has_untimed_branch()) {
+      report_.notes.push_back(
+          text("the model has a branch that is checked, but not timed: the times are for {}; --test-range or "
+               "--test-data picks the branch",
+               workloads.describe().front().shapes));
+    }
     return true;
   }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "validate/coverage/goal.h"
 #include "validate/inputs/decoders.h"
+#include "validate/prepare/inserter.h"
 
 namespace onnxvet::commands::tuning {
 namespace {
@@ -66,6 +68,7 @@ Workloads::Workloads(validate::Side reference, const RunOptions& options, bool v
     if (seen_.insert(cases()[i].sizes).second && is_usual) workloads_.push_back({i});
   }
   add_growing_cache(options, run);
+  add_other_branches(reference, options);
   validate::give_own_caches(found_, plan_, run);
   if (!varying_shapes || !growing_cache_.empty()) return;
   for (Workload& workload : workloads_) {
@@ -73,6 +76,30 @@ Workloads::Workloads(validate::Side reference, const RunOptions& options, bool v
     if (!sizes) fail("--varying-shapes: the model takes no other sizes near {}", cases()[workload.case_index].shapes);
     add_changing(workload, std::move(*sizes));
   }
+}
+
+// A session's settings act on the kernels of every branch. Those that no timed case takes are checked, and not timed.
+void Workloads::add_other_branches(validate::Side reference, const RunOptions& options) {
+  const auto has_subgraph = [](const ir::Node* node) { return !node->subgraphs().empty(); };
+  if (cases().empty() || std::ranges::none_of(validate::all_nodes(reference.model), has_subgraph)) return;
+  validate::CoverageGoal goal(reference, nullptr, options);
+  const validate::Run run = [&](const runtime::Feeds& feeds) { return goal.run(feeds); };
+  try {
+    for (const validate::TestCase& inputs : cases()) {
+      run(inputs.feeds);
+      goal.take(inputs);
+    }
+  } catch (const runtime::BackendError& error) {
+    gaps_.push_back({"", "the session's branches could not be counted: " + validate::describe(error.failure)});
+    return;
+  }
+  const size_t timed_subgraphs = goal.cases_by_subgraph().size();
+  const validate::FoundCases steered = validate::find_steered_cases(plan_, run, goal);
+  for (const validate::TestCase& inputs : steered.cases) seen_.insert(inputs.sizes);
+  std::ranges::copy(steered.cases, std::back_inserter(found_.cases));
+  std::ranges::copy(steered.results, std::back_inserter(found_.results));
+  has_untimed_branch_ = goal.cases_by_subgraph().size() > timed_subgraphs;
+  gaps_ = goal.own().unreached({}).gaps;
 }
 
 void Workloads::add_changing(Workload& workload, NewSizes sizes) {

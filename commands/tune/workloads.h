@@ -25,6 +25,10 @@ class Workloads {
   const std::string& growing_cache() const { return growing_cache_; }
   // The inputs that are timed with ones, in place of the masks that were generated for them.
   const std::set<std::string>& full_masks() const { return full_masks_; }
+  // Whether some branch runs only in a case that is not timed.
+  bool has_untimed_branch() const { return has_untimed_branch_; }
+  // What none of the cases reaches, in a model with control flow.
+  const std::vector<Gap>& gaps() const { return gaps_; }
 
   // Without their times.
   std::vector<Tuning::Workload> describe() const;
@@ -41,6 +45,7 @@ class Workloads {
     size_t case_index;
     std::optional<NewSizes> new_sizes = {};  // then each run is the first at its sizes
   };
+  void add_other_branches(validate::Side reference, const RunOptions& options);
   void add_changing(Workload& workload, NewSizes sizes);
   void add_growing_cache(const RunOptions& options, const validate::Run& run);
   void time_unpadded(Workload& workload, const validate::Run& run);
@@ -52,6 +57,8 @@ class Workloads {
   std::vector<Workload> workloads_;
   std::string growing_cache_;
   std::set<Shapes> seen_;
+  bool has_untimed_branch_ = false;
+  std::vector<Gap> gaps_;
 };
 
 }  // namespace onnxvet::commands::tuning

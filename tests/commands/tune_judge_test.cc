@@ -1,4 +1,4 @@
-// What `tune` lets pass as TF32's rounding, each beside a fault that looks like it. The GPU is played by the CPU.
+// What `tune` lets pass, such as TF32's rounding, each beside a fault that looks like it. The GPU is played by the CPU.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -85,6 +85,27 @@ std::optional<std::string> difference_in(const Trial& trial) {
   Judge judge({cpu, model}, workloads, workers, options, trial.users_budget);
   SkewedSession candidate(cpu.backend->open(model, {}), trial.candidate, trial.candidates_input_error);
   return judge.judge({gpu, model}, candidate, judge.feeds_for(model), false).difference;
+}
+
+TEST(Judge, ASessionThatIsWrongOnlyInABranchThatIsNotTimedIsWrong) {
+  const auto branching = [](const char* first_call) {
+    return ir::parse_model(std::string(R"(<ir_version: 8, opset_import: ["": 17]>
+        g (float[1,past_length,8] past, bool[1] use_cache) => (float[1,?,8] y) { y = If(use_cache) <
+          then_branch = t () => (float[1,?,8] a) { a = Sin(past) }, else_branch = e () => (float[1,?,8] b) { b = )") +
+                           first_call + "(past) }> }");
+  };
+  const ir::Model model = branching("Cos");
+  const RunOptions options;
+  const validate::Executor cpu{BackendKind::OrtCpu, runtime::load_backend(BackendKind::OrtCpu)};
+  Workers workers(BackendKind::OrtCpu, options, 0);
+  const Workloads workloads({cpu, model}, options, false);
+  ASSERT_THAT(workloads.describe(), testing::Each(testing::Field(&Tuning::Workload::shapes, HasSubstr("[1]=1"))));
+  Judge judge({cpu, model}, workloads, workers, options, std::nullopt);
+  const auto difference_of = [&](const ir::Model& runs) {
+    return judge.judge({cpu, runs}, *cpu.backend->open(runs, {}), judge.feeds_for(model), false).difference;
+  };
+  EXPECT_EQ(difference_of(model), std::nullopt);
+  EXPECT_NE(difference_of(branching("Tanh")), std::nullopt);
 }
 
 TEST(Tf32, ItsUsualErrorPassesAndAFewTimesMoreDoesNot) {

@@ -23,6 +23,15 @@ CACHE = HEADER + (
 )
 
 
+MERGED = (
+    HEADER
+    + """(float[N,S,8] x, float[N,past_length,8] past, bool[1] use_cache_branch) => (float[N,T,8] present) {
+  present = If (use_cache_branch) <
+    then_branch = later () => (float[N,T,8] grown) { grown = Concat <axis = 1> (past, x) },
+    else_branch = first () => (float[N,T,8] fresh) { fresh = Add (x, x) }> }"""
+)
+
+
 def wasteful():
     """Nearly all its time goes into negations that cancel, which ONNX Runtime does not see."""
     negations = " ".join(f"v{i + 1} = Neg (v{i})" for i in range(400))
@@ -166,6 +175,28 @@ def test_a_growing_cache_is_also_timed_at_new_lengths(onnxvet, save_model):
     steady, growing = report["tuning"]["workloads"]
     assert (steady["new_sizes"], growing["new_sizes"]) == (False, True)
     assert growing["sizes"] == {"x": [1, 1, 8], "past": [1, 39, 8]}
+
+
+@pytest.mark.parametrize(("past", "timed", "other"), [(20, 1, 0), (0, 0, 1)])
+def test_a_merged_decoder_is_timed_in_the_branch_of_its_past_and_checked_in_both(
+    onnxvet, save_model, past, timed, other
+):
+    shapes = ("--test-shape", "x:1,3,8", "--test-shape", f"past:1,{past},8")
+    report = onnxvet.json("tune", save_model(MERGED), "fast.onnx", *CPU, *shapes)
+    assert all(f"use_cache_branch:[1]={timed}" in one["shapes"] for one in report["tuning"]["workloads"])
+    assert any(f"use_cache_branch:[1]={other}" in shapes for shapes in report["verdict"]["test_shapes"])
+    assert report["verdict"]["not_covered"] == []
+    assert any("checked, but not timed" in note for note in report["notes"])
+    assert f"use_cache_branch:[1]={timed}" in onnxvet.json("bench", "fast.onnx", env=NO_GPU)["test_shapes"]
+
+
+@pytest.mark.parametrize("validation", [(), ("--no-validate",)])
+def test_a_branch_that_the_session_never_ran_is_named(onnxvet, save_model, validation):
+    flags = ("--test-range", "use_cache_branch:1,1", *validation)
+    report = onnxvet.json("tune", save_model(MERGED), "fast.onnx", *CPU, *flags)
+    (gap,) = report["verdict"]["not_covered"]
+    assert "else_branch" in gap["what"]
+    assert not any("checked, but not timed" in note for note in report["notes"])
 
 
 def test_random_numbers_are_compared_in_a_twin(onnxvet, save_model):
