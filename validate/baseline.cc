@@ -35,7 +35,7 @@ void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const R
   baseline.blanks = goal.blanks(baseline.cases, original_run.runs.results);
   baseline.unreached = goal.own().unreached(baseline.blanks);
   if (goal.other()) baseline.unreached_in_other = goal.other()->unreached(baseline.blanks);
-  baseline.cases_by_subgraph = goal.cases_by_subgraph();
+  baseline.routes = goal.routes();
 }
 
 // The session opens while the reference is still looking for cases.

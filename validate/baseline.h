@@ -30,7 +30,7 @@ struct Baseline {
   std::vector<std::string> blanks;         // for each output, why it proves nothing, if so
   Unreached unreached;
   Unreached unreached_in_other;  // see Wishes
-  CasesBySubgraph cases_by_subgraph;
+  std::vector<Route> routes;
   std::unique_ptr<NoiseFloor> noise;
 
   Reference reference() const { return {cases, original_runs.front().runs.results, blanks, *noise}; }

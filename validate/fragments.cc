@@ -9,7 +9,6 @@
 #include "ir/symbolic/symbols.h"
 #include "support/text.h"
 #include "validate/comparison.h"
-#include "validate/prepare/unfolded_branch.h"
 #include "validate/tolerances.h"
 
 namespace onnxvet::validate {
@@ -163,7 +162,7 @@ size_t bytes_of(const Feeds& feeds) {
 }  // namespace
 
 FragmentInputs::FragmentInputs(const Executor& executor, const ir::Model& original, const TestCase* inputs,
-                               std::span<const FragmentPair> pairs, uint64_t seed, const ir::Graph* branch)
+                               std::span<const FragmentPair> pairs, uint64_t seed)
     : seed_(seed) {
   for (const ir::Value* input : original.graph->inputs()) {
     if (input->initializer()) known_[input->name] = {ir::Kind::Tensor, {*input->initializer()}};
@@ -177,14 +176,9 @@ FragmentInputs::FragmentInputs(const Executor& executor, const ir::Model& origin
       for (const ir::Value* input : side->graph->inputs()) wanted.insert(input->name);
     }
   }
-  const auto is_wanted = [&](const ir::Value& value) { return wanted.contains(value.name); };
   try {
-    if (branch) {
-      const ir::Model unfolded = unfolded_to(*branch, original);
-      known_.merge(observe(executor, unfolded, feeds_of(unfolded, known_), is_wanted));
-    } else {
-      known_.merge(observe(executor, original, inputs->feeds, is_wanted));
-    }
+    known_.merge(observe(executor, original, inputs->feeds,
+                         [&](const ir::Value& value) { return wanted.contains(value.name); }));
   } catch (const runtime::BackendError&) {  // NOLINT(bugprone-empty-catch): seeded values will do
   }
 }
@@ -267,9 +261,7 @@ std::vector<FragmentOutcome> check_fragments(const Executor& executor, std::span
 
 Feeds feeds_of(const ir::Model& model, const Feeds& all) {
   Feeds feeds;
-  for (const ir::Value* input : model.graph->inputs()) {
-    if (const auto found = all.find(input->name); found != all.end()) feeds.insert(*found);
-  }
+  for (const ir::Value* input : model.graph->inputs()) feeds[input->name] = all.at(input->name);
   return feeds;
 }
 

@@ -15,10 +15,9 @@ struct FragmentPair {
 // Feeds fragments with the original's own values where it has them, and with seeded ones elsewhere.
 class FragmentInputs {
  public:
-  // Runs `original` on `inputs`, if there are any, for the values that `pairs` read. If those lie in a `branch` of it,
-  // the inputs must take that: see unfolded_branch.h.
+  // Runs `original` on `inputs`, if there are any, for the values that `pairs` read.
   FragmentInputs(const Executor& executor, const ir::Model& original, const TestCase* inputs,
-                 std::span<const FragmentPair> pairs, uint64_t seed, const ir::Graph* branch = nullptr);
+                 std::span<const FragmentPair> pairs, uint64_t seed);
 
   // Nothing if an input is neither known nor safe to invent.
   std::optional<runtime::Feeds> feeds_for(const FragmentPair& pair) const;

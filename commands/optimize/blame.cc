@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "commands/optimize/routes.h"
 #include "ir/copy.h"
 
 namespace onnxvet::commands {
@@ -29,13 +30,13 @@ std::vector<Blame> FragmentAudit::audit(const Attempt& attempt) {
   }
   if (entries.empty()) return {};
   if (!executor_) executor_ = validator_.fragment_executor();
-  if (!branches_) branches_.emplace(validator_.original(), validator_.baseline().cases_by_subgraph);
-  std::map<const ir::Graph*, std::vector<size_t>> by_branch;
-  for (const size_t entry : entries) by_branch[branches_->around(attempt.traces[entry].site)].push_back(entry);
+  auto routes = routes_by_label(validator_.original(), validator_.baseline().routes);
+  std::map<const validate::Route*, std::vector<size_t>> by_route;
+  for (const size_t entry : entries) by_route[routes[attempt.traces[entry].site]].push_back(entry);
 
   std::vector<Blame> blames;
-  for (const auto& [branch, own_entries] : by_branch) {
-    const auto outcomes = run_alone(attempt, own_entries, branch);
+  for (const auto& [route, own_entries] : by_route) {
+    const auto outcomes = run_alone(attempt, own_entries, route);
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const auto& [error, fault, failure] = outcomes[i];
       errors_[ids[own_entries[i]]] = error;
@@ -47,15 +48,16 @@ std::vector<Blame> FragmentAudit::audit(const Attempt& attempt) {
 }
 
 std::vector<validate::FragmentOutcome> FragmentAudit::run_alone(const Attempt& attempt, std::span<const size_t> entries,
-                                                                const ir::Graph* branch) const {
+                                                                const validate::Route* route) const {
   std::vector<validate::FragmentPair> pairs;
   for (const size_t entry : entries) {
     const passes::Fragments& fragments = *attempt.traces[entry].fragments;
     pairs.push_back({&fragments.before, &fragments.after});
   }
-  const ir::Model& original = branch ? branches_->model() : validator_.original();
-  const validate::TestCase* test_case = branch ? &branches_->inputs_for(*branch) : validator_.first_case();
-  const validate::FragmentInputs inputs(*executor_, original, test_case, pairs, options_.seed, branch);
+  const auto inputs = route ? validate::FragmentInputs(*executor_, unfolded_along(*route, validator_.original()),
+                                                       &route->inputs, pairs, options_.seed)
+                            : validate::FragmentInputs(*executor_, validator_.original(), validator_.first_case(),
+                                                       pairs, options_.seed);
   return validate::check_fragments(*executor_, pairs, inputs, options_.tolerance);
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "commands/optimize/rewriter.h"
-#include "commands/optimize/taken_branches.h"
 #include "validate/fragments.h"
 #include "validate/validator.h"
 
@@ -32,14 +31,13 @@ class FragmentAudit {
   // A rule may apply at one node several times, so its key alone does not tell its patches apart.
   using PatchId = std::pair<std::string, size_t>;
   static std::vector<PatchId> ids_of(const Attempt& attempt);
-  // On the values that the original has in `branch`. Null stands for its main graph.
+  // On the values that the original has on `route`. Null stands for its main graph in the first case.
   std::vector<validate::FragmentOutcome> run_alone(const Attempt& attempt, std::span<const size_t> entries,
-                                                   const ir::Graph* branch) const;
+                                                   const validate::Route* route) const;
 
   const validate::Validator& validator_;
   const RunOptions& options_;
   std::optional<validate::Executor> executor_;
-  std::optional<TakenBranches> branches_;
   std::map<PatchId, std::optional<double>> errors_;
 };
 

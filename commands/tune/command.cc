@@ -158,7 +158,7 @@ class Tuner {
   void give_up(const Setback& setback) {
     if (setback.failure && validate::is_inconclusive({*setback.failure})) return give_up(setback.reason);
     report_.verdict = {.status = Status::Failed,
-                       .reason = text("no session gives the right result, not even a default one: {}; `onnxvet check` "
+                       .reason = text("no session that was tried is right, not even a default one: {}; `onnxvet check` "
                                       "may tell why",
                                       setback.reason),
                        .backend = runtime::name_of(kind_),

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/text.h"
+
 namespace onnxvet::commands::tuning {
 namespace {
 
@@ -33,7 +35,8 @@ void Entrant::open(Judge& judge) {
   try {
     session_ = worker_->backend->open(*form_->model, worker_->options);
     agreement_ = judge.judge({*worker_, *form_->model}, *session_, feeds_, form_->report.precision.has_value());
-    if (agreement_.difference) set_back({Outcome::Wrong, *agreement_.difference});
+    if (agreement_.difference)
+      set_back({Outcome::Wrong, text("{}, with {}", *agreement_.difference, judge.shapes_of(agreement_.case_index))});
   } catch (const runtime::BackendError& error) {
     set_back(setback_for(error.failure));
   }

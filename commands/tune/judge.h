@@ -20,6 +20,7 @@ class Judge {
 
   // Of each case, in the types that `model` takes.
   std::vector<runtime::Feeds> feeds_for(const ir::Model& model) const;
+  const std::string& shapes_of(size_t case_index) const { return workloads_.cases()[case_index].shapes; }
   // `session` runs the side's model, as the side's executor sets it up. Throws BackendError.
   validate::Agreement judge(validate::Side side, runtime::Session& session, std::span<const runtime::Feeds> feeds,
                             bool in_half);

@@ -21,13 +21,15 @@ std::optional<std::string> why_not_here(BackendKind kind, const CheckOptions& op
   return runtime::why_unavailable(kind, run.ort_library);
 }
 
-std::optional<Setback> try_session(const ir::Model& model, const SessionFile& file, BackendKind kind, RunOptions run) {
+std::optional<Setback> try_session(const ir::Model& model, const SessionFile& file, BackendKind kind, RunOptions run,
+                                   std::vector<Gap>& gaps) {
   use_tuned_inputs(file, run);
   Workers workers(kind, run, 1);
   const validate::Executor reference = validate::start_executor(run.cpu_reference ? BackendKind::OrtCpu : kind, run);
   const Workloads workloads({reference, model}, run, false);
   if (workloads.cases().empty())
     return Setback{Tuning::Choice::Outcome::NotTried, validate::describe(workloads.refused().front().failure)};
+  gaps = workloads.gaps();
   Judge judge({reference, model}, workloads, workers, run, std::nullopt);
   const auto form = std::make_shared<const Form>(Form{.model = ir::copy_model(model)});
   const Candidate candidate = Candidate().with({.name = file.path, .settings = file.settings});
@@ -42,10 +44,12 @@ void check_saved_settings(const ModelSource& source, const ir::Model& model, con
   if (!file) return;
   const BackendKind kind = file->for_gpu ? BackendKind::OrtCuda : BackendKind::OrtCpu;
   const std::optional<std::string> obstacle = why_not_here(kind, options);
-  const std::optional<Setback> setback =
-      obstacle ? Setback{Tuning::Choice::Outcome::NotTried, *obstacle} : try_session(model, *file, kind, options.run);
+  std::vector<Gap> gaps;
+  const std::optional<Setback> setback = obstacle ? Setback{Tuning::Choice::Outcome::NotTried, *obstacle}
+                                                  : try_session(model, *file, kind, options.run, gaps);
   if (!setback) {
     report.notes.push_back(text("it also runs, with the same values, in the session of {}", file->path));
+    for (const Gap& gap : gaps) report.notes.push_back("not covered in that session: " + gap.what);
   } else if (setback->outcome == Tuning::Choice::Outcome::NotTried ||
              (setback->failure && validate::is_inconclusive({*setback->failure}))) {
     report.notes.push_back(text("the settings in {} were not checked: {}", file->path, setback->reason));

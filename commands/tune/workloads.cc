@@ -78,28 +78,28 @@ Workloads::Workloads(validate::Side reference, const RunOptions& options, bool v
   }
 }
 
-// A session's settings act on the kernels of every branch. Those that no timed case takes are checked, and not timed.
+// A session's settings act on the kernels of every branch. So the cases of a validation are checked too, and not timed.
 void Workloads::add_other_branches(validate::Side reference, const RunOptions& options) {
   const auto has_subgraph = [](const ir::Node* node) { return !node->subgraphs().empty(); };
   if (cases().empty() || std::ranges::none_of(validate::all_nodes(reference.model), has_subgraph)) return;
   validate::CoverageGoal goal(reference, nullptr, options);
   const validate::Run run = [&](const runtime::Feeds& feeds) { return goal.run(feeds); };
+  const validate::FoundCases steered = validate::find_cases(plan_, run, &goal);
+  std::set<const ir::Graph*> timed;
   try {
-    for (const validate::TestCase& inputs : cases()) {
-      run(inputs.feeds);
-      goal.take(inputs);
+    for (const Workload& workload : workloads_) {
+      run(cases()[workload.case_index].feeds);
+      goal.take(cases()[workload.case_index]);
+      timed.merge(goal.own().subgraphs_of_last_run());
     }
+    has_untimed_branch_ = timed != goal.reached_subgraphs();
+    gaps_ = goal.own().unreached({}).gaps;
   } catch (const runtime::BackendError& error) {
-    gaps_.push_back({"", "the session's branches could not be counted: " + validate::describe(error.failure)});
-    return;
+    gaps_ = {{"", "the session's branches could not be counted: " + validate::describe(error.failure)}};
   }
-  const size_t timed_subgraphs = goal.cases_by_subgraph().size();
-  const validate::FoundCases steered = validate::find_steered_cases(plan_, run, goal);
   for (const validate::TestCase& inputs : steered.cases) seen_.insert(inputs.sizes);
   std::ranges::copy(steered.cases, std::back_inserter(found_.cases));
   std::ranges::copy(steered.results, std::back_inserter(found_.results));
-  has_untimed_branch_ = goal.cases_by_subgraph().size() > timed_subgraphs;
-  gaps_ = goal.own().unreached({}).gaps;
 }
 
 void Workloads::add_changing(Workload& workload, NewSizes sizes) {

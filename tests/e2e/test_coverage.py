@@ -49,6 +49,9 @@ WRONG_ONLY_WITH = {
     "a batch": "m = ReduceMax<axes=[0]>(x) p = Max(x, m)",
     "several tokens": "m = ReduceMax<axes=[1]>(x) p = Max(x, m)",
     "a single token": "s = Shape<start=1, end=2>(x) n = Cast<to=1>(s) r = Reciprocal(n) one = Floor(r) p = Add(x, one)",
+    "large values": "most = Constant<value_float=6.0>() p = Min(x, most)",
+    "a long text": "s = Shape<start=1, end=2>(x) k = Constant<value_int=64>() d = Div(s, k) f = Cast<to=1>(d)"
+    " p = Add(x, f)",
 }
 
 
@@ -56,6 +59,27 @@ WRONG_ONLY_WITH = {
 @pytest.mark.parametrize("sizes", WRONG_ONLY_WITH)
 def test_each_branch_of_a_merged_decoder_runs_at_several_sizes(compare, branch, sizes):
     compare(merged_decoder(), merged_decoder(**{branch: WRONG_ONLY_WITH[sizes]}), status=1)
+
+
+@pytest.mark.parametrize("branch", ["later", "first"])
+def test_each_branch_of_a_merged_decoder_runs_at_each_of_the_users_sizes(compare, branch):
+    wrong = merged_decoder(**{branch: WRONG_ONLY_WITH["a single token"]})
+    compare(merged_decoder(), wrong, "--test-shape", "x:2,5,4", "--test-shape", "x:1,1,4", status=1)
+
+
+def test_a_flag_that_means_the_opposite_still_meets_a_past(compare):
+    resetting = merged_decoder().replace("then_branch", "other").replace("else_branch", "then_branch")
+    resetting = resetting.replace("other", "else_branch").replace("use_cache_branch", "reset_cache")
+    compare(resetting, resetting.replace("(past, p)", "(p, past)"), status=1)
+
+
+@pytest.mark.parametrize("branch", ["taken", "other"])
+def test_any_switch_gets_a_batch_on_both_sides(compare, branch):
+    right = branching(*CONDITIONS["a value"], taken="Identity", other="Identity")
+    wrong = branching(
+        *CONDITIONS["a value"], **{"taken": "Identity", "other": "Identity", branch: "ReduceMax<axes=[0]>"}
+    )
+    compare(right, wrong.replace("float[N,T] a", "float[?,T] a").replace("float[N,T] b", "float[?,T] b"), status=1)
 
 
 def test_a_merged_decoder_that_refuses_every_past_is_still_compared(compare):

@@ -190,6 +190,18 @@ def test_a_merged_decoder_is_timed_in_the_branch_of_its_past_and_checked_in_both
     assert f"use_cache_branch:[1]={timed}" in onnxvet.json("bench", "fast.onnx", env=NO_GPU)["test_shapes"]
 
 
+def test_the_other_branch_is_checked_at_every_given_shape(onnxvet, save_model):
+    shapes = ("--test-shape", "x:1,3,8", "--test-shape", "x:1,64,8")
+    checked = onnxvet.json("tune", save_model(MERGED), "fast.onnx", *CPU, *shapes)["verdict"]["test_shapes"]
+    for shape in "x:[1,3,8]", "x:[1,64,8]":
+        assert {one[-1] for one in checked if one.startswith(shape)} == {"0", "1"}
+
+
+def test_a_cache_of_fixed_size_is_timed_in_use(onnxvet, save_model):
+    report = onnxvet.json("tune", save_model(MERGED.replace("past_length", "16")), "fast.onnx", *CPU)
+    assert "use_cache_branch:[1]=1" in report["tuning"]["workloads"][0]["shapes"]
+
+
 @pytest.mark.parametrize("validation", [(), ("--no-validate",)])
 def test_a_branch_that_the_session_never_ran_is_named(onnxvet, save_model, validation):
     flags = ("--test-range", "use_cache_branch:1,1", *validation)
@@ -197,6 +209,7 @@ def test_a_branch_that_the_session_never_ran_is_named(onnxvet, save_model, valid
     (gap,) = report["verdict"]["not_covered"]
     assert "else_branch" in gap["what"]
     assert not any("checked, but not timed" in note for note in report["notes"])
+    assert f"not covered in that session: {gap['what']}" in onnxvet.json("check", "fast.onnx", *CPU)["notes"]
 
 
 def test_random_numbers_are_compared_in_a_twin(onnxvet, save_model):

@@ -107,12 +107,12 @@ bool Coverage::take_last_run() {
 
 bool Coverage::is_complete() const { return std::ranges::count(reached_, false) == 0; }
 
-std::vector<const ir::Graph*> Coverage::reached_subgraphs() const {
-  std::vector<const ir::Graph*> subgraphs;
-  for (size_t i = 0; i < reached_.size(); ++i) {
-    const Counter& counter = counting_->counters[i];
-    if (reached_[i] && counter.kind == Kind::Subgraph)
-      subgraphs.push_back(given_nodes_.at(counter.node)->subgraphs()[counter.index].graph.get());
+std::set<const ir::Graph*> Coverage::subgraphs_of_last_run() const {
+  std::set<const ir::Graph*> subgraphs;
+  for (size_t i = 0; i < last_counts_.size(); ++i) {
+    const Counter& counter = counting_->counters[counting_->layout[i]];
+    if (last_counts_[i] != 0 && counter.kind == Kind::Subgraph)
+      subgraphs.insert(given_nodes_.at(counter.node)->subgraphs()[counter.index].graph.get());
   }
   return subgraphs;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -27,7 +28,7 @@ class Coverage {
   bool take_last_run();
   bool is_complete() const;
   // Those of the given model.
-  std::vector<const ir::Graph*> reached_subgraphs() const;
+  std::set<const ir::Graph*> subgraphs_of_last_run() const;
   // For what is not reached yet.
   std::vector<Given> hints() const;
   // `blanks` has an entry for each output, as `find_blank_outputs` gives them. The nodes are the given model's.

@@ -17,7 +17,9 @@ CoverageGoal::CoverageGoal(Side side, const ir::Model* other, const RunOptions& 
 
 bool CoverageGoal::take(const TestCase& inputs) {
   const bool is_news = own_.take_last_run();
-  for (const ir::Graph* subgraph : own_.reached_subgraphs()) cases_by_subgraph_.try_emplace(subgraph, inputs);
+  const std::set<const ir::Graph*> subgraphs = own_.subgraphs_of_last_run();
+  if (!std::ranges::includes(subgraphs_, subgraphs)) routes_.push_back({inputs, subgraphs});
+  subgraphs_.insert(subgraphs.begin(), subgraphs.end());
   if (!other_ || other_->is_complete()) return is_news;
   try {
     other_->run(inputs.feeds);

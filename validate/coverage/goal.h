@@ -6,8 +6,11 @@
 
 namespace onnxvet::validate {
 
-// For each subgraph that ran, the first inputs with which it did.
-using CasesBySubgraph = std::map<const ir::Graph*, TestCase>;
+// A run that reached a subgraph which none had before.
+struct Route {
+  TestCase inputs;
+  std::set<const ir::Graph*> subgraphs;  // all that it ran
+};
 
 // Every part of the model should run, and every output should prove something.
 class CoverageGoal : public Goal {
@@ -25,7 +28,8 @@ class CoverageGoal : public Goal {
   std::vector<std::string> blanks(std::span<const TestCase> cases, std::span<const runtime::RunResult> results) const;
   const Coverage& own() const { return own_; }
   const std::optional<Coverage>& other() const { return other_; }
-  const CasesBySubgraph& cases_by_subgraph() const { return cases_by_subgraph_; }
+  const std::set<const ir::Graph*>& reached_subgraphs() const { return subgraphs_; }
+  const std::vector<Route>& routes() const { return routes_; }
 
  private:
   const ir::Model& model_;
@@ -33,7 +37,8 @@ class CoverageGoal : public Goal {
   Coverage own_;
   bool wants_extremes_;
   std::optional<Coverage> other_;
-  CasesBySubgraph cases_by_subgraph_;
+  std::vector<Route> routes_;
+  std::set<const ir::Graph*> subgraphs_;  // of all routes
 };
 
 }  // namespace onnxvet::validate

@@ -13,6 +13,7 @@ using Ties = Recipe::Ties;
 // Below this size a model costs so little to run that it gets a further case.
 constexpr uint64_t kSmallModelBytes = 1 << 20;
 constexpr size_t kMostStarts = 4;
+constexpr size_t kMostRepeats = 3;
 constexpr size_t kMostSteeringAttempts = 400;
 constexpr size_t kMostSteeredCases = 16;
 constexpr double kBudgetForTiming = 100;
@@ -33,16 +34,11 @@ std::optional<Given> steered(Given given, const Given& hint, const InputPlan& pl
   return given;
 }
 
-bool is_cache_flag(const ir::Value* input) { return purpose_of(*input).kind == Purpose::Kind::UsesCache; }
-
-const ir::Value& input_set_by(const Given& hint, const InputPlan& plan) {
-  return **std::ranges::find(plan.model().graph->inputs(), hint.ranges.begin()->first, &ir::Value::name);
-}
-
 // It sets a flag or a single whole number, such as a sample rate.
 bool sets_a_switch(const Given& hint, const InputPlan& plan) {
   if (hint.ranges.size() != 1 || !hint.shapes.empty()) return false;
-  const ir::Declaration& declared = *input_set_by(hint, plan).declared;
+  const auto is_it = [&](const ir::Value* input) { return input->name == hint.ranges.begin()->first; };
+  const ir::Declaration& declared = *(*std::ranges::find_if(plan.model().graph->inputs(), is_it))->declared;
   return !ir::is_float(declared.dtype) && declared.shape &&
          std::ranges::all_of(*declared.shape, [](const ir::DeclaredDim& dim) { return dim.size == 1; });
 }
@@ -50,29 +46,19 @@ bool sets_a_switch(const Given& hint, const InputPlan& plan) {
 class Search {
  public:
   Search(const InputPlan& plan, const Run& run, Goal* goal, double budget = 1)
-      : plan_(plan), runner_(plan, run, budget), goal_(goal) {}
+      : plan_(plan), run_(run), runner_(plan, run, budget), goal_(goal) {}
 
   FoundCases all_cases(std::span<const Recipe> extra) && {
-    if (plan_.users_cases().empty()) {
-      add_generated_cases(extra);
-    } else {
-      add_users_cases();
-    }
+    add_cases({}, extra);
     if (goal_ && !kept_.empty()) {
-      if (plan_.sizer().has_past()) add_unpadded();
-      steer(kept_.front());
+      for (const Given& switches : steer()) repeat_with(switches, extra);
       look_for_evidence();
     }
     return std::move(found_);
   }
 
   FoundCases one_case(Scale scale) && {
-    add_first({scale}, Style::Noise, first_given());
-    return std::move(found_);
-  }
-
-  FoundCases steered_cases() && {
-    steer({{}, Style::Noise, first_given()});
+    add_first({scale}, Style::Noise, plan_.users_cases().empty() ? Given() : plan_.users_cases().front());
     return std::move(found_);
   }
 
@@ -84,7 +70,23 @@ class Search {
     Given given;
   };
 
-  Given first_given() const { return plan_.users_cases().empty() ? Given() : plan_.users_cases().front(); }
+  void add_cases(const Given& switches, std::span<const Recipe> extra) {
+    if (plan_.users_cases().empty()) {
+      add_generated_cases(switches, extra);
+    } else {
+      add_users_cases(switches);
+    }
+    if (goal_ && !kept_.empty() && plan_.sizer().has_past()) add_unpadded();
+  }
+
+  // A switch often picks a whole network, as in a merged decoder, which needs all sizes and styles too. The model need
+  // not accept them.
+  void repeat_with(const Given& switches, std::span<const Recipe> extra) {
+    Search again(plan_, run_, goal_);
+    again.add_cases(switches, extra);
+    std::ranges::move(again.found_.cases, std::back_inserter(found_.cases));
+    std::ranges::move(again.found_.results, std::back_inserter(found_.results));
+  }
 
   void add(AcceptedCase accepted) {
     kept_.push_back({accepted.recipe, accepted.style, std::move(accepted.given)});
@@ -106,20 +108,16 @@ class Search {
   }
 
   // A switch gets a value that a condition looks for, and holds it in the cases that follow: the sizes that a model
-  // takes may depend on it. A decoder's flag follows the past of each case, and is held only if the model refuses that.
+  // takes may depend on it.
   std::vector<Given> starts(const Given& given) const {
     std::vector<Given> hints = goal_ ? goal_->hints() : std::vector<Given>();
     std::erase_if(hints,
                   [&](const Given& hint) { return !sets_a_switch(hint, plan_) || !steered(given, hint, plan_); });
     Given likeliest = given;
-    for (const Given& hint : hints) {
-      if (!is_cache_flag(&input_set_by(hint, plan_))) likeliest.ranges.insert(*hint.ranges.begin());
-    }
+    for (const Given& hint : hints) likeliest.ranges.insert(*hint.ranges.begin());
     std::vector<Given> all{likeliest};
-    for (size_t i = 0; i < std::min(hints.size(), kMostStarts); ++i) {
-      Given other = *steered(likeliest, hints[i], plan_);
-      if (!settle_alike(other, likeliest)) all.push_back(std::move(other));
-    }
+    for (size_t i = 1; i < std::min(hints.size(), kMostStarts); ++i)
+      all.push_back(*steered(likeliest, hints[i], plan_));
     return all;
   }
 
@@ -153,15 +151,17 @@ class Search {
     }
   }
 
-  void add_users_cases() {
-    for (const Given& given : plan_.users_cases())
-      add_first({}, kept_.size() % 2 == 0 ? Style::Noise : Style::Lifelike, given);
+  void add_users_cases(const Given& switches) {
+    for (const Given& users : plan_.users_cases()) {
+      if (const std::optional<Given> given = steered(users, switches, plan_))
+        add_first({}, kept_.size() % 2 == 0 ? Style::Noise : Style::Lifelike, *given);
+    }
     if (kept_.size() == 1 && plan_.has_styled_inputs(kept_.front().given))
       add_again(Kept(kept_.front()), Style::Lifelike);
   }
 
-  void add_generated_cases(std::span<const Recipe> extra) {
-    if (!add_first({}, Style::Noise, {})) return;
+  void add_generated_cases(const Given& switches, std::span<const Recipe> extra) {
+    if (!add_first({}, Style::Noise, switches)) return;
     const Kept first = kept_.front();
     const auto or_first = [&](Style style) { return first.style == Style::Positive ? first.style : style; };
     if (!add_larger_batch(first, or_first(Style::Lifelike)) && plan_.has_styled_inputs(first.given))
@@ -176,10 +176,6 @@ class Search {
     }
     if (has_past)
       add_if_new({.scale = first.recipe.scale, .batch = 2, .empty_past = true}, or_first(Style::Signed), first.given);
-    // A merged decoder has a graph of its own for the first call, which is often a single token.
-    if (has_past && std::ranges::any_of(plan_.model().graph->required_inputs(), is_cache_flag)) {
-      add_if_new({.scale = first.recipe.scale, .ties = Ties::SingleStep, .empty_past = true}, first.style, first.given);
-    }
     for (const Recipe& recipe : extra) add_if_new(recipe, or_first(Style::Noise), first.given);
     if (goal_ && goal_->wants_extremes()) add_extremes(first);
   }
@@ -221,10 +217,11 @@ class Search {
   }
 
   // Tries each hint on top of the first case, and on top of each case that steering found: a branch within a branch
-  // needs both. A case is kept only if it reaches something new.
-  void steer(Kept first) {
+  // needs both. A case is kept only if it reaches something new. Returns the settings of switches that did.
+  std::vector<Given> steer() {
+    std::vector<Given> turned;
     const size_t last_attempt = runner_.attempts() + kMostSteeringAttempts;
-    std::vector<Kept> bases{std::move(first)};
+    std::vector<Kept> bases{kept_.front()};
     for (size_t base = 0; base < bases.size() && bases.size() <= kMostSteeredCases; ++base) {
       std::vector<Given> tried;
       while (runner_.attempts() < last_attempt) {
@@ -237,8 +234,10 @@ class Search {
         if (!accepted || !goal_->take(accepted->inputs)) continue;
         add(std::move(*accepted));
         bases.push_back(kept_.back());
+        if (sets_a_switch(*hint, plan_) && turned.size() < kMostRepeats) turned.push_back({.ranges = given->ranges});
       }
     }
+    return turned;
   }
 
   std::optional<Given> next_hint(std::vector<Given>& tried) const {
@@ -269,6 +268,7 @@ class Search {
   }
 
   const InputPlan& plan_;
+  const Run& run_;
   CaseRunner runner_;
   Goal* goal_;
   FoundCases found_;
@@ -279,10 +279,6 @@ class Search {
 
 FoundCases find_cases(const InputPlan& plan, const Run& run, Goal* goal, std::span<const Recipe> extra) {
   return Search(plan, run, goal).all_cases(extra);
-}
-
-FoundCases find_steered_cases(const InputPlan& plan, const Run& run, Goal& goal) {
-  return Search(plan, run, &goal).steered_cases();
 }
 
 FoundCases find_one_case(const InputPlan& plan, const Run& run) {

@@ -29,9 +29,6 @@ class Goal {
 // further ones, for as long as they bring `goal` nearer.
 FoundCases find_cases(const InputPlan& plan, const Run& run, Goal* goal = nullptr, std::span<const Recipe> extra = {});
 
-// Only those further ones, for a goal that has taken other cases.
-FoundCases find_steered_cases(const InputPlan& plan, const Run& run, Goal& goal);
-
 // The user's first case, or one that is generated.
 FoundCases find_one_case(const InputPlan& plan, const Run& run);
 // Likewise for timing, at sizes like those in real use.

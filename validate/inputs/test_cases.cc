@@ -94,8 +94,9 @@ TestCase InputPlan::guess() const {
 
 TestCase InputPlan::fill(Shapes sizes, Style style, const Given& given, uint64_t case_number) const {
   TestCase made{.feeds = given.feeds, .sizes = std::move(sizes), .from_user = given.from_user};
-  const Draw draw{(seed_ << 16) + case_number, style, sizer_.sequence_length(made.sizes),
-                  sizer_.past_length(made.sizes), right_padded_};
+  const auto is_empty = [](const auto& entry) { return ir::element_count(entry.second) == 0; };
+  const Draw draw{(seed_ << 16) + case_number,    style,         sizer_.sequence_length(made.sizes),
+                  sizer_.past_length(made.sizes), right_padded_, std::ranges::any_of(made.sizes, is_empty)};
   for (const auto& [input, purpose] : inputs_) {
     const std::string& name = input->name;
     if (made.feeds.contains(name)) continue;

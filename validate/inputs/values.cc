@@ -185,7 +185,7 @@ ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& d
     case Purpose::Kind::TimeStep:
       return draw.style == Style::Lifelike ? uniform(kLargestTimeStep / 2, kLargestTimeStep) : uniform(0.5, 1);
     case Purpose::Kind::UsesCache:
-      return ir::Tensor::filled(dtype, dims, draw.past_length > 0 ? 1 : 0);
+      return ir::Tensor::filled(dtype, dims, draw.has_empty_input ? 0 : 1);
     case Purpose::Kind::Data:
       break;
   }

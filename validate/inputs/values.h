@@ -31,6 +31,7 @@ struct Draw {
   int64_t sequence_length = 1;
   int64_t past_length = 0;
   bool right_padded = false;  // masks are, whatever the style
+  bool has_empty_input = false;
 };
 ir::Tensor draw_input(const ir::Value& input, Purpose purpose, const ir::Ints& dims, const Draw& draw);
 
