@@ -148,6 +148,12 @@ void Graph::set_output(size_t index, Value* value) {
   ++value->output_count_;
 }
 
+void Graph::redirect_outputs(const Value* from, Value* to) {
+  for (size_t i = 0; from->is_output() && i < outputs_.size(); ++i) {
+    if (outputs_[i] == from) set_output(i, to);
+  }
+}
+
 Node& Graph::add_node(std::string op, std::span<Value* const> inputs, Node* before) {
   Node& node = *nodes_.emplace_back(std::make_unique<Node>());
   node.op = std::move(op);

@@ -218,6 +218,8 @@ class Graph {
   void set_outputs(std::vector<Value*> values);
   void add_output(Value* value);
   void set_output(size_t index, Value* value);
+  // Each output of this graph that is `from` becomes `to`.
+  void redirect_outputs(const Value* from, Value* to);
 
   // Adds a node without outputs, at the end or in front of `before`.
   Node& add_node(std::string op, std::span<Value* const> inputs, Node* before = nullptr);

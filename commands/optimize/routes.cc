@@ -34,9 +34,7 @@ void put_in_place_of_its_if(ir::Graph& branch) {
     ir::Value* same =
         graph.add_node("Identity", std::array{results.at(output->index())}, &choice).add_output(output->name);
     ir::Graph::redirect_uses(output, same);
-    for (size_t i = 0; output->is_output() && i < graph.outputs().size(); ++i) {
-      if (graph.outputs()[i] == output) graph.set_output(i, same);
-    }
+    graph.redirect_outputs(output, same);
   }
   graph.erase(choice);
 }

@@ -84,9 +84,7 @@ Value* open_as_input(Graph& graph, Value* value, const ValueIndex& index) {
   // The producer stays if another of its outputs is needed.
   value->name = index.unused_name(value->name);
   Graph::redirect_uses(value, input);
-  for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    if (graph.outputs()[i] == value) graph.set_output(i, input);
-  }
+  graph.redirect_outputs(value, input);
   return input;
 }
 

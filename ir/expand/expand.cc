@@ -38,9 +38,7 @@ void replace(Node& node, const std::vector<Value*>& replacements) {
     replacement->declared = old->declared;
     replacement->facts = old->facts;
     Graph::redirect_uses(old, replacement);
-    for (size_t i = 0; i < graph.outputs().size(); ++i) {
-      if (graph.outputs()[i] == old) graph.set_output(i, replacement);
-    }
+    graph.redirect_outputs(old, replacement);
   }
   graph.erase(node);
 }

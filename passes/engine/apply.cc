@@ -34,11 +34,8 @@ void drop_if_unused(Value* value) {
 }
 
 void hand_over(Value& old, Value& replacement, bool takes_name) {
-  ir::Graph& graph = old.graph();
   if (old.is_output() && old.producer()) {
-    for (size_t i = 0; i < graph.outputs().size() && old.is_output(); ++i) {
-      if (graph.outputs()[i] == &old) graph.set_output(i, &replacement);
-    }
+    old.graph().redirect_outputs(&old, &replacement);
     takes_name = true;
   }
   if (takes_name) {

@@ -141,10 +141,7 @@ void Site::adopt(Node& added, int64_t written_for) {
 
 void Site::hand_over(Value* old, Value* replacement) {
   ir::Graph::redirect_uses(old, replacement);
-  ir::Graph& graph = node.graph();
-  for (size_t i = 0; old->is_output() && i < graph.outputs().size(); ++i) {
-    if (graph.outputs()[i] == old) graph.set_output(i, replacement);
-  }
+  node.graph().redirect_outputs(old, replacement);
   replacement->name = std::exchange(old->name, workspace_.names.take(old->name + "_" + node.op));
   replacement->declared = std::exchange(old->declared, std::nullopt);
   if (old->shape() || !replacement->shape()) replacement->facts = old->facts;
