@@ -23,6 +23,17 @@ constexpr size_t kLanes = 8;
   return done;
 }
 
+[[gnu::target("f16c")]] size_t widen_in_lanes(std::span<const std::byte> halves, std::span<float> floats) {
+  size_t done = 0;
+  for (; done + kLanes <= floats.size(); done += kLanes) {
+    __m128i packed;
+    std::memcpy(&packed, &halves[done * sizeof(uint16_t)], sizeof packed);
+    const __m256 wide = _mm256_cvtph_ps(packed);
+    std::memcpy(&floats[done], &wide, sizeof wide);
+  }
+  return done;
+}
+
 }  // namespace
 
 void narrow_to_halves(std::span<const std::byte> floats, std::span<uint16_t> halves) {
@@ -30,6 +41,14 @@ void narrow_to_halves(std::span<const std::byte> floats, std::span<uint16_t> hal
     float wide = 0;
     std::memcpy(&wide, &floats[i * sizeof wide], sizeof wide);
     halves[i] = float_to_half(wide);
+  }
+}
+
+void widen_halves(std::span<const std::byte> halves, std::span<float> floats) {
+  for (size_t i = __builtin_cpu_supports("f16c") ? widen_in_lanes(halves, floats) : 0; i < floats.size(); ++i) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, &halves[i * sizeof bits], sizeof bits);
+    floats[i] = half_to_float(bits);
   }
 }
 

@@ -2,12 +2,32 @@
 
 #include "ir/copy.h"
 #include "ir/expand/expand.h"
+#include "ir/halves.h"
 #include "support/text.h"
 #include "validate/prepare/half_rounding.h"
 #include "validate/prepare/inserter.h"
 #include "validate/prepare/open_choices.h"
 
 namespace onnxvet::validate {
+namespace {
+
+template <class Element, class Fill>
+ir::Tensor short_lived(ir::DType dtype, const ir::Tensor& source, const Fill& fill) {
+  // Not a Buffer, which turns to a scratch file while a model's new weights are alive.
+  const auto elements = std::make_shared_for_overwrite<Element[]>(source.count());
+  fill({source.bytes().data(), source.bytes().size()}, std::span(elements.get(), source.count()));
+  return {dtype, source.dims(), Bytes(elements, elements.get(), source.count() * sizeof(Element))};
+}
+
+// Every input and output of a model in half precision takes one of the first two ways, so they are quick.
+ir::Tensor in_float_type(const ir::Tensor& tensor, ir::DType dtype) {
+  using enum ir::DType;
+  if (tensor.dtype() == Float16 && dtype == Float32) return short_lived<float>(dtype, tensor, ir::widen_halves);
+  if (tensor.dtype() == Float32 && dtype == Float16) return short_lived<uint16_t>(dtype, tensor, ir::narrow_to_halves);
+  return ir::Tensor::from_doubles(dtype, tensor.dims(), tensor.doubles());
+}
+
+}  // namespace
 
 std::string Executor::name() const {
   const std::string runs_it =
@@ -62,7 +82,7 @@ runtime::RunResult Runner::run(const runtime::Feeds& given, const runtime::Expec
 runtime::Datum converted(runtime::Datum datum, ir::DType dtype) {
   for (ir::Tensor& tensor : datum.tensors) {
     if (tensor.dtype() == dtype || !ir::is_float(tensor.dtype()) || !ir::is_float(dtype)) continue;
-    tensor = ir::Tensor::from_doubles(dtype, tensor.dims(), tensor.doubles());
+    tensor = in_float_type(tensor, dtype);
   }
   return datum;
 }

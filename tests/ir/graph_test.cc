@@ -109,6 +109,20 @@ TEST(Half, ManyAtOnceGetTheBitsOfOneAtATime) {
   for (size_t i = 0; i < floats.size(); ++i) ASSERT_EQ(halves[i], float_to_half(floats[i])) << floats[i];
 }
 
+TEST(Half, ManyAtOnceAreWidenedAsOneAtATime) {
+  std::vector<uint16_t> halves;
+  for (uint32_t bits = 0; bits <= 0xFFFFU; ++bits) halves.push_back(bits);
+  halves.push_back(float_to_half(1));  // beyond the last full group
+  std::vector<float> floats(halves.size());
+  widen_halves(std::as_bytes(std::span(halves)), floats);
+  for (size_t i = 0; i < halves.size(); ++i) {
+    const float wanted = half_to_float(halves[i]);
+    ASSERT_TRUE(std::isnan(wanted) ? std::isnan(floats[i])
+                                   : std::bit_cast<uint32_t>(floats[i]) == std::bit_cast<uint32_t>(wanted))
+        << halves[i];
+  }
+}
+
 TEST(Tensor, ChecksItsSize) {
   EXPECT_THROW(Tensor(DType::Float32, {2}, Bytes::from_string("1234")), Error);
   EXPECT_THROW(Tensor(DType::Float32, {int64_t{1} << 62, 4}, {}), Error);
