@@ -177,7 +177,7 @@ Ints Tensor::ints() const {
 std::vector<double> Tensor::doubles() const {
   std::vector<double> values;
   if (is_numeric(dtype_)) values.reserve(static_cast<size_t>(count_));
-  for (int64_t i = 0; i < count_; ++i) values.push_back(at(i));
+  for (int64_t i = 0; i < count_; ++i) values.push_back(dtype_ == DType::Float32 ? raw<float>(i) : at(i));
   return values;
 }
 

@@ -42,8 +42,9 @@ double median(std::vector<float> values) {
 }  // namespace
 
 double total_error(const Errors& errors, ir::DType dtype) {
+  const bool is_float = ir::is_float(dtype);
   double total = 0;
-  for (const double error : errors.elements) total += ir::is_float(dtype) ? std::min(error * error, 1.0) : error > 0;
+  for (const double error : errors.elements) total += is_float ? std::min(error * error, 1.0) : error > 0;
   return total;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "runtime/element_error.h"
 #include "validate/comparison.h"
@@ -22,6 +23,8 @@ int64_t row_length(const ir::Ints& dims) { return dims.empty() ? 1 : dims.back()
 struct Mean {
   double sum = 0;
   int64_t count = 0;
+
+  void add(Mean other) { *this = {sum + other.sum, count + other.count}; }
 };
 
 // Calls `visit(axis, position)` for each axis but the last.
@@ -40,12 +43,11 @@ std::vector<std::vector<Mean>> mean_magnitudes(const ir::Tensor& tensor) {
     for (int64_t i = 0; i < length; ++i) {
       const double magnitude = std::abs(element(tensor, (row * length) + i));
       if (magnitude == 0 || !std::isfinite(magnitude)) continue;
-      for (Mean* mean : {&of_row, &means.back()[i]}) *mean = {mean->sum + magnitude, mean->count + 1};
+      of_row.add({magnitude, 1});
+      means.back()[i].add({magnitude, 1});
     }
-    for_each_outer_position(tensor.dims(), row, [&](size_t axis, int64_t position) {
-      Mean& mean = means[axis][position];
-      mean = {mean.sum + of_row.sum, mean.count + of_row.count};
-    });
+    for_each_outer_position(tensor.dims(), row,
+                            [&](size_t axis, int64_t position) { means[axis][position].add(of_row); });
   }
   return means;
 }
@@ -121,7 +123,10 @@ int64_t rows_with_same_top(const ir::Tensor& expected, const ir::Tensor& actual)
   const int64_t length = row_length(expected.dims());
   const auto top_of = [length](const ir::Tensor& tensor, int64_t start) {
     int64_t top = start;
-    for (int64_t i = start + 1; i < start + length; ++i) top = element(tensor, i) > element(tensor, top) ? i : top;
+    double largest = element(tensor, start);
+    for (int64_t i = start + 1; i < start + length; ++i) {
+      if (const double value = element(tensor, i); value > largest) std::tie(top, largest) = std::pair(i, value);
+    }
     return top;
   };
   int64_t same = 0;

@@ -97,9 +97,11 @@ std::optional<std::string> OutputComparison::judge(size_t tensor, const TensorNo
 
   const std::vector<float>& errors = errors_[tensor].elements;
   std::optional<int64_t> worst;
+  double to_beat = ir::is_float(wanted.dtype()) ? tolerance_.relative : 0;
   for (int64_t i = 0; i < std::ssize(errors); ++i) {
-    if (errors[i] > allowed_error(i, wanted, tolerance_.relative, noise) && (!worst || errors[i] > errors[*worst]))
-      worst = i;
+    if (!(errors[i] > to_beat && errors[i] > allowed_error(i, wanted, tolerance_.relative, noise))) continue;
+    worst = i;
+    to_beat = errors[i];
   }
   if (worst) {
     const std::string element = element_difference(wanted, got, *worst);
