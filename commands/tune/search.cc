@@ -55,6 +55,7 @@ std::optional<Setback> Search::run() {
     Round round = plan_round(leading_, queue_, width_);
     round.front().entrant = leader_;
     prepare(round);
+    drafted_ahead_.clear();
     time(round);
     if (round.front().setback) return round.front().setback;
     settle(round);
@@ -108,18 +109,24 @@ void Search::add_refinements() {
 
 // Most rules that are off by default find nothing in a model, and would only take another's place in a round.
 void Search::offer_unless_idle(std::span<const Choice> choices) {
-  const auto is_idle = [&](const Choice& choice) {
-    if (is_out_of_time() || std::ranges::count(choice.flags, "enable", &Tuning::Flag::name) == 0) return false;
+  std::vector<SharedForm> drafts(choices.size());
+  const auto is_idle = [&](size_t i) {
+    if (is_out_of_time() || std::ranges::count(choices[i].flags, "enable", &Tuning::Flag::name) == 0) return false;
     try {
-      return changes_nothing(choice, leading_.with(choice), leading_);
+      const Candidate changed = leading_.with(choices[i]);
+      drafts[i] = changed.draft(shop_.forms, shop_.options());
+      return changes_nothing(choices[i], changed, leading_);
     } catch (const Error&) {
       return false;  // its trial reports why
     }
   };
   std::vector<std::future<bool>> idle;
-  for (const Choice& choice : choices) idle.push_back(std::async(std::launch::async, is_idle, std::cref(choice)));
+  idle.reserve(choices.size());
+  for (size_t i = 0; i < choices.size(); ++i) idle.push_back(std::async(std::launch::async, is_idle, i));
   for (size_t i = 0; i < choices.size(); ++i) {
-    if (!idle[i].get() && offered_.insert(choices[i].name).second) queue_.push_back({choices[i]});
+    if (idle[i].get() || !offered_.insert(choices[i].name).second) continue;
+    queue_.push_back({choices[i]});
+    if (queue_.size() <= width_) drafted_ahead_.push_back(drafts[i]);
   }
 }
 

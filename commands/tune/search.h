@@ -63,7 +63,8 @@ class Search {
   std::optional<Clock::time_point> deadline_;
   std::deque<Change> queue_;
   std::set<std::string> offered_;
-  bool wants_refinements_ = true;  // the leader has a form for which none were offered
+  std::vector<SharedForm> drafted_ahead_;  // of the next round's trials, so that they are not forgotten
+  bool wants_refinements_ = true;          // the leader has a form for which none were offered
   std::shared_ptr<Entrant> start_;
   std::shared_ptr<Entrant> leader_;
   Candidate leading_;  // the leader's, and a CUDA graph if that is still wished for
