@@ -7,7 +7,7 @@
 namespace onnxvet::commands::tuning {
 namespace {
 
-// The second is for a winner that the first finds slower.
+// The second is for a winner that the first finds slower, or cannot time well.
 constexpr Workloads::Effort kEfforts[] = {{.turns = 15, .turn_ms = 10}, {.turns = 45, .turn_ms = 10}};
 
 bool is_slower(const Laps& laps, const Laps& other) {
@@ -37,7 +37,9 @@ std::optional<std::string> confirm(const Workshop& shop, const Entrant& start, W
   if (const std::optional<Setback>& setback = finalist.entrant->setback()) return setback->reason;
 
   shop.tell("timing the winner");
-  for (const Workloads::Effort& effort : kEfforts) {
+  // Without a CUDA graph the host's core sets the pace, and a shared one changes it for tenths of a second.
+  const bool waits_for_host = shop.situation.on_gpu && !finalist.entrant->settings().uses_cuda_graph();
+  for (const Workloads::Effort& effort : std::span(kEfforts).subspan(waits_for_host ? 1 : 0)) {
     std::vector<Timed> field{finalist.entrant->timed()};
     if (!is_start) field.insert(field.begin(), start.timed());
     shop.workloads.time(field, effort);
