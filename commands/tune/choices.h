@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "commands/tune/forms.h"
 
 namespace onnxvet::commands::tuning {
@@ -14,6 +16,7 @@ struct Choice {
   std::string depends_on = {};  // a group; its trial is void if a choice of that group wins in the same round
 
   bool changes_graph() const { return !flags.empty() || !slow_rule.empty(); }
+  bool enables_rule() const { return std::ranges::count(flags, "enable", &Tuning::Flag::name) > 0; }
 };
 
 // The rewrites of `optimize`. Any choice that changes the graph brings them along.

@@ -3,6 +3,23 @@
 #include <algorithm>
 
 namespace onnxvet::commands::tuning {
+namespace {
+
+void add_guesses(Round& round, size_t width) {
+  std::vector<size_t> rules;
+  for (size_t i = 1, planned = round.size(); i < planned; ++i) {
+    const Change change = round[i].change;
+    if (change.odds != Change::Odds::Long || change.takes_back) continue;
+    if (!change.choice.enables_rule() || !change.choice.group.empty()) continue;
+    for (const size_t other : rules) {
+      if (round.size() > width) return;
+      round.push_back({change, other, change.apply_to(round[other].candidate), true});
+    }
+    rules.push_back(i);
+  }
+}
+
+}  // namespace
 
 Candidate Change::apply_to(const Candidate& candidate) const {
   return takes_back ? candidate.without(choice.name) : candidate.with(choice);
@@ -26,6 +43,7 @@ Round plan_round(const Candidate& leader, std::deque<Change>& queue, size_t widt
     if (stacks && !is_rival) top = round.size();
     round.push_back({change, parent, change.apply_to(round[parent].candidate)});
   }
+  add_guesses(round, width);
   return round;
 }
 

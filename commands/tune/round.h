@@ -31,6 +31,7 @@ struct Trial {
   Change change;
   size_t parent = 0;
   Candidate candidate;
+  bool is_guess = false;  // its change has a trial of its own, so this one counts only if it leads
   std::shared_ptr<Entrant> entrant = {};
   std::optional<Setback> setback = {};
   bool changes_nothing = false;
@@ -39,6 +40,7 @@ struct Trial {
 using Round = std::vector<Trial>;
 
 // Takes up to `width` changes off the queue. Those that should win are stacked, so that one round can gain them all.
+// Places that are left go to pairs of its rules, which saves a round if both win.
 Round plan_round(const Candidate& leader, std::deque<Change>& queue, size_t width);
 
 // The trials below one that changes nothing, or whose CUDA graph they could do without, move up to its parent.

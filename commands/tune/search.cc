@@ -111,7 +111,7 @@ void Search::add_refinements() {
 void Search::offer_unless_idle(std::span<const Choice> choices) {
   std::vector<SharedForm> drafts(choices.size());
   const auto is_idle = [&](size_t i) {
-    if (is_out_of_time() || std::ranges::count(choices[i].flags, "enable", &Tuning::Flag::name) == 0) return false;
+    if (is_out_of_time() || !choices[i].enables_rule()) return false;
     try {
       const Candidate changed = leading_.with(choices[i]);
       drafts[i] = changed.draft(shop_.forms, shop_.options());
@@ -143,7 +143,9 @@ bool Search::changes_nothing(const Choice& choice, const Candidate& changed, con
 
 void Search::prepare(Round& round) {
   std::vector<std::string> names;
-  for (const Trial& trial : std::span(round).subspan(1)) names.push_back(trial.change.choice.name);
+  for (const Trial& trial : std::span(round).subspan(1)) {
+    if (!trial.is_guess) names.push_back(trial.change.choice.name);
+  }
   shop_.tell(text("{:.2f} times as fast after {} of {} trials; trying {}", 1 / geometric_mean(lead_), trials_,
                   trials_ + names.size() + queue_.size(), join(names, ", ")));
   trials_ += names.size();
@@ -223,10 +225,16 @@ void Search::settle(const Round& round) {
     const auto is_of_group = [&](size_t i) { return round[i].change.choice.group == group; };
     return !path.contains(trial.parent) || (!group.empty() && std::ranges::any_of(path, is_of_group));
   };
+  const auto is_settled_elsewhere = [&](const Trial& trial) {
+    const auto is_twin = [&](size_t i) { return round[i].change.choice.name == trial.change.choice.name; };
+    return trial.is_guess || std::ranges::any_of(path, is_twin);
+  };
   std::vector<Change> again;
   for (size_t i = 1; i < round.size(); ++i) {
     if (path.contains(i)) {
       keep(round, round[i]);
+    } else if (is_settled_elsewhere(round[i])) {
+      continue;
     } else if (is_void(round[i])) {
       again.push_back(round[i].change);
     } else if (std::optional<Change> change = pass_over(round, i)) {

@@ -66,6 +66,25 @@ TEST(Round, StacksWhatShouldWinAndSetsRivalsSideBySide) {
   EXPECT_EQ(queue.size(), 1);
 }
 
+TEST(Round, PlacesThatAreLeftGoToPairsOfRules) {
+  const auto with = [](const std::string& rule) { return Change{{.name = rule, .flags = {{"enable", rule}}}}; };
+  const auto plan = [&](size_t width) {
+    std::deque<Change> queue{with("a"), {{"a setting"}}, with("b"), with("c")};
+    return plan_round({}, queue, width);
+  };
+  EXPECT_THAT(parents_of(plan(4)), ElementsAre(0, 0, 0, 0));
+  EXPECT_THAT(parents_of(plan(12)), ElementsAre(0, 0, 0, 0, 1, 1, 3));
+  Round round = plan(5);
+  ASSERT_THAT(parents_of(round), ElementsAre(0, 0, 0, 0, 1));
+  EXPECT_TRUE(round[5].is_guess && round[5].candidate.find("a") && round[5].candidate.find("b"));
+
+  for (Trial& trial : round) trial.laps = steady({1});
+  round[1].laps = round[3].laps = round[5].laps = steady({0.9});
+  EXPECT_EQ(fastest(round, std::vector<double>{1}), 1);
+  round[5].laps = steady({0.8});
+  EXPECT_EQ(fastest(round, std::vector<double>{1}), 5);
+}
+
 TEST(Round, ARefusedCudaGraphCostsOnlyItself) {
   std::deque<Change> queue{
       {{"a"}, Odds::Lever}, {{kCudaGraph}, Odds::Lever}, {{"b"}, Odds::Lever}, {{"c"}, Odds::Lever}};
