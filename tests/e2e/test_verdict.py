@@ -203,3 +203,8 @@ def test_noise_is_measured_in_every_opset(onnxvet, save_model, opset):
             "verdict"
         ]
         assert verdict["noise_floor"] > verdict["tolerance"]
+
+
+def test_a_tolerance_of_zero_passes_no_error_however_small(compare):
+    graph = "(double[8] x) => (double[9] y) <double[1] last = {{{}}}> {{ y = Concat <axis = 0> (x, last) }}"
+    compare(graph.format(0), graph.format(1e-300), "--tolerance", "0", "--atol", "0", status=1)

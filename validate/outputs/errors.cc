@@ -104,7 +104,7 @@ Errors measure_errors(const ir::Tensor& expected, const ir::Tensor& actual, doub
     // A double does not tell large integers apart.
     if (!is_float && expected.int_at(i) != actual.int_at(i))
       error = std::max(error, std::numeric_limits<double>::epsilon());
-    errors.elements[i] = static_cast<float>(error);
+    errors.elements[i] = error == 0 ? 0 : std::max(static_cast<float>(error), std::numeric_limits<float>::min());
     if (error != runtime::kMismatch) errors.largest = std::max(errors.largest, error);
   }
   return errors;
