@@ -68,7 +68,10 @@ SessionFile read(const Json& file) {
   for (const Json& workload : file.value(Json::json_pointer("/measured_on/workloads"), Json::array()))
     result.tuned_shapes.push_back(workload.at("shapes").get<Shapes>());
   const Json ranges = file.value(Json::json_pointer("/measured_on/ranges"), Json::object());
-  for (const auto& [name, ends] : ranges.items()) result.tuned_ranges[name] = {ends.at(0), ends.at(1)};
+  for (const auto& [name, ends] : ranges.items()) {
+    if (!ends.is_array() || ends.size() != 2) fail("the range of '{}' must be two numbers, as in [0, 1]", name);
+    result.tuned_ranges[name] = {ends[0], ends[1]};
+  }
   result.full_masks = file.value(Json::json_pointer("/measured_on/full_masks"), std::set<std::string>());
   return result;
 }
