@@ -36,6 +36,7 @@ void run_reference(Baseline& baseline, Side side, const InputPlan& plan, const R
   baseline.unreached = goal.own().unreached(baseline.blanks);
   if (goal.other()) baseline.unreached_in_other = goal.other()->unreached(baseline.blanks);
   baseline.routes = goal.routes();
+  baseline.needs_several_cases = goal.needs_several_cases();
 }
 
 // The session opens while the reference is still looking for cases.

@@ -31,13 +31,15 @@ struct Baseline {
   Unreached unreached;
   Unreached unreached_in_other;  // see Wishes
   std::vector<Route> routes;
+  bool needs_several_cases = false;  // to reach all that was reached
   std::unique_ptr<NoiseFloor> noise;
 
   Reference reference() const { return {cases, original_runs.front().runs.results, blanks, *noise}; }
 
-  // A session that optimizes is slow to start and to meet new shapes, so it gets one case.
+  // A session that optimizes is slow to start and to meet new shapes, so it gets one case if that reaches everything.
   std::span<const TestCase> cases_for(const Executor& executor) const {
-    return std::span(cases).first(executor.options.optimize ? std::min<size_t>(cases.size(), 1) : cases.size());
+    const bool gets_one = executor.options.optimize && !needs_several_cases && !cases.empty();
+    return std::span(cases).first(gets_one ? 1 : cases.size());
   }
 };
 

@@ -178,6 +178,13 @@ def test_a_value_that_cannot_reach_a_live_output_is_not_covered(compare, tail):
     compare(graph.format(2, tail), graph.format(3, tail), status=3)
 
 
+def test_integers_behind_a_where_are_reached(compare):
+    graph = """(int64[8] x, int64 k) => (int64[8] y) <int64 c = {{77}}, int64 factor = {{{}}}> {{
+        hit = Equal(k, c) product = Mul(x, factor) y = Where(hit, product, x) }}"""
+    assert not compare(graph.format(2), graph.format(2))["verdict"]["not_covered"]
+    compare(graph.format(2), graph.format(3), status=1)
+
+
 @pytest.mark.parametrize("name", ["position_ids", "numbers"])
 def test_integers_go_into_the_thousands(compare, name):
     graph = "(int64[N,64] {0}) => (float[N,64] y) <int64 top = {{{1}}}> {{ m = Min({0}, top) y = Cast<to=1>(m) }}"

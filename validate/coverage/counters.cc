@@ -10,6 +10,7 @@
 #include "ir/ops/traits.h"
 #include "ir/symbolic/symbols.h"
 #include "validate/noise/inexact.h"
+#include "validate/outputs/blanks.h"
 #include "validate/prepare/inserter.h"
 
 namespace onnxvet::validate {
@@ -169,7 +170,8 @@ class Instrumenter {
     if (!condition || condition->produced_by("IsNaN")) return;
     for (const size_t index : {ir::Where::kIfTrue, ir::Where::kIfFalse}) {
       const Value* operand = originals_.at(&node)->input(index);
-      if (!inexact_.contains(operand) || !operand->producer()) continue;
+      if (!operand || !operand->producer() || !(inexact_.contains(operand) || depends_on_input_values(*operand)))
+        continue;
       Inserter in(node.graph());
       Value* chosen = in.cast(index == ir::Where::kIfTrue ? condition : in.add("Not", {condition}), DType::Float32);
       counts.add(as_list(in, in.add("ReduceSum", {chosen}, {{"keepdims", int64_t{0}}})),

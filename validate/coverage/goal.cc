@@ -1,6 +1,7 @@
 #include "validate/coverage/goal.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "validate/outputs/blanks.h"
 
@@ -17,6 +18,7 @@ CoverageGoal::CoverageGoal(Side side, const ir::Model* other, const RunOptions& 
 
 bool CoverageGoal::take(const TestCase& inputs) {
   const bool is_news = own_.take_last_run();
+  if (std::exchange(took_a_case_, true) && is_news) needs_several_cases_ = true;
   const std::set<const ir::Graph*> subgraphs = own_.subgraphs_of_last_run();
   if (!std::ranges::includes(subgraphs_, subgraphs)) routes_.push_back({inputs, subgraphs});
   subgraphs_.insert(subgraphs.begin(), subgraphs.end());

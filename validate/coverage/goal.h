@@ -30,6 +30,8 @@ class CoverageGoal : public Goal {
   const std::optional<Coverage>& other() const { return other_; }
   const std::set<const ir::Graph*>& reached_subgraphs() const { return subgraphs_; }
   const std::vector<Route>& routes() const { return routes_; }
+  // Whether a later case reached a part of the model that the first did not.
+  bool needs_several_cases() const { return needs_several_cases_; }
 
  private:
   const ir::Model& model_;
@@ -39,6 +41,8 @@ class CoverageGoal : public Goal {
   std::optional<Coverage> other_;
   std::vector<Route> routes_;
   std::set<const ir::Graph*> subgraphs_;  // of all routes
+  bool took_a_case_ = false;
+  bool needs_several_cases_ = false;
 };
 
 }  // namespace onnxvet::validate
