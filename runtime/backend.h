@@ -16,6 +16,8 @@ namespace onnxvet::runtime {
 struct Datum {
   ir::Kind kind = ir::Kind::Tensor;
   std::vector<ir::Tensor> tensors;
+
+  bool operator==(const Datum&) const = default;
 };
 
 using Feeds = std::map<std::string, Datum>;

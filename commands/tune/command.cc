@@ -249,6 +249,8 @@ class Tuner {
           "the times are for texts without padding, and a padded batch takes a slower kernel; to tune for such "
           "batches, give the mask a --test-range of 0,1");
     }
+    if (shop.workloads.ran_out_of_sizes())
+      report_.notes.emplace_back("the model takes few sizes, so some of the times for new sizes are of a repeated one");
 
     const bool is_leader = winner.why_not_the_leader.empty();
     Tuning& tuning = report_.tuning.emplace(Tuning{

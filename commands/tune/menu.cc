@@ -156,9 +156,10 @@ void add_cpu_settings(const Form& form, std::vector<Choice>& likely) {
 
 std::vector<std::vector<Choice>> starting_points(const Situation& situation) {
   const Choice rewrites{kRewrites};
-  if (!situation.on_gpu) return {{}, {rewrites}};
+  const Choice unoptimized = level_choice("ORT_DISABLE_ALL");
+  if (!situation.on_gpu) return {{}, {rewrites}, {unoptimized}};
   const Choice exact = provider_choice({{"use_tf32", "0"}});
-  return {{}, {exact}, {rewrites}, {exact, rewrites}};
+  return {{}, {exact}, {rewrites}, {exact, rewrites}, {unoptimized}, {exact, unoptimized}};
 }
 
 std::vector<Choice> large_levers(const Situation& situation, const Form& rewritten,

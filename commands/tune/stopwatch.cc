@@ -89,11 +89,11 @@ void time_steady(std::span<Timed> field, size_t workload, size_t case_index, int
   }
 }
 
-void time_first_runs(std::span<Timed> field, size_t workload, const std::function<runtime::Feeds()>& next_feeds,
-                     int turns) {
+int time_first_runs(std::span<Timed> field, size_t workload, const std::function<runtime::Feeds()>& next_feeds,
+                    int turns) {
   Timed& first = field.front();
-  const size_t wanted = first.laps[workload].size() + turns;
-  for (int refused = 0; !first.failure && first.laps[workload].size() < wanted;) {
+  if (first.failure) return 0;
+  for (int refused = 0; turns > 0 && refused < kMostRefusedSizes;) {
     const runtime::Feeds feeds = next_feeds();
     for (Timed& timed : field) {
       if (is_hopeless(timed.laps[workload], first.laps[workload])) continue;
@@ -102,8 +102,14 @@ void time_first_runs(std::span<Timed> field, size_t workload, const std::functio
       });
       if (first.failure) break;
     }
-    if (first.failure && ++refused < kMostRefusedSizes) first.failure.reset();
+    if (first.failure) {
+      first.failure.reset();
+      ++refused;
+    } else {
+      --turns;
+    }
   }
+  return turns;
 }
 
 }  // namespace onnxvet::commands::tuning

@@ -45,8 +45,9 @@ struct Timed {
 
 // The same inputs again and again. In a turn, each runs for about `turn_ms`.
 void time_steady(std::span<Timed> field, size_t workload, size_t case_index, int turns, double turn_ms);
-// One run a turn, on inputs of sizes that none has seen. Sizes that the first session refuses are skipped.
-void time_first_runs(std::span<Timed> field, size_t workload, const std::function<runtime::Feeds()>& next_feeds,
-                     int turns);
+// One run a turn, on inputs of sizes that none has seen. Sizes that the first session refuses are skipped. Returns
+// the number of turns for which it took none.
+int time_first_runs(std::span<Timed> field, size_t workload, const std::function<runtime::Feeds()>& next_feeds,
+                    int turns);
 
 }  // namespace onnxvet::commands::tuning

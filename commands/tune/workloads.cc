@@ -42,6 +42,25 @@ bool fits(const Shapes& given, const Shapes& sizes) {
   });
 }
 
+bool has_subgraph(const ir::Model& model) {
+  return std::ranges::any_of(validate::all_nodes(model),
+                             [](const ir::Node* node) { return !node->subgraphs().empty(); });
+}
+
+// Such as both sides of each Where.
+bool reach_everything(std::span<const validate::TestCase> cases, validate::Side reference) {
+  validate::Coverage coverage(reference);
+  try {
+    for (size_t i = 0; i < cases.size() && !coverage.is_complete(); ++i) {
+      coverage.run(cases[i].feeds);
+      coverage.take_last_run();
+    }
+  } catch (const runtime::BackendError&) {
+    return false;
+  }
+  return coverage.is_complete();
+}
+
 RunOptions without_padding(const validate::InputPlan& plan, RunOptions options) {
   for (const std::string& mask : plan.generated_masks({})) options.test_ranges[mask] = {1, 1};
   return options;
@@ -80,8 +99,7 @@ Workloads::Workloads(validate::Side reference, const RunOptions& options, bool v
 
 // A session's settings act on the kernels of every branch. So the cases of a validation are checked too, and not timed.
 void Workloads::add_other_branches(validate::Side reference, const RunOptions& options) {
-  const auto has_subgraph = [](const ir::Node* node) { return !node->subgraphs().empty(); };
-  if (cases().empty() || std::ranges::none_of(validate::all_nodes(reference.model), has_subgraph)) return;
+  if (cases().empty() || (!has_subgraph(reference.model) && reach_everything(cases(), reference))) return;
   validate::CoverageGoal goal(reference, nullptr, options);
   const validate::Run run = [&](const runtime::Feeds& feeds) { return goal.run(feeds); };
   const validate::FoundCases steered = validate::find_cases(plan_, run, &goal);
@@ -97,9 +115,13 @@ void Workloads::add_other_branches(validate::Side reference, const RunOptions& o
   } catch (const runtime::BackendError& error) {
     gaps_ = {{"", "the session's branches could not be counted: " + validate::describe(error.failure)}};
   }
-  for (const validate::TestCase& inputs : steered.cases) seen_.insert(inputs.sizes);
-  std::ranges::copy(steered.cases, std::back_inserter(found_.cases));
-  std::ranges::copy(steered.results, std::back_inserter(found_.results));
+  for (size_t i = 0; i < steered.cases.size(); ++i) {
+    // An output that a repeated case leaves as it was would look constant.
+    if (std::ranges::count(cases(), steered.cases[i].feeds, &validate::TestCase::feeds) > 0) continue;
+    seen_.insert(steered.cases[i].sizes);
+    found_.cases.push_back(steered.cases[i]);
+    found_.results.push_back(steered.results[i]);
+  }
 }
 
 void Workloads::add_changing(Workload& workload, NewSizes sizes) {
@@ -163,12 +185,13 @@ void Workloads::time(std::span<Timed> field, Effort effort) {
   for (Timed& timed : field) timed.laps.resize(workloads_.size());
   for (size_t i = 0; i < workloads_.size(); ++i) {
     Workload& workload = workloads_[i];
+    int turns = effort.turns;
     if (workload.new_sizes) {
-      time_first_runs(
-          field, i, [&] { return workload.new_sizes->next(seen_).feeds; }, std::min(effort.turns, kMostFirstRuns));
-    } else {
-      time_steady(field, i, workload.case_index, effort.turns, effort.turn_ms);
+      const auto next_feeds = [&] { return workload.new_sizes->next(seen_).feeds; };
+      turns = time_first_runs(field, i, next_feeds, std::min(turns, kMostFirstRuns));
+      ran_out_of_sizes_ = ran_out_of_sizes_ || turns > 0;
     }
+    if (turns > 0) time_steady(field, i, workload.case_index, turns, effort.turn_ms);
   }
 }
 

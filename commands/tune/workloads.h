@@ -27,8 +27,10 @@ class Workloads {
   const std::set<std::string>& full_masks() const { return full_masks_; }
   // Whether some branch runs only in a case that is not timed.
   bool has_untimed_branch() const { return has_untimed_branch_; }
-  // What none of the cases reaches, in a model with control flow.
+  // What none of the cases reaches.
   const std::vector<Gap>& gaps() const { return gaps_; }
+  // Whether the model took no further new size, so that turns were timed at a known one.
+  bool ran_out_of_sizes() const { return ran_out_of_sizes_; }
 
   // Without their times.
   std::vector<Tuning::Workload> describe() const;
@@ -58,6 +60,7 @@ class Workloads {
   std::string growing_cache_;
   std::set<Shapes> seen_;
   bool has_untimed_branch_ = false;
+  bool ran_out_of_sizes_ = false;
   std::vector<Gap> gaps_;
 };
 

@@ -31,6 +31,14 @@ MERGED = (
     else_branch = first () => (float[N,T,8] fresh) { fresh = Add (x, x) }> }"""
 )
 
+# ONNX Runtime's own optimizer makes z / divisor of this, which is wrong for integers.
+SPOILED_SIDE = HEADER + (
+    "(int64[N,64] x, int64[N,64] z, int64 k) => (int64[N,64] y)"
+    " <int64 one = {{1}}, int64 two = {{2}}, int64 c = {{77}}> {{"
+    " size = Abs (x) divisor = Add (size, two) inverse = Div (one, divisor) zero = Mul (inverse, z)"
+    " spoiled = Add (zero, x) sound = Neg (x) hit = Equal (k, c) y = Where (hit, {}) }}"
+)
+
 
 def wasteful():
     """Nearly all its time goes into negations that cancel, which ONNX Runtime does not see."""
@@ -170,6 +178,16 @@ def test_varying_shapes_go_on_when_a_range_has_no_new_size_left(onnxvet, save_mo
     assert report["verdict"]["status"] == "verified"
 
 
+def test_varying_shapes_go_on_when_the_model_takes_no_other_size(onnxvet, save_model):
+    table = HEADER + (
+        "(float[1,N] x) => (float[1,N] y) <float[1,4] table = {1, 2, 3, 4}, int64[1] zero = {0}, int64[1] one = {1}> {"
+        " length = Shape <start = 1> (x) part = Slice (table, zero, length, one) y = Add (x, part) }"
+    )
+    report = onnxvet.json("tune", save_model(table), "fast.onnx", *CPU, "--dim", "N=1:3:4", "--varying-shapes")
+    assert report["verdict"]["status"] == "verified"
+    assert any("takes few sizes" in note for note in report["notes"])
+
+
 def test_a_growing_cache_is_also_timed_at_new_lengths(onnxvet, save_model):
     report = onnxvet.json("tune", save_model(CACHE), "fast.onnx", *CPU, "--test-shape", "x:1,1,8 past:1,40,8")
     steady, growing = report["tuning"]["workloads"]
@@ -210,6 +228,34 @@ def test_a_branch_that_the_session_never_ran_is_named(onnxvet, save_model, valid
     assert "else_branch" in gap["what"]
     assert not any("checked, but not timed" in note for note in report["notes"])
     assert f"not covered in that session: {gap['what']}" in onnxvet.json("check", "fast.onnx", *CPU)["notes"]
+
+
+@pytest.mark.parametrize("sides", ["spoiled, sound", "sound, spoiled"])
+def test_the_session_is_right_on_both_sides_of_a_where(onnxvet, save_model, tmp_path, sides):
+    model = save_model(SPOILED_SIDE.format(sides))
+    (finding,) = onnxvet.json("check", model, *CPU, status=1)["findings"]
+    assert finding["id"] == "cpu-differs"
+
+    report = onnxvet.json("tune", model, "fast.onnx", *CPU, "--disable", "*")
+    assert report["verdict"]["status"] == "verified"
+    assert json.loads((tmp_path / "fast.session.json").read_text())["graph_optimization_level"] == "ORT_DISABLE_ALL"
+
+
+def test_a_side_of_a_where_that_the_session_never_ran_is_named(onnxvet, save_model):
+    model = save_model(SPOILED_SIDE.format("spoiled, sound"))
+    report = onnxvet.json("tune", model, "fast.onnx", *CPU, "--test-range", "k:1,1", "--no-validate")
+    (gap,) = report["verdict"]["not_covered"]
+    assert "never chose 'spoiled'" in gap["what"]
+
+
+def test_one_number_from_a_branch_is_not_taken_for_constant(onnxvet, save_model):
+    score = HEADER + (
+        "(float[8] x, bool k) => (float y) { y = If (k) <"
+        " then_branch = most () => (float a) { a = ReduceMax <keepdims = 0> (x) },"
+        " else_branch = least () => (float b) { b = ReduceMin <keepdims = 0> (x) }> }"
+    )
+    flags = ("--test-shape", "x:8", "--test-range", "k:1,1")
+    assert onnxvet.json("tune", save_model(score), "fast.onnx", *CPU, *flags)["verdict"]["status"] == "verified"
 
 
 def test_random_numbers_are_compared_in_a_twin(onnxvet, save_model):
@@ -376,6 +422,7 @@ class TestSettingsBesideAModel:
             ({"format_version": 2}, "upgrade onnxvet"),
             ({"graph_optimization_level": "ALL"}, "ORT_ENABLE_ALL"),
             ({"provider_options": []}, "provider_options"),
+            ({"measured_on": {"ranges": {"x": [1]}}}, "the range of 'x'"),
         ],
     )
     def test_a_damaged_file_is_named(self, onnxvet, beside, settings, cause):
