@@ -14,6 +14,7 @@ void add_gated_rules(Rules& rules);
 void add_normalization_rules(Rules& rules);
 void add_centered_stream_rules(Rules& rules);
 void add_carried_bias_rules(Rules& rules);
+void add_picked_token_rules(Rules& rules);
 
 void add_rule(Rules& rules, std::string name, std::string summary, std::vector<std::string> patterns,
               std::function<Rewrite(const Match&)> rewrite);

@@ -91,6 +91,23 @@ Rewrite transpose_weight(const Match& m) {
   return patch.replace(m.root().output(), patch.add("com.microsoft.FusedMatMul", operands, {{"transB", int64_t{1}}}));
 }
 
+// Only a Gemm needs its operand as a matrix. These two were Gemms until their biases moved on.
+Rewrite unflatten_layer(const Match& m) {
+  const Value* x = m.value("x");
+  const Value* result = m.root().output();
+  if (m.tensor("w").rank() != 2 || m.tensor("v").rank() != 2) return decline("a weight is no matrix");
+  if (reads_dequantized(m.node("rows"))) return decline(kQuantized);
+  if (x->rank().value_or(0) < 2 || x->rank() != result->rank() || x->shape()->back() != m.tensor("w").dims()[0] ||
+      result->shape()->back() != m.tensor("v").dims()[1] ||
+      !std::equal(x->shape()->begin(), x->shape()->end() - 1, result->shape()->begin())) {
+    return decline("the Reshapes do not undo each other");
+  }
+  Patch patch = m.patch();
+  const Value* hidden = patch.add("MatMul", {x, m.value("w")});
+  const Value* active = patch.add_like(m.node("gelu"), {hidden, m.value("bias")}).output();
+  return patch.replace(result, patch.add("MatMul", {active, m.value("v")}));
+}
+
 }  // namespace
 
 void add_product_rules(Rules& rules) {
@@ -101,6 +118,10 @@ void add_product_rules(Rules& rules) {
            {"scale:Mul|Div(x:" + product + "(_, _), #k)", product + "(scale:Mul|Div(x, #k), _)",
             product + "(_, scale:Mul|Div(x, #k))"},
            unless_rounded(fuse_matmul_scale));
+  add_rule(rules, "fuse-ort/unflatten-layer", "Drop the Reshapes around two MatMuls and the Gelu between them",
+           {"Reshape(MatMul(gelu:com.microsoft.BiasGelu|com.microsoft.FastGelu(MatMul(rows:Reshape|Flatten(x, ...), "
+            "#w), #bias), #v), _)"},
+           unflatten_layer);
   add_rule(rules, "fuse-ort/transposed-weight",
            "Store a MatMul's weight by columns, for which cuBLAS has other kernels", {"MatMul(_, #w)"},
            transpose_weight);

@@ -14,6 +14,7 @@ void add_fuse_ort_rules(Rules& rules) {
   fuse_ort::add_normalization_rules(rules);
   fuse_ort::add_carried_bias_rules(rules);
   fuse_ort::add_centered_stream_rules(rules);
+  fuse_ort::add_picked_token_rules(rules);
   fuse_ort::add_host_size_rules(rules);
 }
 
