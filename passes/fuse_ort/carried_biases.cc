@@ -1,6 +1,7 @@
 // The CUDA provider adds a product's bias in a pass of its own. A weight can carry the bias instead, where a part of
 // the product's input is known to be constant.
 #include <algorithm>
+#include <numeric>
 
 #include "ir/ops/operands.h"
 #include "ir/ops/readers.h"
@@ -14,6 +15,8 @@ namespace onnxvet::passes::fuse_ort {
 namespace {
 
 using ir::Tensor;
+
+constexpr const char* kMisfitWeight = "a weight does not fit the normalization";
 
 Checked<Dense> read_own_product(const Match& m, const Node& node) {
   if (!m.target().on_gpu) return Unfit{"only the GPU gains from it"};
@@ -58,6 +61,32 @@ Checked<std::vector<Dense>> read_products_of(const Match& m, const Value& featur
   return products;
 }
 
+double squared_length(const std::vector<double>& values) {
+  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+}
+
+// Leaves the normalization as it is, for one that a residual reads too. Its features, each over its gain, always have
+// the same sum: that of the shifts over the gains. So a share of the bias in each row of the weight adds up to it.
+Rewrite carry_on_shift(const Match& m, const std::vector<double>& gain, const std::vector<double>& shift) {
+  // A larger change of the weight would magnify the rounding of the features.
+  constexpr double kMostSquaredChange = 2;
+  const auto dense = read_own_product(m, m.node("product"));
+  if (!dense) return dense.declined();
+  if (dense->inputs != std::ssize(gain)) return decline(kMisfitWeight);
+  const double level = std::inner_product(shift.begin(), shift.end(), gain.begin(), 0.0, std::plus(), std::divides());
+  std::vector<double> shares = gain;
+  for (double& share : shares) share = 1 / (share * level);
+  const std::vector<double> bias = m.tensor("bias").doubles();
+  std::vector<double> weight = dense->weight->constant()->doubles();
+  if (!(squared_length(shares) * squared_length(bias) <= kMostSquaredChange * squared_length(weight)))
+    return decline("the normalization has other readers, and its shift is too small to carry the bias");
+  for (size_t i = 0; i < weight.size(); ++i) weight[i] += shares[i / bias.size()] * bias[i % bias.size()];
+  const auto carrier = finite_tensor(dense->dtype(), {dense->inputs, dense->outputs}, weight);
+  if (!carrier) return carrier.declined();
+  Patch patch = m.patch();
+  return patch.replace(m.value("sum"), patch.add("MatMul", {m.value("norm"), patch.constant(*carrier)}));
+}
+
 bool cuts_for_a_gate(const Node& node) {
   const auto is_factor = [](const Value* part) { return part && part->sole_user() && part->sole_user()->is("Mul"); };
   return node.is("Split") && node.outputs().size() == 2 && std::ranges::any_of(node.outputs(), is_factor);
@@ -69,8 +98,6 @@ Rewrite carry_behind_norm(const Match& m) {
   if (&features.graph() != &m.root().graph()) return decline("the normalization lies in another graph");
   // Its halves get a product each first, and BiasGelu is faster than Gelu.
   if (cuts_for_a_gate(m.root())) return decline("it is a gated activation");
-  const auto products = read_products_of(m, features);
-  if (!products) return products.declined();
   const bool has_skip = !norm.is("LayerNormalization");
   const size_t gain_at = has_skip ? ir::SkipNormalization::kGain : ir::Normalization::kGain;
   const size_t shift_at = has_skip ? ir::SkipNormalization::kShift : ir::Normalization::kBias;
@@ -83,6 +110,8 @@ Rewrite carry_behind_norm(const Match& m) {
   }
   const int64_t width = gain->constant()->count();
   const std::vector<double> shifts = shift ? shift->constant()->doubles() : std::vector<double>(width);
+  const auto products = read_products_of(m, features);
+  if (!products) return carry_on_shift(m, gain->constant()->doubles(), shifts);
 
   Patch patch = m.patch();
   patch.assume("The rows that a normalization reads vary by more than its epsilon. Flatter ones lose digits");
@@ -94,7 +123,7 @@ Rewrite carry_behind_norm(const Match& m) {
     if (other && other->is_used()) patch.replace(other, plain.output(other->index()));
   }
   for (const Dense& dense : *products) {
-    if (dense.inputs != width) return decline("a weight does not fit the normalization");
+    if (dense.inputs != width) return decline(kMisfitWeight);
     const bool is_biased = dense.node == &m.node("product");
     const std::vector<double> bias = is_biased ? m.tensor("bias").doubles() : std::vector<double>(dense.outputs);
     const auto weight = finite_tensor(dense.dtype(), {width, dense.outputs},
