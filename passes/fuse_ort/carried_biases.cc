@@ -65,11 +65,22 @@ double squared_length(const std::vector<double>& values) {
   return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
 }
 
+// A larger one would magnify the rounding of the features. It is the product of each share with each bias.
+bool is_small_change(const std::vector<double>& weight, const std::vector<double>& shares,
+                     const std::vector<double>& bias) {
+  constexpr double kMostSquaredChange = 2;
+  constexpr double kMostInOneColumn = 64;
+  std::vector<double> columns(bias.size());
+  for (size_t i = 0; i < weight.size(); ++i) columns[i % bias.size()] += weight[i] * weight[i];
+  const double spread = squared_length(shares);
+  const auto fits = [&](double term, double column) { return spread * term * term <= kMostInOneColumn * column; };
+  return spread * squared_length(bias) <= kMostSquaredChange * squared_length(weight) &&
+         std::ranges::equal(bias, columns, fits);
+}
+
 // Leaves the normalization as it is, for one that a residual reads too. Its features, each over its gain, always have
 // the same sum: that of the shifts over the gains. So a share of the bias in each row of the weight adds up to it.
 Rewrite carry_on_shift(const Match& m, const std::vector<double>& gain, const std::vector<double>& shift) {
-  // A larger change of the weight would magnify the rounding of the features.
-  constexpr double kMostSquaredChange = 2;
   const auto dense = read_own_product(m, m.node("product"));
   if (!dense) return dense.declined();
   if (dense->inputs != std::ssize(gain)) return decline(kMisfitWeight);
@@ -78,7 +89,7 @@ Rewrite carry_on_shift(const Match& m, const std::vector<double>& gain, const st
   for (double& share : shares) share = 1 / (share * level);
   const std::vector<double> bias = m.tensor("bias").doubles();
   std::vector<double> weight = dense->weight->constant()->doubles();
-  if (!(squared_length(shares) * squared_length(bias) <= kMostSquaredChange * squared_length(weight)))
+  if (!is_small_change(weight, shares, bias))
     return decline("the normalization has other readers, and its shift is too small to carry the bias");
   for (size_t i = 0; i < weight.size(); ++i) weight[i] += shares[i / bias.size()] * bias[i % bias.size()];
   const auto carrier = finite_tensor(dense->dtype(), {dense->inputs, dense->outputs}, weight);
