@@ -1,5 +1,6 @@
 """Generated inputs reach every part of a model, and the verdict names what they did not."""
 
+import itertools
 import re
 
 import pytest
@@ -183,6 +184,40 @@ def test_integers_behind_a_where_are_reached(compare):
         hit = Equal(k, c) product = Mul(x, factor) y = Where(hit, product, x) }}"""
     assert not compare(graph.format(2), graph.format(2))["verdict"]["not_covered"]
     compare(graph.format(2), graph.format(3), status=1)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float"])
+@pytest.mark.parametrize("sides", list(itertools.product([False, True], repeat=3)), ids=str)
+def test_a_side_counts_only_if_the_wheres_behind_it_pass_it_on(compare, dtype, sides):
+    steps = " ".join(
+        f"hit{i} = Equal(k{i}, c{i}) v{i + 1} = Where(hit{i}, " + (f"v{i}, other)" if on_hit else f"other, v{i})")
+        for i, on_hit in enumerate(sides)
+    )
+    graph = f"""({dtype}[8] x, int64 k0, int64 k1, int64 k2) => ({dtype}[8] v3)
+        <int64 c0 = {{77}}, int64 c1 = {{91}}, int64 c2 = {{55}}, {dtype} factor = {{FACTOR}}> {{
+        v0 = Mul(x, factor) other = Neg(x) {steps} }}"""
+    assert not compare(graph.replace("FACTOR", "2"), graph.replace("FACTOR", "2"))["verdict"]["not_covered"]
+    compare(graph.replace("FACTOR", "2"), graph.replace("FACTOR", "3"), status=1)
+
+
+def test_a_side_that_is_always_dropped_is_not_covered(compare):
+    graph = """(float[8] x, bool k) => (float[8] y) <float factor = {{{}}}> {{
+        product = Mul(x, factor) other = Neg(x) inner = Where(k, product, other) y = Where(k, other, inner) }}"""
+    (gap,) = compare(graph.format(2), graph.format(2))["verdict"]["not_covered"]
+    assert "dropped its result" in gap["what"]
+
+
+def test_a_constant_behind_a_switch_is_reached(compare):
+    graph = """(float[8] x, int64 k) => (float[8] y) <int64 c = {{77}}, float fill = {{{}}}> {{
+        hit = Equal(k, c) y = Where(hit, fill, x) }}"""
+    compare(graph.format(2), graph.format(3), status=1)
+
+
+def test_the_wrap_of_an_index_that_is_never_negative_is_no_gap(compare):
+    graph = """(float[4,50] x) => (int64[4,1] y) <int64 zero = {0}, int64 size = {50}> {
+        at = ArgMax<axis = 1>(x) is_negative = Less(at, zero) wrapped = Add(at, size)
+        y = Where(is_negative, wrapped, at) }"""
+    assert not compare(graph, graph)["verdict"]["not_covered"]
 
 
 @pytest.mark.parametrize("name", ["position_ids", "numbers"])

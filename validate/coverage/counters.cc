@@ -59,6 +59,18 @@ bool depends_on_findings(const ir::Shape& shape) {
   });
 }
 
+bool holds_several(const Value& input) {
+  return !input.shape() || std::ranges::any_of(*input.shape(), [](const ir::Dim& size) { return size != 1; });
+}
+
+bool holds_floats(const Value& input) { return ir::is_float(input.dtype()); }
+
+// Flags and single whole numbers alone decide it.
+bool is_switched(const Value& condition) {
+  const auto is_data = [](const Value& input) { return holds_floats(input) || holds_several(input); };
+  return depends_on_input_values(condition) && !depends_on_input_values(condition, is_data);
+}
+
 class Instrumenter {
  public:
   explicit Instrumenter(const ir::Model& model) : made_{ir::copy_model(model)}, inexact_(find_inexact_values(model)) {
@@ -164,14 +176,22 @@ class Instrumenter {
     return in.add("Reshape", {number, in.constant(ir::Tensor::list({1}))});
   }
 
-  // Only an operand that is computed from the data has anything to hide. What guards against NaN lets its operand pass.
+  // Most other sides are fills and guards that no input need reach, such as the wrap of a negative ArgMax.
+  bool is_worth_reaching(const Value* operand, const Value& condition) const {
+    if (!operand) return false;
+    if (operand->producer() && inexact_.contains(operand)) return true;
+    if (is_switched(condition)) return true;
+    return operand->producer() && depends_on_input_values(*operand) &&
+           !depends_on_input_values(condition, holds_floats);
+  }
+
+  // What guards against NaN lets its operand pass.
   void count_choices(Node& node, Counts& counts) {
     Value* condition = node.input(ir::Where::kCondition);
     if (!condition || condition->produced_by("IsNaN")) return;
+    const Node& original = *originals_.at(&node);
     for (const size_t index : {ir::Where::kIfTrue, ir::Where::kIfFalse}) {
-      const Value* operand = originals_.at(&node)->input(index);
-      if (!operand || !operand->producer() || !(inexact_.contains(operand) || depends_on_input_values(*operand)))
-        continue;
+      if (!is_worth_reaching(original.input(index), *original.input(ir::Where::kCondition))) continue;
       Inserter in(node.graph());
       Value* chosen = in.cast(index == ir::Where::kIfTrue ? condition : in.add("Not", {condition}), DType::Float32);
       counts.add(as_list(in, in.add("ReduceSum", {chosen}, {{"keepdims", int64_t{0}}})),

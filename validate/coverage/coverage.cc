@@ -20,6 +20,11 @@ struct Idle {
   std::set<const ir::Graph*> subgraphs;
   std::set<std::pair<const Node*, size_t>> operands;
   std::set<const Value*> empty_values;
+
+  void add_choice(const Counter& counter) {
+    if (counter.kind == Kind::Subgraph) subgraphs.insert(counter.node->subgraphs()[counter.index].graph.get());
+    if (counter.kind == Kind::Operand) operands.emplace(counter.node, counter.index);
+  }
 };
 
 // The nodes that these values' elements come from.
@@ -45,6 +50,19 @@ std::unordered_set<const Node*> sources_of(std::vector<const Value*> pending, co
   return nodes;
 }
 
+// Those whose results a later choice threw away, in a run that hit these counters.
+std::unordered_set<const Node*> dropped_nodes(const ir::Model& model, std::span<const Counter> counters,
+                                              const std::vector<bool>& was_hit) {
+  Idle idle;
+  for (size_t i = 0; i < counters.size(); ++i) {
+    if (!was_hit[i]) idle.add_choice(counters[i]);
+  }
+  const std::vector<const Value*> outputs(model.graph->outputs().begin(), model.graph->outputs().end());
+  std::unordered_set<const Node*> nodes = sources_of(outputs, model, {});
+  for (const Node* node : sources_of(outputs, model, idle)) nodes.erase(node);
+  return nodes;
+}
+
 bool lies_in(const Node& node, const std::set<const ir::Graph*>& graphs) {
   for (const Node* inner = &node; inner; inner = inner->graph().parent()) {
     if (graphs.contains(&inner->graph())) return true;
@@ -53,9 +71,13 @@ bool lies_in(const Node& node, const std::set<const ir::Graph*>& graphs) {
 }
 
 // Nothing for emptiness that follows from an earlier one.
-std::optional<Gap> gap_for(const Counter& counter, const Idle& idle) {
+std::optional<Gap> gap_for(const Counter& counter, const Idle& idle, bool was_dropped) {
   const Node& node = *counter.node;
   if (lies_in(node, idle.subgraphs)) return std::nullopt;
+  if (was_dropped) {
+    return Gap{node.label(),
+               text("{} '{}' went one of its ways only in runs that dropped its result", node.op, node.label())};
+  }
   if (counter.kind == Kind::Subgraph) {
     return Gap{node.label(),
                text("the {} of {} '{}' never ran", node.subgraphs()[counter.index].attribute, node.op, node.label())};
@@ -75,7 +97,7 @@ Coverage::Coverage(Side side) : side_(side), plain_(side.executor, side.model) {
   const std::vector<Node*> given = all_nodes(side.model);
   for (const Node* node : all_nodes(*inferred_)) given_nodes_.emplace(node, given[given_nodes_.size()]);
   counting_ = with_counters(*inferred_);
-  reached_.resize(counting_->counters.size());
+  reached_ = was_dropped_ = std::vector<bool>(counting_->counters.size());
   if (!reached_.empty()) counting_runner_.emplace(side.executor, counting_->model);
 }
 
@@ -97,10 +119,19 @@ runtime::RunResult Coverage::run(const runtime::Feeds& feeds) {
 }
 
 bool Coverage::take_last_run() {
-  bool is_news = false;
+  if (last_counts_.empty()) return false;
+  std::vector<bool> was_hit(reached_.size());
   for (size_t i = 0; i < last_counts_.size(); ++i) {
-    if (last_counts_[i] == 0 || reached_[counting_->layout[i]]) continue;
-    reached_[counting_->layout[i]] = is_news = true;
+    if (last_counts_[i] != 0) was_hit[counting_->layout[i]] = true;
+  }
+  std::optional<std::unordered_set<const Node*>> dropped;
+  bool is_news = false;
+  for (size_t i = 0; i < reached_.size(); ++i) {
+    if (!was_hit[i] || reached_[i]) continue;
+    if (!dropped) dropped = dropped_nodes(*inferred_, counting_->counters, was_hit);
+    const Counter& counter = counting_->counters[i];
+    was_dropped_[i] = counter.kind != Kind::Elements && dropped->contains(counter.node);
+    if (!was_dropped_[i]) reached_[i] = is_news = true;
   }
   return is_news;
 }
@@ -140,17 +171,18 @@ Unreached Coverage::unreached(std::span<const std::string> blanks) const {
   if (is_complete() && telling.size() == outputs.size()) return unreached;
 
   Idle idle;
-  std::vector<const Counter*> missed;
+  std::vector<size_t> missed;
   for (size_t i = 0; i < reached_.size(); ++i) {
     if (reached_[i]) continue;
-    const Counter& counter = *missed.emplace_back(&counting_->counters[i]);
-    if (counter.kind == Kind::Subgraph) idle.subgraphs.insert(counter.node->subgraphs()[counter.index].graph.get());
-    if (counter.kind == Kind::Operand) idle.operands.emplace(counter.node, counter.index);
+    const Counter& counter = counting_->counters[missed.emplace_back(i)];
+    idle.add_choice(counter);
     idle.empty_values.insert(counter.values.begin(), counter.values.end());
   }
   if (obstacle_ && !missed.empty()) unreached.gaps.push_back({"", "not every run could be counted: " + *obstacle_});
-  for (const Counter* counter : missed) {
-    if (std::optional<Gap> gap = gap_for(*counter, idle)) unreached.gaps.push_back(std::move(*gap));
+  for (const size_t i : missed) {
+    std::optional<Gap> gap = gap_for(counting_->counters[i], idle, was_dropped_[i]);
+    const bool repeats = gap && !unreached.gaps.empty() && unreached.gaps.back().what == gap->what;
+    if (gap && !repeats) unreached.gaps.push_back(std::move(*gap));
   }
   for (size_t i = 0; i < std::min(outputs.size(), blanks.size()); ++i) {
     if (!blanks[i].empty())

@@ -24,7 +24,8 @@ class Coverage {
 
   // Gives the model's own outputs. Throws BackendError.
   runtime::RunResult run(const runtime::Feeds& feeds);
-  // Counts the last run. Returns whether it reached something new.
+  // Counts the last run. Returns whether it reached something new. A way whose result a later choice drops is not
+  // reached.
   bool take_last_run();
   bool is_complete() const;
   // Those of the given model.
@@ -43,7 +44,8 @@ class Coverage {
   std::optional<Runner> counting_runner_;
   std::optional<std::string> obstacle_;  // why the counting model does not run
   std::vector<double> last_counts_;
-  std::vector<bool> reached_;  // by counter
+  std::vector<bool> reached_;      // by counter
+  std::vector<bool> was_dropped_;  // likewise: it was hit, but its result never got to an output
   mutable std::map<const ir::Node*, std::vector<Given>> hints_;
 };
 
