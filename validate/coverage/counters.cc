@@ -59,16 +59,12 @@ bool depends_on_findings(const ir::Shape& shape) {
   });
 }
 
-bool holds_several(const Value& input) {
-  return !input.shape() || std::ranges::any_of(*input.shape(), [](const ir::Dim& size) { return size != 1; });
-}
-
 bool holds_floats(const Value& input) { return ir::is_float(input.dtype()); }
 
-// Flags and single whole numbers alone decide it.
-bool is_switched(const Value& condition) {
-  const auto is_data = [](const Value& input) { return holds_floats(input) || holds_several(input); };
-  return depends_on_input_values(condition) && !depends_on_input_values(condition, is_data);
+// It is no flag and no single whole number.
+bool holds_data(const Value& input) {
+  return holds_floats(input) || !input.shape() ||
+         std::ranges::any_of(*input.shape(), [](const ir::Dim& size) { return size != 1; });
 }
 
 class Instrumenter {
@@ -177,12 +173,11 @@ class Instrumenter {
   }
 
   // Most other sides are fills and guards that no input need reach, such as the wrap of a negative ArgMax.
-  bool is_worth_reaching(const Value* operand, const Value& condition) const {
+  bool is_worth_reaching(const Value* operand, const Value& condition) {
     if (!operand) return false;
     if (operand->producer() && inexact_.contains(operand)) return true;
-    if (is_switched(condition)) return true;
-    return operand->producer() && depends_on_input_values(*operand) &&
-           !depends_on_input_values(condition, holds_floats);
+    const bool is_switched = any_input_.gets_to(condition) && !data_input_.gets_to(condition);
+    return is_switched || (operand->producer() && any_input_.gets_to(*operand) && !float_input_.gets_to(condition));
   }
 
   // What guards against NaN lets its operand pass.
@@ -216,6 +211,9 @@ class Instrumenter {
 
   CountingModel made_;
   std::unordered_set<const Value*> inexact_;
+  InputReach any_input_;
+  InputReach data_input_{holds_data};
+  InputReach float_input_{holds_floats};
   std::unordered_map<const Node*, const Node*> originals_;
   std::unordered_map<const ir::Function*, std::vector<size_t>> functions_;
   bool finds_things_ = false;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "ir/ops/traits.h"
 
@@ -71,6 +70,13 @@ bool never_moved(const ir::Value& output, const Tensors& tensors, std::span<cons
   return depends_on_input_values(output, changed) && !depends_on_input_values(output, is_unchanged_data);
 }
 
+std::vector<const ir::Value*> values_read_by(const ir::Node& node) {
+  if (ir::has_trait(node, ir::Trait::ReadsShape)) return {};
+  std::vector<const ir::Value*> values(node.inputs().begin(), node.inputs().end());
+  for (const ir::Value* captured : node.captures()) values.push_back(captured);
+  return values;
+}
+
 }  // namespace
 
 std::vector<std::string> find_blank_outputs(const ir::Model& model, std::span<const TestCase> cases,
@@ -91,21 +97,38 @@ std::vector<std::string> find_blank_outputs(const ir::Model& model, std::span<co
   return reasons;
 }
 
-bool depends_on_input_values(const ir::Value& value, const std::function<bool(const ir::Value&)>& counts) {
-  std::vector<const ir::Value*> pending{&value};
-  std::unordered_set<const ir::Node*> seen;
+const ir::Node* InputReach::unsettled_producer(const ir::Value* value) const {
+  const ir::Node* node = value ? value->producer() : nullptr;
+  return node && !settled_.contains(node) ? node : nullptr;
+}
+
+bool InputReach::is_known_to_reach(const ir::Value* value) const {
+  if (!value) return false;
+  if (value->producer()) return settled_.at(value->producer());
+  const bool is_fed = value->is_input() && !value->initializer() && !value->graph().parent();
+  return is_fed && (!counts_ || counts_(*value));
+}
+
+bool InputReach::gets_to(const ir::Value& value) {
+  std::vector<const ir::Node*> pending;
+  if (const ir::Node* node = unsettled_producer(&value)) pending.push_back(node);
   while (!pending.empty()) {
-    const ir::Value* next = pending.back();
+    const ir::Node* node = pending.back();
+    const std::vector<const ir::Value*> operands = values_read_by(*node);
+    const size_t waiting = pending.size();
+    for (const ir::Value* operand : operands) {
+      if (const ir::Node* producer = unsettled_producer(operand)) pending.push_back(producer);
+    }
+    if (pending.size() > waiting) continue;
+    settled_[node] =
+        std::ranges::any_of(operands, [&](const ir::Value* operand) { return is_known_to_reach(operand); });
     pending.pop_back();
-    if (!next) continue;
-    const bool is_fed = next->is_input() && !next->initializer() && !next->graph().parent();
-    if (is_fed && (!counts || counts(*next))) return true;
-    const ir::Node* node = next->producer();
-    if (!node || ir::has_trait(*node, ir::Trait::ReadsShape) || !seen.insert(node).second) continue;
-    pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
-    for (const ir::Value* captured : node->captures()) pending.push_back(captured);
   }
-  return false;
+  return is_known_to_reach(&value);
+}
+
+bool depends_on_input_values(const ir::Value& value, const std::function<bool(const ir::Value&)>& counts) {
+  return InputReach(counts).gets_to(value);
 }
 
 }  // namespace onnxvet::validate

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <unordered_map>
 
 #include "validate/inputs/test_cases.h"
 #include "validate/tolerances.h"
@@ -14,7 +15,24 @@ namespace onnxvet::validate {
 std::vector<std::string> find_blank_outputs(const ir::Model& model, std::span<const TestCase> cases,
                                             std::span<const runtime::RunResult> results, const Tolerances& tolerances);
 
-// The values of the graph's inputs can reach `value`. What only reads their shapes does not count.
+// Where the values of the graph's inputs can get to. What only reads their shapes does not count. It keeps its answers,
+// so all questions together take one walk of the graph.
+class InputReach {
+ public:
+  // Only the inputs that `counts` picks, or all.
+  explicit InputReach(std::function<bool(const ir::Value& input)> counts = nullptr) : counts_(std::move(counts)) {}
+
+  bool gets_to(const ir::Value& value);
+
+ private:
+  const ir::Node* unsettled_producer(const ir::Value* value) const;
+  bool is_known_to_reach(const ir::Value* value) const;
+
+  std::function<bool(const ir::Value&)> counts_;
+  std::unordered_map<const ir::Node*, bool> settled_;
+};
+
+// For one question.
 bool depends_on_input_values(const ir::Value& value,
                              const std::function<bool(const ir::Value& input)>& counts = nullptr);
 
