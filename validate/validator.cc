@@ -72,10 +72,7 @@ std::set<std::string> labels_of_ifs(const ir::Model& model) {
 void mention_idle_branches(Side candidate, std::span<const TestCase> cases, Verdict& verdict) {
   Coverage coverage(candidate);
   try {
-    for (size_t i = 0; i < cases.size() && !coverage.is_complete(); ++i) {
-      coverage.run(cases[i].feeds);
-      coverage.take_last_run();
-    }
+    coverage.take_until_complete(cases);
   } catch (const runtime::BackendError& error) {
     verdict.not_covered.push_back({"", "the result's branches could not be counted: " + describe(error.failure)});
     return;

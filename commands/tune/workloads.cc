@@ -51,10 +51,7 @@ bool has_subgraph(const ir::Model& model) {
 bool reach_everything(std::span<const validate::TestCase> cases, validate::Side reference) {
   validate::Coverage coverage(reference);
   try {
-    for (size_t i = 0; i < cases.size() && !coverage.is_complete(); ++i) {
-      coverage.run(cases[i].feeds);
-      coverage.take_last_run();
-    }
+    coverage.take_until_complete(cases);
   } catch (const runtime::BackendError&) {
     return false;
   }

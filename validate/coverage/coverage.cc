@@ -136,6 +136,13 @@ bool Coverage::take_last_run() {
   return is_news;
 }
 
+void Coverage::take_until_complete(std::span<const TestCase> cases) {
+  for (size_t i = 0; i < cases.size() && !is_complete(); ++i) {
+    run(cases[i].feeds);
+    take_last_run();
+  }
+}
+
 bool Coverage::is_complete() const { return std::ranges::count(reached_, false) == 0; }
 
 std::set<const ir::Graph*> Coverage::subgraphs_of_last_run() const {

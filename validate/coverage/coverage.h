@@ -27,6 +27,8 @@ class Coverage {
   // Counts the last run. Returns whether it reached something new. A way whose result a later choice drops is not
   // reached.
   bool take_last_run();
+  // Runs and counts the cases, until nothing is left to reach. Throws BackendError.
+  void take_until_complete(std::span<const TestCase> cases);
   bool is_complete() const;
   // Those of the given model.
   std::set<const ir::Graph*> subgraphs_of_last_run() const;
