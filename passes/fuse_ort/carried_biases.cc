@@ -47,15 +47,14 @@ std::vector<double> weight_with_bias(const Dense& dense, const std::vector<doubl
 }
 
 // All that read `features`, if each is a MatMul with a weight of its own.
-Checked<std::vector<Dense>> read_products_of(const Match& m, const Value& features) {
+std::optional<std::vector<Dense>> read_products_of(const Match& m, const Value& features) {
   constexpr size_t kMostReaders = 3;
-  const Unfit others{"the normalization has other readers than products"};
-  if (features.is_output() || features.uses().size() > kMostReaders) return others;
+  if (features.is_output() || features.uses().size() > kMostReaders) return std::nullopt;
   std::vector<Dense> products;
   for (const ir::Use& use : features.uses()) {
-    if (!use.node->is("MatMul") || use.index != 0 || &use.node->graph() != &features.graph()) return others;
+    if (!use.node->is("MatMul") || use.index != 0 || &use.node->graph() != &features.graph()) return std::nullopt;
     const auto dense = read_own_product(m, *use.node);
-    if (!dense) return dense.unfit();
+    if (!dense) return std::nullopt;
     products.push_back(*dense);
   }
   return products;
