@@ -1,5 +1,6 @@
 #include "passes/common/dense.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ir/ops/operands.h"
@@ -38,6 +39,12 @@ Checked<ir::Tensor> scale_inputs(const Dense& dense, const std::vector<double>& 
 
 Checked<ir::Tensor> scale_outputs(const Dense& dense, const std::vector<double>& factors, const Context& context) {
   return scale(dense, factors, dense.transposed ? dense.inputs : 1, context);
+}
+
+bool keeps_rows(const Value& x, int64_t inputs, const Value& result, int64_t outputs) {
+  return x.rank().value_or(0) > 0 && x.rank() == result.rank() && x.shape()->back() == inputs &&
+         result.shape()->back() == outputs &&
+         std::equal(x.shape()->begin(), x.shape()->end() - 1, result.shape()->begin());
 }
 
 HiddenLayer with_constant_unit(const HiddenLayer& layer, const ir::Tensor& last_bias, double level, int64_t units) {

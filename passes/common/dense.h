@@ -22,6 +22,9 @@ Checked<Dense> read_dense(const Node& node);
 Checked<ir::Tensor> scale_inputs(const Dense& dense, const std::vector<double>& factors, const Context& context);
 Checked<ir::Tensor> scale_outputs(const Dense& dense, const std::vector<double>& factors, const Context& context);
 
+// Whether `result` has the rows of `x` as they were, with `outputs` features in place of `inputs`.
+bool keeps_rows(const Value& x, int64_t inputs, const Value& result, int64_t outputs);
+
 // The constants of activation(x @ first + bias) @ second.
 struct HiddenLayer {
   ir::Tensor first;

@@ -138,8 +138,6 @@ Rewrite fuse_output_transpose(const Match& m) {
                          {{"transA", toggled(product, "transB")}, {"transB", toggled(product, "transA")}});
 }
 
-bool ends_in(const Value& value, int64_t size) { return value.rank().value_or(0) > 0 && value.shape()->back() == size; }
-
 // Reshape(Gemm(Reshape(x), w, c))  ->  x @ w + c
 // Reshapes that only make a Gemm's operand a matrix are not needed by MatMul.
 Rewrite unflatten(const Match& m) {
@@ -152,10 +150,7 @@ Rewrite unflatten(const Match& m) {
   if (gemm.int_or("transA", 0) != 0 || dense->transposed || gemm.float_or("alpha", 1) != 1) {
     return decline("the Gemm transposes or scales");
   }
-  if (!ends_in(*x, dense->inputs) || !ends_in(*result, dense->outputs) || x->rank() != result->rank() ||
-      !std::equal(x->shape()->begin(), x->shape()->end() - 1, result->shape()->begin())) {
-    return decline("the Reshapes do not undo each other");
-  }
+  if (!keeps_rows(*x, dense->inputs, *result, dense->outputs)) return decline("the Reshapes do not undo each other");
   const auto terms = read_bias(*dense);
   if (!terms) return terms.declined();
   const auto bias = finite_tensor(dense->dtype(), {dense->outputs}, *terms);

@@ -3,6 +3,7 @@
 
 #include "ir/ops/axes.h"
 #include "ir/ops/readers.h"
+#include "passes/common/dense.h"
 #include "passes/common/guards.h"
 #include "passes/common/scalars.h"
 #include "passes/common/tensor_layout.h"
@@ -97,11 +98,8 @@ Rewrite unflatten_layer(const Match& m) {
   const Value* result = m.root().output();
   if (m.tensor("w").rank() != 2 || m.tensor("v").rank() != 2) return decline("a weight is no matrix");
   if (reads_dequantized(m.node("rows"))) return decline(kQuantized);
-  if (x->rank().value_or(0) < 2 || x->rank() != result->rank() || x->shape()->back() != m.tensor("w").dims()[0] ||
-      result->shape()->back() != m.tensor("v").dims()[1] ||
-      !std::equal(x->shape()->begin(), x->shape()->end() - 1, result->shape()->begin())) {
+  if (x->rank().value_or(0) < 2 || !keeps_rows(*x, m.tensor("w").dims()[0], *result, m.tensor("v").dims()[1]))
     return decline("the Reshapes do not undo each other");
-  }
   Patch patch = m.patch();
   const Value* hidden = patch.add("MatMul", {x, m.value("w")});
   const Value* active = patch.add_like(m.node("gelu"), {hidden, m.value("bias")}).output();
